@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# Outside a kernel tree there is no Kconfig to ask, so build every module.
+ifneq ($(KBUILD_EXTMOD),)
+export CONFIG_INFINIBAND_RTRS := m
+export CONFIG_INFINIBAND_RTRS_CLIENT := m
+export CONFIG_INFINIBAND_RTRS_SERVER := m
+export CONFIG_BLK_DEV_RNBD_CLIENT := m
+export CONFIG_BLK_DEV_RNBD_SERVER := m
+endif
+
+# For the tracepoint headers, which the kernel includes by name.
+ccflags-y += -I$(src)
+
+# rtrs-core-main.o is rtrs-core.c under another name.
+rtrs-core-y := rtrs-core-main.o rtrs-addr.o rtrs-wire.o rtrs-hb.o rtrs-auth.o
+
+rtrs-client-y := rtrs-clt.o rtrs-clt-sysfs.o
+
+rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o
+
+# Built in, these start in the order given.
+obj-$(CONFIG_INFINIBAND_RTRS) += rtrs-core.o
+obj-$(CONFIG_INFINIBAND_RTRS_CLIENT) += rtrs-client.o
+obj-$(CONFIG_INFINIBAND_RTRS_SERVER) += rtrs-server.o
+obj-$(CONFIG_INFINIBAND_RTRS) += rnbd/
+obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += tests/kunit/

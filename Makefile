@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The commands for people. The kernel's build system reads Kbuild instead.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+.PHONY: modules clean install-in-tree test lint demo
+
+modules clean:
+	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" $@
+
+install-in-tree:
+	@scripts/install-in-tree "$(KSRC)"
+
+test:
+	@set -f; tests/run $(CASE)
+
+lint:
+	@tests/lint $(FILES)
+
+demo:
+	@tests/demo $(if $(DIR),"$(DIR)")

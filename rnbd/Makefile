@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+# This folder for the tracepoint headers, and the one above for rtrs.h.
+ccflags-y += -I$(src) -I$(src)/..
+
+rnbd-client-y := rnbd-clt.o rnbd-clt-sysfs.o
+
+rnbd-server-y := rnbd-srv.o rnbd-srv-sysfs.o
+
+obj-$(CONFIG_BLK_DEV_RNBD_CLIENT) += rnbd-client.o
+obj-$(CONFIG_BLK_DEV_RNBD_SERVER) += rnbd-server.o
