@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# The ways in which users build the drivers.
+
+MODULES=(rtrs-core rtrs-client rtrs-server rnbd/rnbd-client rnbd/rnbd-server)
+IN_TREE=drivers/infiniband/ulp/rtrs
+
+# warning_free COMMAND...
+warning_free() {
+	"$@" 2>&1 | tee "$SCRATCH/output"
+	! grep -i warning "$SCRATCH/output" || fail "warnings from: $*"
+}
+
+testcase build-out-of-tree on=host limit=1200
+case_build_out_of_tree() {
+	local module
+
+	copy_sources "$SCRATCH/rtrs"
+	warning_free make -C "$SCRATCH/rtrs" KDIR="$(kernel_dir 6.1)/build" CONFIG_DEBUG_INFO_BTF_MODULES=
+	for module in "${MODULES[@]}"; do
+		expect_eq "$(modinfo -F license "$SCRATCH/rtrs/$module.ko")" GPL "the licence of $module"
+	done
+}
+
+# in_tree y|m TARGET...: build in the cached tree, into $build.
+in_tree() {
+	local tree
+
+	tree=$(source_dir 6.12)/linux
+	build=${tree%/*}/in-tree-$1
+	locked "$tree" install_and_build "$tree" "$@"
+}
+
+install_and_build() {
+	local tree=$1 setting=$2
+
+	make -s -C "$SRC" install-in-tree KSRC="$tree"
+	sed -E "/RTRS|RNBD/s/=y/=$setting/" "$LAB/in-tree.config" >"$SCRATCH/config"
+	configure_kernel "$tree" "$build" "$SCRATCH/config"
+	warning_free nice make -s -C "$build" -j"$(nproc)" "${@:3}"
+}
+
+# Linking the smallest kernel finds clashing names and what Kconfig fails to select.
+testcase build-built-in on=host limit=3600
+case_build_built_in() {
+	local build starts
+
+	in_tree y vmlinux
+	starts=$(nm -n "$build/vmlinux" | grep -oP '__initcall__kmod_\K(rdma_cm|rtrs|rnbd)[a-z_]*?(?=__)')
+	expect_eq "$(uniq <<<"$starts" | xargs)" \
+		'rdma_cm rtrs_core rtrs_client rtrs_server rnbd_client rnbd_server' 'the order of start-up'
+}
+
+testcase build-in-tree-modules on=host limit=3600
+case_build_in_tree_modules() {
+	local build module
+
+	in_tree m "$IN_TREE/"
+	for module in "${MODULES[@]}"; do
+		grep -q license=GPL "$build/$IN_TREE/$module.o" || fail "$module was not built as a module"
+	done
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * /dev/testdisk: a small RAM disk that has every block operation and shows
+ * which ones reached it.
+ *
+ * Discard and secure erase fill their range with a byte of their own, so a
+ * reader can tell the operation and its exact extent. The parameters flushes,
+ * fua_writes and last_ioprio show what leaves no mark in the data.
+ */
+#include <linux/blkdev.h>
+#include <linux/highmem.h>
+#include <linux/module.h>
+#include <linux/sizes.h>
+#include <linux/version.h>
+#include <linux/vmalloc.h>
+
+#define DISK_BYTES	SZ_8M
+#define DISK_SECTORS	(DISK_BYTES >> SECTOR_SHIFT)
+#define DISCARDED	'D'
+#define ERASED		'E'
+
+static unsigned int flushes;
+module_param(flushes, uint, 0644);
+MODULE_PARM_DESC(flushes, "Cache flushes so far");
+
+static unsigned int fua_writes;
+module_param(fua_writes, uint, 0644);
+MODULE_PARM_DESC(fua_writes, "Writes with FUA so far");
+
+static unsigned int last_ioprio;
+module_param(last_ioprio, uint, 0644);
+MODULE_PARM_DESC(last_ioprio, "IO priority of the latest read or write");
+
+/* Guards the counters and the data. */
+static DEFINE_SPINLOCK(test_disk_lock);
+static struct gendisk *test_disk;
+static char *test_disk_data;
+
+static void test_disk_transfer(struct bio *bio, char *data)
+{
+	struct bvec_iter iter;
+	struct bio_vec bvec;
+
+	bio_for_each_segment(bvec, bio, iter) {
+		if (bio_op(bio) == REQ_OP_WRITE)
+			memcpy_from_bvec(data, &bvec);
+		else
+			memcpy_to_bvec(&bvec, data);
+		data += bvec.bv_len;
+	}
+	last_ioprio = bio->bi_ioprio;
+	if (bio->bi_opf & REQ_FUA)
+		fua_writes++;
+}
+
+static blk_status_t test_disk_execute(struct bio *bio)
+{
+	unsigned int len = bio->bi_iter.bi_size;
+	char *data;
+
+	if (bio->bi_opf & REQ_PREFLUSH)
+		flushes++;
+	if (!len)
+		return BLK_STS_OK;
+
+	data = test_disk_data + (bio->bi_iter.bi_sector << SECTOR_SHIFT);
+	switch (bio_op(bio)) {
+	case REQ_OP_READ:
+	case REQ_OP_WRITE:
+		test_disk_transfer(bio, data);
+		break;
+	case REQ_OP_DISCARD:
+		memset(data, DISCARDED, len);
+		break;
+	case REQ_OP_SECURE_ERASE:
+		memset(data, ERASED, len);
+		break;
+	case REQ_OP_WRITE_ZEROES:
+		memset(data, 0, len);
+		break;
+	default:
+		return BLK_STS_NOTSUPP;
+	}
+	return BLK_STS_OK;
+}
+
+static void test_disk_submit_bio(struct bio *bio)
+{
+	spin_lock(&test_disk_lock);
+	bio->bi_status = test_disk_execute(bio);
+	spin_unlock(&test_disk_lock);
+	bio_endio(bio);
+}
+
+static const struct block_device_operations test_disk_ops = {
+	.owner = THIS_MODULE,
+	.submit_bio = test_disk_submit_bio,
+};
+
+#if KERNEL_VERSION(6, 11, 0) <= LINUX_VERSION_CODE
+static struct gendisk *test_disk_alloc(void)
+{
+	struct queue_limits limits = {
+		.features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA,
+		.discard_granularity = SECTOR_SIZE,
+		.max_hw_discard_sectors = DISK_SECTORS,
+		.max_secure_erase_sectors = DISK_SECTORS,
+		.max_write_zeroes_sectors = DISK_SECTORS,
+	};
+
+	return blk_alloc_disk(&limits, NUMA_NO_NODE);
+}
+#else
+static struct gendisk *test_disk_alloc(void)
+{
+	struct gendisk *disk = blk_alloc_disk(NUMA_NO_NODE);
+
+	if (!disk)
+		return ERR_PTR(-ENOMEM);
+	blk_queue_write_cache(disk->queue, true, true);
+	disk->queue->limits.discard_granularity = SECTOR_SIZE;
+	blk_queue_max_discard_sectors(disk->queue, DISK_SECTORS);
+	blk_queue_max_secure_erase_sectors(disk->queue, DISK_SECTORS);
+	blk_queue_max_write_zeroes_sectors(disk->queue, DISK_SECTORS);
+	return disk;
+}
+#endif
+
+static int __init test_disk_init(void)
+{
+	int err;
+
+	test_disk_data = vzalloc(DISK_BYTES);
+	if (!test_disk_data)
+		return -ENOMEM;
+
+	test_disk = test_disk_alloc();
+	if (IS_ERR(test_disk)) {
+		err = PTR_ERR(test_disk);
+		goto free_data;
+	}
+	test_disk->fops = &test_disk_ops;
+	strscpy(test_disk->disk_name, "testdisk", DISK_NAME_LEN);
+	set_capacity(test_disk, DISK_SECTORS);
+	err = add_disk(test_disk);
+	if (!err)
+		return 0;
+
+	put_disk(test_disk);
+free_data:
+	vfree(test_disk_data);
+	return err;
+}
+
+static void __exit test_disk_exit(void)
+{
+	del_gendisk(test_disk);
+	put_disk(test_disk);
+	vfree(test_disk_data);
+}
+
+module_init(test_disk_init);
+module_exit(test_disk_exit);
+
+MODULE_DESCRIPTION("RAM disk with every block operation, for testing RNBD");
+MODULE_LICENSE("GPL");
