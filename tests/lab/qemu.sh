@@ -111,6 +111,7 @@ per_side() {
 	[[ $1 == srv ]] && echo "${2%,*}" || echo "${2#*,}"
 }
 
+# On the older "pc" machine, the debug kernel spends minutes in ACPI methods.
 # A script can add to QEMU's arguments in the arrays QEMU_SRV and QEMU_CLT.
 launch_guest() {
 	local side=$1 owner=$2 arguments
@@ -125,7 +126,7 @@ launch_guest() {
 	mkfifo "$VM/$side/monitor.in"
 	: >"$VM/$side/monitor.out"
 	env -C "$VM/$side" setsid "$CHANNEL/hub" "$owner" qemu-system-x86_64 "${arguments[@]}" \
-		-nodefaults -display none -machine pc,i8042=off \
+		-nodefaults -display none -machine q35,i8042=off,sata=off,smbus=off,smm=off \
 		-smp "$(per_side "$side" "$CPUS")" -m "$(per_side "$side" "$MEMORY")" \
 		-kernel "$(kernel_image "$KERNEL")" -initrd "$(initramfs "$KERNEL")" \
 		-append "$cmdline" -serial file:console.log -monitor pipe:monitor \
