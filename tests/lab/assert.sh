@@ -19,6 +19,16 @@ skip() {
 	exit $SKIPPED
 }
 
+# tally ok|skip TITLE: have the runner count a test that ran inside this case.
+tally() {
+	echo "$1 $2" >>"$RUN/results"
+}
+
+# remark TEXT: a few words that the runner shows beside the case's result.
+remark() {
+	echo "$*" >"${LOG:-$SCRATCH/log}.remark"
+}
+
 # on SIDE COMMAND...: as with ssh, the words are joined and given to a shell.
 on() {
 	local dir=$VM/$1
@@ -96,6 +106,7 @@ expect_file() {
 
 declare -gA ERRNO_TEXT=(
 	[EACCES]='Permission denied' [EAGAIN]='Resource temporarily unavailable'
+	[EADDRINUSE]='Address already in use' [EFBIG]='File too large'
 	[EALREADY]='Operation already in progress' [EBUSY]='Device or resource busy'
 	[ECONNABORTED]='Software caused connection abort' [ECONNREFUSED]='Connection refused'
 	[ECONNRESET]='Connection reset by peer' [EEXIST]='File exists'

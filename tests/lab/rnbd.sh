@@ -139,17 +139,56 @@ path_requests() {
 	echo $((reads + writes))
 }
 
-# run_fio DISK OPTION...: direct IO on the client. Any error fails it.
+# start_writer DISK [FIO_OPTION...]: verified IO in the background, which is under
+# way when this returns and goes on until stop_writer.
+start_writer() {
+	local before
+
+	before=$(get clt "/sys/block/$1/stat")
+	rm -f "$SHARE/stop"
+	until [[ -e $SHARE/stop ]]; do
+		LIMIT=150 fio_verify "$@" --loops=2
+	done &
+	WRITER=$!
+	wait_until 30 disk_was_used "$1" "$before"
+}
+
+disk_was_used() {
+	! reads clt "/sys/block/$1/stat" "$2"
+}
+
+# Fails if any of the writer's IO did.
+stop_writer() {
+	touch "$SHARE/stop"
+	wait "$WRITER"
+}
+
+# run_fio DISK OPTION...: direct IO on the client. Any error fails it. Options
+# before a --name hold for all jobs.
 run_fio() {
+	[[ $* == *--name=* ]] || set -- "$@" --name=job
 	clt "fio --filename=/dev/$1 --direct=1 --ioengine=libaio --thread --eta=never" \
 		"--clocksource=clock_gettime --disk_util=0 --verify_state_save=0" \
-		"--randseed=$RANDOM --name=job ${*:2}"
+		"--randseed=$RANDOM ${*:2}"
 }
 
 # fio_verify DISK [OPTION...]: write at random, read it all back and compare.
 fio_verify() {
 	run_fio "$1" --rw=randwrite --bs=4k --iodepth=16 --size=2m --verify=crc32c \
 		--verify_fatal=1 "${@:2}" >/dev/null
+}
+
+# verify_sizes DISK: sizes on both sides of the transport's limits, from buffers
+# and at offsets that are aligned to a sector only. It uses the first 32 MiB.
+verify_sizes() {
+	local size jobs=()
+
+	for size in 512 4096 4608 7680 8192 8704 65536 126976 127488 131072 1048576 1049088; do
+		jobs+=("--name=$size" --stonewall "--bs=$size" "--size=$((size * (size > 200000 ? 3 : 12)))")
+		jobs+=("--offset=$((${#jobs[@]} * 393728))" "--iomem_align=$((size % 4096))")
+	done
+	fio_verify "$1" --iodepth=4 "${jobs[@]}" \
+		--name=mixed --stonewall --bsrange=512-256k --iomem_align=512 --iodepth=32 --size=6m
 }
 
 # checksum SIDE FILE [DD_OPERAND...]: of a disk's content, past the page cache.
@@ -176,8 +215,8 @@ count_calls() {
 	on_both "$script; echo 1 >events/lab/enable"
 }
 
-# calls FUNCTION: the count so far, over all guests.
+# calls FUNCTION [SIDE]: the count so far, in one guest or in all.
 calls() {
-	on_both cat /sys/kernel/tracing/kprobe_profile |
+	"${2:-on_both}" cat /sys/kernel/tracing/kprobe_profile |
 		awk -v name="$1" '$1 == name { sum += $2; found = 1 } END { print sum; exit !found }'
 }
