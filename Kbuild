@@ -13,7 +13,9 @@ endif
 ccflags-y += -I$(src)
 
 # rtrs-core-main.o is rtrs-core.c under another name.
-rtrs-core-y := rtrs-core-main.o rtrs-addr.o rtrs-wire.o rtrs-hb.o rtrs-auth.o
+rtrs-core-y := rtrs-core-main.o rtrs-addr.o rtrs-auth.o rtrs-hb.o rtrs-path.o
+rtrs-core-y += rtrs-port.o rtrs-sq.o
+rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += rtrs-fault.o
 
 rtrs-client-y := rtrs-clt.o rtrs-clt-sysfs.o
 

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Secrets, path keys and tags. Secrets are "logon" keys, which user space can
+ * write but never read.
+ */
+#include <crypto/algapi.h>
+#include <crypto/hash.h>
+#include <keys/user-type.h>
+#include <linux/cred.h>
+#include <linux/key.h>
+
+#include "rtrs-pri.h"
+
+#define RTRS_SECRET_MIN		16
+#define RTRS_SECRET_MAX		256
+
+/* Allocated at load, as a reconnect must not have to read a module from disk. */
+static struct crypto_shash *rtrs_hmac;
+/* Guards the key that is set in rtrs_hmac. */
+static DEFINE_MUTEX(rtrs_hmac_lock);
+
+static int rtrs_hmac_of(const u8 *key, size_t key_len, const void *a, size_t a_len,
+			const void *b, size_t b_len, u8 *out)
+{
+	SHASH_DESC_ON_STACK(desc, rtrs_hmac);
+	int err;
+
+	desc->tfm = rtrs_hmac;
+	mutex_lock(&rtrs_hmac_lock);
+	err = crypto_shash_setkey(rtrs_hmac, key, key_len) ?:
+	      crypto_shash_init(desc) ?:
+	      crypto_shash_update(desc, a, a_len) ?:
+	      crypto_shash_finup(desc, b, b_len, out);
+	mutex_unlock(&rtrs_hmac_lock);
+	shash_desc_zero(desc);
+	return err;
+}
+
+/* Root may add, replace, list and remove keys, but not revoke the keyring. */
+struct key *rtrs_keyring_create(const char *name)
+{
+	return keyring_alloc(name, GLOBAL_ROOT_UID, GLOBAL_ROOT_GID, current_cred(),
+			     (KEY_POS_ALL | KEY_USR_ALL) &
+			     ~(KEY_POS_SETATTR | KEY_USR_SETATTR),
+			     KEY_ALLOC_NOT_IN_QUOTA, NULL, NULL);
+}
+EXPORT_SYMBOL_GPL(rtrs_keyring_create);
+
+void rtrs_keyring_destroy(struct key *keyring)
+{
+	key_invalidate(keyring);
+	key_put(keyring);
+}
+EXPORT_SYMBOL_GPL(rtrs_keyring_destroy);
+
+/*
+ * Derives a path's key from the secret "@prefix:identity". Returns -ENOKEY if
+ * there is no such secret of a valid length.
+ */
+int rtrs_auth_derive(struct key *keyring, const char *prefix,
+		     const struct rtrs_msg_hello *hello, const u8 *nonce,
+		     struct rtrs_path_key *key)
+{
+	char name[sizeof("rtrs-old:") + RTRS_IDENTITY_MAX];
+	const struct user_key_payload *payload;
+	struct key *secret;
+	int err = -ENOKEY;
+	key_ref_t ref;
+
+	scnprintf(name, sizeof(name), "%s:%s", prefix, hello->identity);
+	ref = keyring_search(make_key_ref(keyring, true), &key_type_logon, name, false);
+	if (IS_ERR(ref))
+		return -ENOKEY;
+
+	secret = key_ref_to_ptr(ref);
+	down_read(&secret->sem);
+	payload = key_validate(secret) ? NULL : user_key_payload_locked(secret);
+	if (payload && payload->datalen >= RTRS_SECRET_MIN &&
+	    payload->datalen <= RTRS_SECRET_MAX)
+		err = rtrs_hmac_of(payload->data, payload->datalen, hello,
+				   sizeof(*hello), nonce, RTRS_NONCE_SIZE, key->bytes);
+	up_read(&secret->sem);
+	key_put(secret);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_auth_derive);
+
+/* Writes the first @len bytes of a tag. */
+int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+		  u16 cid, u8 *tag, size_t len)
+{
+	__le16 wire_cid = cpu_to_le16(cid);
+	u8 full[RTRS_TAG_SIZE], byte = label;
+	int err;
+
+	err = rtrs_hmac_of(key->bytes, sizeof(key->bytes), &byte, sizeof(byte),
+			   &wire_cid, sizeof(wire_cid), full);
+	if (!err)
+		memcpy(tag, full, len);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rtrs_auth_tag);
+
+bool rtrs_auth_verify(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+		      u16 cid, const u8 *tag, size_t len)
+{
+	u8 expected[RTRS_TAG_SIZE];
+
+	return !rtrs_auth_tag(key, label, cid, expected, len) &&
+	       !crypto_memneq(expected, tag, len);
+}
+EXPORT_SYMBOL_GPL(rtrs_auth_verify);
+
+int rtrs_auth_init(void)
+{
+	rtrs_hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
+	return PTR_ERR_OR_ZERO(rtrs_hmac);
+}
+
+void rtrs_auth_exit(void)
+{
+	crypto_free_shash(rtrs_hmac);
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Heartbeats prove that the peer's software is alive. Any message does that as
+ * well, so they are sent only on a quiet path.
+ */
+#include "rtrs-pri.h"
+
+void rtrs_hb_send(struct rtrs_hb *hb)
+{
+	WRITE_ONCE(hb->sent_ns, ktime_get_ns());
+	if (rtrs_con_send_imm(hb->con, rtrs_imm(RTRS_IMM_HEARTBEAT, 0)))
+		rtrs_count(hb->con->path, RTRS_CNT_HEARTBEATS);
+}
+EXPORT_SYMBOL_GPL(rtrs_hb_send);
+
+/*
+ * Called from the path's timer, with the sum of its connections' receive
+ * counts. Returns whether a heartbeat was sent.
+ */
+bool rtrs_hb_tick(struct rtrs_hb *hb, u32 received, u32 elapsed_ms,
+		  u32 interval_ms, u32 timeout_ms)
+{
+	if (received != hb->received) {
+		hb->received = received;
+		hb->quiet_ms = 0;
+		hb->unasked_ms = 0;
+		return false;
+	}
+
+	hb->quiet_ms += elapsed_ms;
+	hb->unasked_ms += elapsed_ms;
+	if (hb->quiet_ms >= timeout_ms) {
+		rtrs_con_fail(hb->con, -ETIMEDOUT, "heartbeats are not answered", NULL);
+		return false;
+	}
+	if (hb->unasked_ms < interval_ms)
+		return false;
+	hb->unasked_ms = 0;
+	rtrs_hb_send(hb);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rtrs_hb_tick);
+
+/* Returns false if @imm is neither a heartbeat nor its acknowledgement. */
+bool rtrs_hb_receive(struct rtrs_hb *hb, u32 imm)
+{
+	u64 sent_ns = READ_ONCE(hb->sent_ns);
+
+	switch (rtrs_imm_type(imm)) {
+	case RTRS_IMM_HEARTBEAT:
+		rtrs_con_send_imm(hb->con, rtrs_imm(RTRS_IMM_HB_ACK, 0));
+		return true;
+	case RTRS_IMM_HB_ACK:
+		if (sent_ns)
+			WRITE_ONCE(hb->round_trip_ns, ktime_get_ns() - sent_ns);
+		return true;
+	default:
+		return false;
+	}
+}
+EXPORT_SYMBOL_GPL(rtrs_hb_receive);

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Queue and request sizes, derived from a device's attributes alone.
+ */
+#ifndef RTRS_SIZING_H
+#define RTRS_SIZING_H
+
+#include <rdma/ib_verbs.h>
+
+/* Most gather entries in a work request; more would bloat every queue entry. */
+#define RTRS_MAX_SGE		8
+/* Send queue entries that requests leave for probes and control immediates. */
+#define RTRS_SQ_RESERVE		8
+/* The page size that keys are registered with, and that the API counts in. */
+#define RTRS_MR_PAGE		SZ_4K
+
+/**
+ * struct rtrs_con_size - the queues of one connection
+ * @sq: usable send queue entries
+ * @rq: usable receive queue entries
+ * @sge: gather entries per send, RDMA READ included
+ *
+ * Each queue has one more entry, for the marker that drains it.
+ */
+struct rtrs_con_size {
+	u32 sq;
+	u32 rq;
+	u32 sge;
+};
+
+static inline u32 rtrs_cq_entries(const struct rtrs_con_size *size)
+{
+	return size->sq + size->rq + 2;
+}
+
+/* Fewer sends than this are ever posted without a signalled one after them. */
+static inline u32 rtrs_signal_interval(const struct rtrs_con_size *size)
+{
+	return min(size->sq / 4, 64U);
+}
+
+/* The most sends that one request may need and still be sure to find room. */
+static inline u32 rtrs_max_burst(const struct rtrs_con_size *size)
+{
+	return size->sq - rtrs_signal_interval(size) - RTRS_SQ_RESERVE;
+}
+
+/* Gives what was asked for, or less; false if the device is of no use. */
+static inline bool rtrs_size_con(const struct ib_device_attr *attr, u32 sq,
+				 u32 rq, struct rtrs_con_size *size)
+{
+	if (attr->max_qp_wr < 64 || attr->max_cqe < 128 || attr->max_send_sge < 1)
+		return false;
+
+	size->sq = min3(sq, (u32)attr->max_qp_wr - 1, (u32)attr->max_cqe / 2 - 1);
+	size->rq = min3(rq, (u32)attr->max_qp_wr - 1, attr->max_cqe - size->sq - 2);
+	size->sge = min(attr->max_send_sge, RTRS_MAX_SGE);
+	if (attr->max_sge_rd > 0)
+		size->sge = min_t(u32, size->sge, attr->max_sge_rd);
+	return true;
+}
+
+/*
+ * Pages per request, at most @wanted. Data that starts within a page needs one
+ * more in its key; data that is gathered needs a further entry for the header.
+ */
+static inline u32 rtrs_size_segments(const struct ib_device_attr *attr,
+				     const struct rtrs_con_size *size, u32 wanted)
+{
+	if (attr->max_fast_reg_page_list_len < 2)
+		return 0;
+	return min3(wanted, attr->max_fast_reg_page_list_len - 1,
+		    rtrs_max_burst(size) * size->sge - 2);
+}
+
+/* How many buffers of @buf_size bytes one key can cover; 0 if not even one. */
+static inline u32 rtrs_bufs_per_key(const struct ib_device_attr *attr,
+				    u32 buf_size)
+{
+	return min(attr->max_fast_reg_page_list_len, 512U) /
+	       (buf_size / RTRS_MR_PAGE);
+}
+
+#endif /* RTRS_SIZING_H */

@@ -1,0 +1,511 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The wire format of Documentation/protocol.rst, with its encoders and
+ * validators. They are pure, so that they can be fuzzed in user space, and are
+ * only ever given copies that the peer cannot reach (guarantee 5).
+ */
+#ifndef RTRS_WIRE_H
+#define RTRS_WIRE_H
+
+#include <linux/errno.h>
+#include <linux/log2.h>
+#include <linux/string.h>
+#include <linux/types.h>
+#include <linux/uuid.h>
+#include <asm/byteorder.h>
+
+#define RTRS_MAGIC		0x1BBD
+#define RTRS_VERSION		0x0200
+#define RTRS_EXT_MARKER		0x5845
+
+#define RTRS_FEAT_EXT		0x1
+#define RTRS_FEAT_AUTH		0x2
+
+#define RTRS_MAX_PATHS		128
+#define RTRS_MAX_CONS		4096
+#define RTRS_NAME_MAX		254
+#define RTRS_NONCE_SIZE		32
+#define RTRS_TAG_SIZE		32
+#define RTRS_JOIN_TAG_SIZE	16
+#define RTRS_MIN_INLINE_SIZE	8192
+#define RTRS_MAX_INLINE_SIZE	32768
+
+/* The flag is a bit-field in mainline, so big-endian hosts set the top bit. */
+#define RTRS_FIRST_CONN		0x01
+#define RTRS_FIRST_CONN_BE	0x80
+
+struct rtrs_conn_req {
+	u8	cm_header[2];
+	__le16	magic;
+	__le16	version;
+	__le16	cid;
+	__le16	cid_num;
+	__le16	recon_cnt;
+	uuid_t	path_uuid;
+	union {
+		uuid_t	sess_uuid;
+		u8	join_tag[RTRS_JOIN_TAG_SIZE];
+	};
+	u8	first_conn;
+	u8	reserved1;
+	__le16	marker;
+	__le32	features;
+	u8	reserved2[4];
+};
+
+#define RTRS_ACCEPT_NEW_RKEY	0x2
+
+struct rtrs_conn_rsp {
+	__le16	magic;
+	__le16	version;
+	__le16	errno;
+	__le16	queue_depth;
+	__le32	max_io_size;
+	__le32	max_hdr_size;
+	__le32	flags;
+	__le16	marker;
+	__le16	window;
+	__le32	features;
+	__le32	inline_size;
+	u8	reserved[8];
+	u8	join_tag[RTRS_JOIN_TAG_SIZE];
+};
+
+enum rtrs_msg_type {
+	RTRS_MSG_INFO_REQ	= 0,
+	RTRS_MSG_INFO_RSP	= 1,
+	RTRS_MSG_WRITE		= 2,
+	RTRS_MSG_READ		= 3,
+	RTRS_MSG_RKEY		= 4,
+	RTRS_MSG_HELLO		= 16,
+	RTRS_MSG_CHALLENGE	= 17,
+	RTRS_MSG_PROOF		= 18,
+	RTRS_MSG_ADMIT		= 19,
+	RTRS_MSG_START		= 20,
+	RTRS_MSG_READY		= 21,
+	RTRS_MSG_REPLIES	= 22,
+};
+
+enum rtrs_tag_label {
+	RTRS_TAG_PROOF		= 1,
+	RTRS_TAG_ADMIT		= 2,
+	RTRS_TAG_JOIN		= 3,
+	RTRS_TAG_ACCEPT		= 4,
+};
+
+struct rtrs_desc {
+	__le64	addr;
+	__le32	key;
+	__le32	len;
+};
+
+struct rtrs_msg_info_req {
+	__le16	type;
+	char	name[RTRS_NAME_MAX + 1];
+	u8	reserved[15];
+};
+
+struct rtrs_msg_info_rsp {
+	__le16	type;
+	__le16	nr_descs;
+	u8	reserved[4];
+	struct rtrs_desc descs[];
+};
+
+#define RTRS_READ_NEED_INVAL	0x1
+
+/* A write's header ends before @flags, an empty read's before @desc. */
+struct rtrs_msg_io {
+	__le16	type;
+	__le16	usr_len;
+	__le16	flags;
+	__le16	nr_descs;
+	struct rtrs_desc desc;
+};
+
+#define RTRS_WRITE_HDR_SIZE	4
+#define RTRS_READ_HDR_SIZE	8
+
+struct rtrs_msg_rkey {
+	__le16	type;
+	__le16	slot;
+	__le32	rkey;
+};
+
+struct rtrs_msg_hello {
+	__le16	type;
+	__le16	recon_cnt;
+	__le32	features;
+	uuid_t	path_uuid;
+	uuid_t	sess_uuid;
+	u8	nonce[RTRS_NONCE_SIZE];
+	char	identity[64];
+	char	name[256];
+	u8	reserved[8];
+};
+
+/* CHALLENGE, PROOF, ADMIT, START and READY */
+struct rtrs_msg_step {
+	__le16	type;
+	__le16	errno;
+	__le32	path_id;
+	__le64	server_id;
+	u8	token[RTRS_TAG_SIZE];
+};
+
+#define RTRS_REQ_LARGE		0x1
+#define RTRS_REQ_WANT		0x2
+
+struct rtrs_msg_trailer {
+	__le64	addr;
+	__le32	key;
+	__le32	len;
+	__le16	slot;
+	__le16	usr_len;
+	u8	write;
+	u8	flags;
+	u8	reserved[2];
+};
+
+#define RTRS_MAX_REPLIES	15
+
+struct rtrs_msg_replies {
+	__le16	type;
+	__le16	count;
+	__le32	reply[RTRS_MAX_REPLIES];
+};
+
+enum rtrs_imm_type {
+	RTRS_IMM_REQUEST	= 0,
+	RTRS_IMM_REPLY		= 1,
+	RTRS_IMM_REPLY_INV	= 2,
+	RTRS_IMM_HEARTBEAT	= 8,
+	RTRS_IMM_HB_ACK		= 9,
+	RTRS_IMM_FENCE		= 10,
+	RTRS_IMM_FENCED		= 11,
+	RTRS_IMM_CREDIT		= 12,
+	RTRS_IMM_RECLAIM	= 13,
+	RTRS_IMM_RETURN		= 14,
+};
+
+#define RTRS_IMM_PAYLOAD_BITS	28
+#define RTRS_IMM_PAYLOAD_MASK	((1U << RTRS_IMM_PAYLOAD_BITS) - 1)
+#define RTRS_REPLY_SLOT_BITS	19
+#define RTRS_MAX_WIRE_ERRNO	511
+
+static inline u32 rtrs_imm(enum rtrs_imm_type type, u32 payload)
+{
+	return (u32)type << RTRS_IMM_PAYLOAD_BITS |
+	       (payload & RTRS_IMM_PAYLOAD_MASK);
+}
+
+static inline u32 rtrs_imm_type(u32 imm)
+{
+	return imm >> RTRS_IMM_PAYLOAD_BITS;
+}
+
+static inline u32 rtrs_imm_payload(u32 imm)
+{
+	return imm & RTRS_IMM_PAYLOAD_MASK;
+}
+
+static inline bool rtrs_imm_is_reply(u32 imm)
+{
+	return rtrs_imm_type(imm) == RTRS_IMM_REPLY ||
+	       rtrs_imm_type(imm) == RTRS_IMM_REPLY_INV;
+}
+
+/* An errno that does not fit must not wrap, least of all to success. */
+static inline u32 rtrs_reply_imm(u32 slot, int errno, bool invalidated)
+{
+	u32 code = errno < 0 ? -(u32)errno : (u32)errno;
+
+	if (code > RTRS_MAX_WIRE_ERRNO)
+		code = EIO;
+	return rtrs_imm(invalidated ? RTRS_IMM_REPLY_INV : RTRS_IMM_REPLY,
+			code << RTRS_REPLY_SLOT_BITS | slot);
+}
+
+static inline u32 rtrs_reply_slot(u32 imm)
+{
+	return imm & ((1U << RTRS_REPLY_SLOT_BITS) - 1);
+}
+
+static inline int rtrs_reply_errno(u32 imm)
+{
+	return -(int)(rtrs_imm_payload(imm) >> RTRS_REPLY_SLOT_BITS);
+}
+
+/* How many bits of a protocol 2.0 request's immediate hold the offset. */
+static inline u32 rtrs_offset_bits(u32 queue_depth)
+{
+	return RTRS_IMM_PAYLOAD_BITS - order_base_2(queue_depth);
+}
+
+static inline u32 rtrs_request_imm(u32 slot, u32 offset, u32 offset_bits)
+{
+	return rtrs_imm(RTRS_IMM_REQUEST, slot << offset_bits | offset);
+}
+
+static inline u32 rtrs_request_slot(u32 imm, u32 offset_bits)
+{
+	return rtrs_imm_payload(imm) >> offset_bits;
+}
+
+static inline u32 rtrs_request_offset(u32 imm, u32 offset_bits)
+{
+	return imm & ((1U << offset_bits) - 1);
+}
+
+static inline bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size)
+{
+	return queue_depth && queue_depth <= 0xFFFF && chunk_size &&
+	       chunk_size <= 1U << rtrs_offset_bits(queue_depth);
+}
+
+static inline bool rtrs_recon_cnt_after(u16 a, u16 b)
+{
+	return (s16)(a - b) > 0;
+}
+
+/* A refusal's errno; anything that is not one stands for a reset. */
+static inline int rtrs_refusal_errno(__le16 wire)
+{
+	int errno = (s16)le16_to_cpu(wire);
+
+	return errno < 0 && errno >= -RTRS_MAX_WIRE_ERRNO ? errno : -ECONNRESET;
+}
+
+/* @name need not be terminated within @size bytes. */
+static inline bool rtrs_name_valid(const char *name, size_t size)
+{
+	size_t len = strnlen(name, size), i;
+
+	if (!len || len == size || len > RTRS_NAME_MAX)
+		return false;
+	for (i = 0; i < len; i++) {
+		u8 c = name[i];
+
+		if (c < 0x20 || c == 0x7F || c == '/' || c == '.')
+			return false;
+	}
+	return true;
+}
+
+static inline bool rtrs_identity_valid(const char *identity, size_t size)
+{
+	size_t len = strnlen(identity, size), i;
+
+	if (!len || len == size)
+		return false;
+	for (i = 0; i < len; i++) {
+		char c = identity[i];
+
+		if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') &&
+		    !(c >= '0' && c <= '9') && !strchr("._@-", c))
+			return false;
+	}
+	return true;
+}
+
+static inline bool rtrs_version_ok(__le16 magic, __le16 version)
+{
+	return le16_to_cpu(magic) == RTRS_MAGIC &&
+	       le16_to_cpu(version) >> 8 == RTRS_VERSION >> 8;
+}
+
+/* The announced features that this release knows and can use. */
+static inline u32 rtrs_features(__le16 marker, __le32 wire)
+{
+	u32 features = le32_to_cpu(wire) & (RTRS_FEAT_EXT | RTRS_FEAT_AUTH);
+
+	if (le16_to_cpu(marker) != RTRS_EXT_MARKER || !(features & RTRS_FEAT_EXT))
+		return 0;
+	return features;
+}
+
+static inline bool rtrs_conn_req_valid(const struct rtrs_conn_req *req)
+{
+	return rtrs_version_ok(req->magic, req->version) &&
+	       le16_to_cpu(req->cid_num) <= RTRS_MAX_CONS &&
+	       le16_to_cpu(req->cid) < le16_to_cpu(req->cid_num);
+}
+
+/* What a server promises in its accept. */
+struct rtrs_terms {
+	u32 features;
+	u32 queue_depth;
+	u32 max_io_size;
+	u32 max_hdr_size;
+	u32 inline_size;
+	u32 window;
+	bool new_rkey;
+};
+
+static inline void rtrs_terms_encode(const struct rtrs_terms *terms,
+				     struct rtrs_conn_rsp *rsp)
+{
+	memset(rsp, 0, sizeof(*rsp));
+	rsp->magic = cpu_to_le16(RTRS_MAGIC);
+	rsp->version = cpu_to_le16(RTRS_VERSION);
+	rsp->queue_depth = cpu_to_le16(terms->queue_depth);
+	rsp->max_io_size = cpu_to_le32(terms->max_io_size);
+	rsp->max_hdr_size = cpu_to_le32(terms->max_hdr_size);
+	rsp->flags = cpu_to_le32(terms->new_rkey ? RTRS_ACCEPT_NEW_RKEY : 0);
+	if (!terms->features)
+		return;
+	rsp->marker = cpu_to_le16(RTRS_EXT_MARKER);
+	rsp->window = cpu_to_le16(terms->window);
+	rsp->features = cpu_to_le32(terms->features);
+	rsp->inline_size = cpu_to_le32(terms->inline_size);
+}
+
+static inline bool rtrs_ext_terms_valid(const struct rtrs_terms *terms)
+{
+	return terms->window && is_power_of_2(terms->inline_size) &&
+	       terms->inline_size >= RTRS_MIN_INLINE_SIZE &&
+	       terms->inline_size <= RTRS_MAX_INLINE_SIZE &&
+	       terms->max_hdr_size <=
+			terms->inline_size - sizeof(struct rtrs_msg_trailer);
+}
+
+static inline bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
+				     struct rtrs_terms *terms)
+{
+	terms->features = rtrs_features(rsp->marker, rsp->features);
+	terms->queue_depth = le16_to_cpu(rsp->queue_depth);
+	terms->max_io_size = le32_to_cpu(rsp->max_io_size);
+	terms->max_hdr_size = le32_to_cpu(rsp->max_hdr_size);
+	terms->inline_size = le32_to_cpu(rsp->inline_size);
+	terms->window = le16_to_cpu(rsp->window);
+	terms->new_rkey = le32_to_cpu(rsp->flags) & RTRS_ACCEPT_NEW_RKEY;
+
+	if (!rtrs_version_ok(rsp->magic, rsp->version) || rsp->errno ||
+	    !terms->queue_depth || terms->max_io_size < 4096 ||
+	    terms->max_hdr_size < 512)
+		return false;
+	if (terms->features)
+		return rtrs_ext_terms_valid(terms);
+	return rtrs_chunks_addressable(terms->queue_depth,
+				       (u64)terms->max_io_size + terms->max_hdr_size);
+}
+
+/* Whether the descriptors are whole chunks, @queue_depth in all. */
+static inline bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
+				       size_t size, u32 queue_depth,
+				       u32 chunk_size)
+{
+	u64 chunks = 0;
+	u32 nr, i;
+
+	if (size < sizeof(*rsp) || le16_to_cpu(rsp->type) != RTRS_MSG_INFO_RSP)
+		return false;
+	nr = le16_to_cpu(rsp->nr_descs);
+	if (nr > (size - sizeof(*rsp)) / sizeof(rsp->descs[0]))
+		return false;
+	for (i = 0; i < nr; i++) {
+		u32 len = le32_to_cpu(rsp->descs[i].len);
+
+		if (!len || len % chunk_size)
+			return false;
+		chunks += len / chunk_size;
+	}
+	return chunks == queue_depth;
+}
+
+/* A request of either protocol, as the server understands it. */
+struct rtrs_request {
+	u64 addr;
+	u32 key;
+	u32 len;
+	u32 usr_offset;
+	u16 usr_len;
+	u16 slot;
+	bool write;
+	bool invalidate;
+	bool want_credits;
+};
+
+/*
+ * Decodes the header found at @offset in a chunk. @req->invalidate and
+ * @req->key are set even for an invalid read, whose answer must honour them.
+ * Returns 0, -EINVAL to answer with, or -EPROTO to drop the path.
+ */
+static inline int rtrs_io_decode(const struct rtrs_msg_io *msg, u32 offset,
+				 u32 chunk_size, struct rtrs_request *req)
+{
+	u32 type = le16_to_cpu(msg->type), usr_len = le16_to_cpu(msg->usr_len);
+	u32 nr_descs = le16_to_cpu(msg->nr_descs), hdr_size;
+
+	if (type != RTRS_MSG_WRITE && type != RTRS_MSG_READ)
+		return -EPROTO;
+	req->write = type == RTRS_MSG_WRITE;
+	req->invalidate = false;
+	req->len = 0;
+	req->usr_len = 0;
+
+	hdr_size = req->write ? RTRS_WRITE_HDR_SIZE :
+		   nr_descs ? sizeof(*msg) : RTRS_READ_HDR_SIZE;
+	if ((u64)offset + hdr_size > chunk_size)
+		return -EINVAL;
+	if (!req->write && nr_descs) {
+		req->addr = le64_to_cpu(msg->desc.addr);
+		req->key = le32_to_cpu(msg->desc.key);
+		req->invalidate = le16_to_cpu(msg->flags) & RTRS_READ_NEED_INVAL;
+	}
+	if (usr_len > offset)
+		return -EINVAL;
+	if (!req->write && (nr_descs != (offset > usr_len) ||
+			    (nr_descs && le32_to_cpu(msg->desc.len) != offset - usr_len)))
+		return -EINVAL;
+
+	req->len = offset - usr_len;
+	req->usr_offset = req->len;
+	req->usr_len = usr_len;
+	return 0;
+}
+
+/* Decodes the trailer of a message of @size bytes, which includes it. */
+static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
+				       u32 size, const struct rtrs_terms *terms,
+				       struct rtrs_request *req)
+{
+	bool large = msg->flags & RTRS_REQ_LARGE;
+	u64 overhead;
+
+	req->addr = le64_to_cpu(msg->addr);
+	req->key = le32_to_cpu(msg->key);
+	req->len = le32_to_cpu(msg->len);
+	req->slot = le16_to_cpu(msg->slot);
+	req->usr_len = le16_to_cpu(msg->usr_len);
+	req->write = msg->write;
+	req->invalidate = large;
+	req->want_credits = msg->flags & RTRS_REQ_WANT;
+	req->usr_offset = req->write && !large ? req->len : 0;
+	overhead = req->usr_len + sizeof(*msg);
+
+	if (msg->write > 1 || req->slot >= terms->queue_depth ||
+	    req->len > terms->max_io_size || req->usr_len > terms->max_hdr_size ||
+	    req->usr_offset + overhead != size || size > terms->inline_size)
+		return false;
+	return large ? req->len : req->len + overhead <= terms->inline_size;
+}
+
+static inline size_t rtrs_replies_size(u32 count)
+{
+	return offsetof(struct rtrs_msg_replies, reply) + count * sizeof(__le32);
+}
+
+/* Returns the number of replies in a list of @size bytes, 0 if it is none. */
+static inline u32 rtrs_replies_count(const struct rtrs_msg_replies *msg,
+				     size_t size)
+{
+	u32 count = le16_to_cpu(msg->count);
+
+	if (le16_to_cpu(msg->type) != RTRS_MSG_REPLIES ||
+	    count > RTRS_MAX_REPLIES || size < rtrs_replies_size(count))
+		return 0;
+	return count;
+}
+
+#endif /* RTRS_WIRE_H */
