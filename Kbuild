@@ -17,7 +17,11 @@ rtrs-core-y := rtrs-core-main.o rtrs-addr.o rtrs-auth.o rtrs-hb.o rtrs-path.o
 rtrs-core-y += rtrs-port.o rtrs-sq.o
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += rtrs-fault.o
 
-rtrs-client-y := rtrs-clt.o rtrs-clt-sysfs.o
+rtrs-client-y := rtrs-clt.o rtrs-clt-chan.o rtrs-clt-cm.o rtrs-clt-fence.o
+rtrs-client-y += rtrs-clt-ghost.o rtrs-clt-handshake.o rtrs-clt-io.o
+rtrs-client-y += rtrs-clt-mem.o rtrs-clt-mpath.o rtrs-clt-path.o rtrs-clt-post.o
+rtrs-client-y += rtrs-clt-recv.o rtrs-clt-sysfs.o rtrs-clt-tunables.o
+rtrs-client-y += rtrs-clt-watch.o
 
 rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o
 

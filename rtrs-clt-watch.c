@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Notices paths that have gone silent, from one timer per session.
+ *
+ * A connection that has requests and hears nothing is probed. If that gets no
+ * answer either, all paths are probed, as witnesses. Silence counts towards the
+ * short dead-path time only during ticks in which another path was heard: a
+ * stalled server or CPU silences all paths, and is no reason to drop one. Ticks
+ * that come late count for little, so that our own stalls are not blamed.
+ */
+#include "rtrs-clt.h"
+
+struct rtrs_tick {
+	u32 elapsed_ms;
+	u32 step_ms;
+	u32 nr_active;
+	bool busy;
+	bool need_witnesses;
+};
+
+static void rtrs_clt_probe(struct rtrs_clt_con *con)
+{
+	if (con->probed)
+		return;
+	con->probed = true;
+	con->quiet_ms = 0;
+	rtrs_sq_probe(&con->base);
+}
+
+/* Returns whether anything has completed on @con since the last tick. */
+static bool rtrs_clt_listen_con(struct rtrs_clt_con *con, struct rtrs_tick *tick)
+{
+	u32 activity;
+
+	/* Whoever should poll it may have stopped. */
+	if (con->base.polled)
+		rtrs_con_poll(&con->base);
+
+	activity = READ_ONCE(con->base.activity);
+	tick->busy |= READ_ONCE(con->inflight);
+	if (activity != con->seen_activity) {
+		con->seen_activity = activity;
+		con->probed = false;
+		con->quiet_ms = 0;
+		con->witnessed_ms = 0;
+		return true;
+	}
+	if (con->probed || READ_ONCE(con->inflight))
+		con->quiet_ms += tick->step_ms;
+	if (con->probed)
+		tick->need_witnesses = true;
+	else if (con->quiet_ms >= rtrs_tuned(con->chan->sess, RTRS_PROBE_INTERVAL_MS))
+		rtrs_clt_probe(con);
+	return false;
+}
+
+static void rtrs_clt_listen(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
+{
+	struct rtrs_clt_sess *sess = chan->sess;
+	u32 received = 0, cid;
+
+	chan->active = false;
+	for (cid = 0; cid < sess->nr_cons; cid++) {
+		chan->active |= rtrs_clt_listen_con(chan->cons[cid], tick);
+		received += READ_ONCE(chan->cons[cid]->base.received);
+	}
+	tick->nr_active += chan->active;
+	/* The probe is what finds an idle path dead in good time. */
+	if (rtrs_hb_tick(&chan->hb, received, tick->elapsed_ms,
+			 rtrs_tuned(sess, RTRS_HEARTBEAT_INTERVAL_MS), RTRS_HB_TIMEOUT_MS))
+		rtrs_clt_probe(chan->cons[0]);
+}
+
+/*
+ * One silent connection on a path that is otherwise heard has more likely lost
+ * a packet than its route. Its silence counts for half, which leaves time
+ * for the adapter to retransmit.
+ */
+static void rtrs_clt_weigh_silence(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
+{
+	u32 witnessed_ms = chan->active ? DIV_ROUND_UP(tick->step_ms, 2) : tick->step_ms;
+	struct rtrs_clt_sess *sess = chan->sess;
+	bool suspect = false;
+	u32 cid;
+
+	for (cid = 0; cid < sess->nr_cons; cid++) {
+		struct rtrs_clt_con *con = chan->cons[cid];
+
+		tick->busy |= con->probed;
+		if (!con->probed || !con->quiet_ms)
+			continue;
+		if (tick->nr_active > chan->active)
+			con->witnessed_ms += witnessed_ms;
+		suspect |= con->witnessed_ms;
+		if (con->witnessed_ms >= rtrs_tuned(sess, RTRS_DEAD_PATH_MS))
+			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent while another path answers",
+					   NULL);
+		else if (con->quiet_ms >= rtrs_tuned(sess, RTRS_LAST_PATH_MS))
+			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent for too long", NULL);
+	}
+	if (suspect != chan->suspect)
+		WRITE_ONCE(chan->suspect, suspect);
+}
+
+static u32 rtrs_clt_idle_tick_ms(const struct rtrs_clt_sess *sess)
+{
+	return rtrs_tuned(sess, RTRS_HEARTBEAT_INTERVAL_MS) / 4;
+}
+
+static u32 rtrs_clt_busy_tick_ms(const struct rtrs_clt_sess *sess)
+{
+	return min(rtrs_tuned(sess, RTRS_PROBE_INTERVAL_MS), rtrs_clt_idle_tick_ms(sess));
+}
+
+static void rtrs_clt_tick_in(struct rtrs_clt_sess *sess, u32 ms)
+{
+	timer_reduce(&sess->watch, jiffies + msecs_to_jiffies(ms));
+}
+
+/* Any context, while a channel is up or under RCU. */
+void rtrs_clt_watch_soon(struct rtrs_clt_sess *sess)
+{
+	WRITE_ONCE(sess->watch_closely, true);
+	rtrs_clt_tick_in(sess, rtrs_clt_busy_tick_ms(sess));
+}
+
+/*
+ * A request can be submitted just as watch_closely is cleared. One more short
+ * tick finds it, which spares the IO path a barrier.
+ */
+static void rtrs_clt_schedule_tick(struct rtrs_clt_sess *sess, bool busy)
+{
+	bool was_busy = READ_ONCE(sess->watch_closely);
+
+	if (busy != was_busy)
+		WRITE_ONCE(sess->watch_closely, busy);
+	rtrs_clt_tick_in(sess, busy || was_busy ? rtrs_clt_busy_tick_ms(sess) :
+						  rtrs_clt_idle_tick_ms(sess));
+}
+
+void rtrs_clt_watch_tick(struct timer_list *timer)
+{
+	struct rtrs_clt_sess *sess = container_of(timer, struct rtrs_clt_sess, watch);
+	unsigned long now = jiffies;
+	u32 elapsed_ms = jiffies_to_msecs(now - sess->watched_at);
+	struct rtrs_tick tick = {
+		.elapsed_ms = min(elapsed_ms, 2 * rtrs_clt_idle_tick_ms(sess)),
+		.step_ms = min(elapsed_ms, 2 * rtrs_clt_busy_tick_ms(sess)),
+	};
+	struct rtrs_clt_chan *chan;
+
+	sess->watched_at = now;
+	rcu_read_lock();
+	list_for_each_entry_rcu(chan, &sess->chans, entry)
+		rtrs_clt_listen(chan, &tick);
+	list_for_each_entry_rcu(chan, &sess->chans, entry) {
+		if (tick.need_witnesses)
+			rtrs_clt_probe(chan->cons[0]);
+		rtrs_clt_weigh_silence(chan, &tick);
+	}
+	rcu_read_unlock();
+
+	if (!list_empty(&sess->chans))
+		rtrs_clt_schedule_tick(sess, tick.busy);
+}
