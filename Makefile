@@ -4,7 +4,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-.PHONY: modules clean install-in-tree test lint demo
+.PHONY: fuzz modules clean install-in-tree test lint demo soak
 
 modules clean:
 	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
@@ -21,3 +21,9 @@ lint:
 
 demo:
 	@tests/demo $(if $(DIR),"$(DIR)")
+
+soak:
+	@tests/soak
+
+fuzz:
+	@tests/fuzz/run $(INPUTS)
