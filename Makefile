@@ -10,6 +10,20 @@ modules clean:
 	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" $@
 
+tools:
+	$(MAKE) -C tools
+
+install: install-modules install-tools
+
+install-modules: modules
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_PATH="$(DESTDIR)" INSTALL_MOD_DIR=updates modules_install
+	install -D -m 644 tools/modules/modprobe.conf "$(DESTDIR)/lib/modprobe.d/rtrs.conf"
+	install -D -m 644 tools/modules/depmod.conf "$(DESTDIR)/lib/depmod.d/rtrs.conf"
+	test -n "$(DESTDIR)" || depmod $$(modinfo -F vermagic rtrs-core.ko | cut -d' ' -f1)
+
+install-tools:
+	$(MAKE) -C tools install
+
 install-in-tree:
 	@scripts/install-in-tree "$(KSRC)"
 

@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# Builds of rtrsctl, made once for each run.
+
+# build_rtrsctl KIND CFLAGS OUT
+build_rtrsctl() {
+	local dir
+
+	dir=$CACHE/build/rtrsctl-$1-$(digest <<<"$ROOT $2")
+	locked "$dir" make -s -C "$ROOT/tools" -j"$(nproc)" O="$dir" CFLAGS="-Werror $2" \
+		LDFLAGS=-Wl,-rpath,/run/lab
+	cp "$dir/rtrsctl" "$3"
+	ldd "$3/rtrsctl" | awk '$3 ~ /^\// && $1 !~ /^libc\./ { print $3 }' | xargs cp -t "$3"
+}
+
+# Have the command in both guests. Its libraries come along, as 9p is slow.
+use_rtrsctl() {
+	cached "$RUN/modules/rtrsctl" build_rtrsctl guest -O2
+	on_both "cp $RUN/modules/rtrsctl/* /run/lab"
+}
+
+# Prints a build for the host, which stops at any memory error or leak.
+checked_rtrsctl() {
+	cached "$RUN/modules/rtrsctl-checked" build_rtrsctl checked \
+		'-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+	echo "$RUN/modules/rtrsctl-checked/rtrsctl"
+}

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# rtrsctl, and what goes with it. O=DIR builds outside the source tree.
+
+O ?= build
+PREFIX ?= /usr/local
+SBINDIR ?= $(PREFIX)/sbin
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+libraries := inih json-c libkeyutils smartcols
+objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
+flags = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(file <../VERSION)"' -MMD -MP -Wall -Wextra \
+	-Wshadow -Wmissing-prototypes -Wno-missing-field-initializers \
+	$(shell $(PKG_CONFIG) --cflags $(libraries))
+
+.PHONY: install clean
+
+$(O)/rtrsctl: $(objects)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(libraries))
+
+$(O)/%.o: rtrsctl/%.c ../VERSION | $(O)
+	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(O):
+	@$(PKG_CONFIG) --print-errors --exists $(libraries)
+	mkdir -p $@
+
+$(O)/%.service: systemd/%.service FORCE | $(O)
+	sed 's|/usr/sbin/rtrsctl|$(SBINDIR)/rtrsctl|' $< >$@
+
+install: $(O)/rtrsctl $(O)/rtrs-client.service $(O)/rtrs-server.service
+	install -D -t "$(DESTDIR)$(SBINDIR)" $(O)/rtrsctl
+	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(O)/*.service
+	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" udev/60-rnbd.rules
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" man/rtrsctl.8
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man5" man/rtrs.conf.5
+	install -D -m 644 rtrsctl.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/rtrsctl"
+	install -d "$(DESTDIR)/etc/rtrs"
+
+clean:
+	rm -f $(O)/*.[od] $(O)/*.service $(O)/rtrsctl
+
+FORCE:
+
+-include $(objects:.o=.d)

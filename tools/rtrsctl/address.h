@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From what people type to the addresses that the kernel takes. */
+#ifndef RTRSCTL_ADDRESS_H
+#define RTRSCTL_ADDRESS_H
+
+#include <sys/socket.h>
+
+#include "util.h"
+
+/* Both ends are in the kernel's notation. */
+struct route {
+	const char *src;	/* NULL while there is no route */
+	const char *dst;
+	bool src_given;
+};
+
+const char *parse_network(const char *text);
+const char *parse_route(const char *text);
+enum status routes_resolve(const char *text, struct list *routes);
+const char *route_text(const struct route *route);
+bool route_matches(const struct route *route, const char *path_name);
+
+bool address_to_socket(const char *address, struct sockaddr_storage *socket);
+const char *address_interface(const char *address);
+const char *interface_address(const char *interface, int family);
+const char *without_ip_prefixes(const char *text);
+
+#endif

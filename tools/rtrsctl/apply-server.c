@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* rtrsctl apply, for the server. What restricts clients comes before what admits them. */
+#include "apply.h"
+#include "key.h"
+
+#define PARAMETERS	"module/rnbd_server/parameters"
+
+static const struct section *server_section(const struct round *round)
+{
+	static const struct section defaults = { .title = "server" };
+
+	return list_at(&round->config->sections[SECTION_SERVER], 0) ?: &defaults;
+}
+
+static const char *load_parameters(const struct section *section)
+{
+	struct list parameters = {};
+
+	if (section->server.port)
+		list_add(&parameters, format("port_nr=%s", section->server.port));
+	if (section->server.listen.count)
+		list_add(&parameters,
+			 format("listen_addrs=%s", list_join(&section->server.listen, ",")));
+	return list_join(&parameters, " ");
+}
+
+static enum status check_listener(const struct section *section)
+{
+	struct list listening = split(sysfs_read(PARAMETERS, "listen_addrs"), ",");
+	const char *port = sysfs_read(PARAMETERS, "port_nr");
+	const struct list *wanted = &section->server.listen;
+
+	if ((section->server.port && !same(section->server.port, port)) ||
+	    (wanted->count && !same_texts(wanted, &listening)))
+		return fail(IN_USE, "the server listens elsewhere; 'systemctl restart rtrs-server' moves it");
+	return OK;
+}
+
+static enum status start_server(struct round *round, const struct section *section)
+{
+	enum status status = OK;
+
+	error_context = section->where;
+	if (modules_loaded(SERVER))
+		status = modules_need_ours(SERVER, "exports") ?: check_listener(section);
+	else if (announce(round, "start the server"))
+		status = modules_load_ours(SERVER, load_parameters(section), "exports");
+	if (!status && server_is_open() && announce(round, "require exports"))
+		status = sysfs_set(SERVER_CTL, "exports_required", "1");
+	status = status ?: apply_settings(round, section, &section->server.settings, OF_SERVER,
+					  transport_parameters(SERVER));
+	error_context = NULL;
+	return status;
+}
+
+/* The old secret goes in first, so that a client is accepted all along. */
+static enum status apply_identity(struct round *round, const struct section *section)
+{
+	enum status status = OK;
+
+	if (section->identity.old_secret)
+		status = apply_key(round, SERVER, key_name(section->name, true),
+				   section->identity.old_secret);
+	return status ?: apply_key(round, SERVER, key_name(section->name, false),
+				   section->identity.secret);
+}
+
+static void prune_identities(struct round *round)
+{
+	const struct section *section;
+	struct list wanted = {};
+
+	list_for_each(section, &round->config->sections[SECTION_IDENTITY]) {
+		list_add(&wanted, key_name(section->name, false));
+		if (section->identity.old_secret)
+			list_add(&wanted, key_name(section->name, true));
+	}
+	prune_keys(round, SERVER, &wanted);
+}
+
+static const char *describe(const struct export_spec *export)
+{
+	return format("%s: %s, %s, for %s%s", export->name, export->device, export->access,
+		      list_join(&export->allow, " "),
+		      same(export->id, "none") ? "" : format(", id %s", export->id));
+}
+
+static enum status apply_export(struct round *round, const struct section *section)
+{
+	const struct export_spec *wanted = &section->export, *actual = export_find(wanted->name);
+
+	if (!actual)
+		return announce(round, "add export %s", describe(wanted)) ?
+			export_write(wanted, "add_export") : OK;
+	if (same(actual->device, wanted->device) && same(actual->access, wanted->access) &&
+	    same(actual->id, wanted->id) && same_texts(&actual->allow, &wanted->allow))
+		return OK;
+	if (!same(actual->device, wanted->device) && !round->force &&
+	    export_check_unused(wanted->name))
+		return IN_USE;
+	return announce(round, "change export %s", describe(wanted)) ?
+		export_write(wanted, "change_export") : OK;
+}
+
+static void prune_exports(struct round *round)
+{
+	struct list exports = exports_all();
+	const struct export_spec *export;
+
+	list_for_each(export, &exports) {
+		if (config_find(round->config, SECTION_EXPORT, export->name))
+			continue;
+		if (!round->force && export_check_unused(export->name))
+			note_status(&round->status, IN_USE);
+		else if (announce(round, "remove export %s", export->name))
+			note_status(&round->status, export_remove(export->name));
+	}
+}
+
+void apply_server(struct round *round)
+{
+	const struct list *sections = round->config->sections;
+	enum status status = OK;
+
+	if (sections[SECTION_SERVER].count || sections[SECTION_EXPORT].count ||
+	    sections[SECTION_IDENTITY].count)
+		status = start_server(round, server_section(round));
+	note_status(&round->status, status);
+	if (status)
+		return;
+	apply_sections(round, SECTION_IDENTITY, apply_identity);
+	if (prunes(round)) {
+		prune_identities(round);
+		prune_exports(round);
+	}
+	apply_sections(round, SECTION_EXPORT, apply_export);
+}

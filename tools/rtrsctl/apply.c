@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* rtrsctl apply: what the client's and the server's halves share. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "apply.h"
+#include "command.h"
+#include "key.h"
+#include "rdma.h"
+
+#define RETRY_MAX_S	10
+
+/* Say what is about to change. Returns whether to do it. */
+bool announce(struct round *round, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	printf("%s%s\n", round->dry_run ? "would " : "", printable(vformat(fmt, args)));
+	va_end(args);
+	fflush(stdout);
+	round->changes++;
+	return !round->dry_run;
+}
+
+/* A section that fails does not stop the others. */
+enum status apply_sections(struct round *round, enum section_type type,
+			   enum status (*apply)(struct round *round, const struct section *section))
+{
+	const struct section *section;
+	enum status first = OK;
+
+	list_for_each(section, &round->config->sections[type]) {
+		enum status status;
+
+		if (round->only && !json_has(round->only, section->title))
+			continue;
+		error_context = section->where;
+		status = apply(round, section);
+		if (status)
+			json_set_flag(round->failed, section->title, true);
+		note_status(&first, status);
+	}
+	error_context = NULL;
+	note_status(&round->status, first);
+	return first;
+}
+
+/*
+ * What a section leaves out returns to its default. The server's settings are module
+ * parameters, whose defaults may lie in modprobe.d, so they stay.
+ */
+enum status apply_settings(struct round *round, const struct section *section,
+			   const struct list *assignments, enum scope scope, const char *dir)
+{
+	struct list settings = settings_of(scope);
+	const struct setting *setting;
+	enum status status = OK;
+
+	list_for_each(setting, &settings) {
+		const char *actual = dir ? setting_read(setting, dir) : NULL;
+		const char *value = assigned_value(assignments, setting);
+
+		if (!value && actual && scope != OF_SERVER)
+			value = setting_initial(setting);
+		if (value && !same(value, actual) &&
+		    announce(round, "set %s=%s in %s", setting->name, value, section->title))
+			note_status(&status, setting_write(setting, dir, value));
+	}
+	return status;
+}
+
+/* A secret cannot be read back to compare it, so one that is there is replaced silently. */
+enum status apply_key(struct round *round, enum side side, const char *name, const char *secret)
+{
+	if (!key_is_loaded(side, name))
+		announce(round, "load the %s's key %s", side_names[side], name);
+	return round->dry_run ? OK : key_load(side, name, secret);
+}
+
+void prune_keys(struct round *round, enum side side, const struct list *wanted)
+{
+	struct list loaded = key_names(side);
+	const char *name;
+
+	list_for_each(name, &loaded)
+		if (!list_has(wanted, name) &&
+		    announce(round, "remove the %s's key %s", side_names[side], name))
+			note_status(&round->status, key_unload(side, name));
+}
+
+static enum status apply_soft_roce(struct round *round, const struct section *section)
+{
+	enum status status = OK;
+	const char *interface;
+
+	list_for_each(interface, &section->interfaces)
+		if (soft_roce_needed(interface) &&
+		    announce(round, "set up Soft-RoCE on %s", interface))
+			note_status(&status, soft_roce_add(interface));
+	return status;
+}
+
+static void run_round(struct round *round, const struct args *args)
+{
+	round->config = config_read(option(args, OPT_CONFIG) ?: DEFAULT_CONFIG, true);
+	if (!round->dry_run)
+		need_root();
+	json_object_put(round->only);
+	round->only = round->failed;
+	round->failed = json_object_new_object();
+	round->status = OK;
+
+	apply_sections(round, SECTION_SOFT_ROCE, apply_soft_roce);
+	if (wants_side(args, SERVER))
+		apply_server(round);
+	if (wants_side(args, CLIENT))
+		apply_client(round);
+}
+
+enum status cmd_apply(const struct args *args)
+{
+	struct round round = {
+		.dry_run = option(args, OPT_DRY_RUN),
+		.force = option(args, OPT_FORCE),
+	};
+	bool retry = option(args, OPT_RETRY) && !round.dry_run;
+
+	run_round(&round, args);
+	for (int pause = 1; retry && json_object_object_length(round.failed);
+	     pause += pause < RETRY_MAX_S) {
+		scratch_release();
+		sleep_seconds(pause);
+		run_round(&round, args);
+	}
+	if (!round.changes && !round.status)
+		puts("Nothing to change.");
+	json_object_put(round.only);
+	json_object_put(round.failed);
+	return round.status;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Bringing the machine to the state in the configuration file. */
+#ifndef RTRSCTL_APPLY_H
+#define RTRSCTL_APPLY_H
+
+#include "config.h"
+#include "output.h"
+#include "setting.h"
+
+/* One pass over the file. */
+struct round {
+	const struct config *config;
+	bool dry_run, force;
+	enum status status;
+	unsigned int changes;
+	struct list unmapped;	/* the disks that a dry run only pretended to unmap */
+	/* Sets of sections' titles. The first round does all and has no @only. */
+	struct json_object *only, *failed;
+};
+
+__printf(2, 3) bool announce(struct round *round, const char *fmt, ...);
+enum status apply_sections(struct round *round, enum section_type type,
+			   enum status (*apply)(struct round *round,
+						const struct section *section));
+enum status apply_settings(struct round *round, const struct section *section,
+			   const struct list *assignments, enum scope scope, const char *dir);
+enum status apply_key(struct round *round, enum side side, const char *name, const char *secret);
+void prune_keys(struct round *round, enum side side, const struct list *wanted);
+
+void apply_client(struct round *round);
+void apply_server(struct round *round);
+
+/* What the file does not name is removed once, and not behind the operator's back later. */
+static inline bool prunes(const struct round *round)
+{
+	return !round->only;
+}
+
+#endif

@@ -1,0 +1,411 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Read and check the configuration file. Any fault ends the program, naming its line. */
+#include <errno.h>
+#include <ini.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "address.h"
+#include "config.h"
+#include "key.h"
+#include "output.h"
+#include "rdma.h"
+#include "setting.h"
+
+#define LINE_LEN_MAX	8192
+#define LISTEN_MAX	16
+
+/* Debian's inih has its limit on lines in a variable; elsewhere it is fixed at 200. */
+#pragma weak ini_max_line
+extern int ini_max_line;
+
+struct parser {
+	const char *file;
+	FILE *stream;
+	int line;
+	bool with_secrets;
+	bool awaits_key;		/* inih has a line that it has not called back for */
+	struct config *config;
+	struct section *section;
+	struct json_object *titles;	/* where each section began */
+};
+
+static const char * const type_names[] = {
+	[SECTION_SERVER] = "server",
+	[SECTION_EXPORT] = "export",
+	[SECTION_IDENTITY] = "identity",
+	[SECTION_SESSION] = "session",
+	[SECTION_DISK] = "disk",
+	[SECTION_SOFT_ROCE] = "soft-roce",
+};
+
+static void add_words(struct list *list, const char *value, const char *(*parse)(const char *text))
+{
+	struct list words = split(value, LIST_SEPARATORS);
+	const char *word;
+
+	list_for_each(word, &words)
+		list_add_once(list, parse(word));
+}
+
+static bool add_setting(struct list *settings, enum scope scope, const char *key, const char *value)
+{
+	const struct setting *setting = setting_find(key, scope);
+
+	if (setting)
+		assignments_add(settings, setting, value);
+	return setting;
+}
+
+/* A relative name starts at the configuration file's folder. */
+static const char *read_secret(const struct parser *parser, const char *name)
+{
+	int folder = *name == '/' ? 0 : basename(parser->file) - parser->file;
+
+	if (!parser->with_secrets)
+		return "";
+	return key_read_file(format("%.*s%s", folder, parser->file, name), name);
+}
+
+static const char *parse_listen_address(const char *text)
+{
+	const char *address = parse_network(text);
+
+	if (!address || strchr(address, '/'))
+		die(BAD_INPUT, "'%s' is not an address to listen on", text);
+	return address;
+}
+
+/* Each of these returns false for a key that its section does not have. */
+static bool set_in_server(struct parser *parser, const char *key, const char *value)
+{
+	struct section *section = parser->section;
+
+	if (is_word(key, "port"))
+		section->server.port = parse_port(value);
+	else if (is_word(key, "listen"))
+		add_words(&section->server.listen, value, parse_listen_address);
+	else
+		return add_setting(&section->server.settings, OF_SERVER, key, value);
+	if (section->server.listen.count > LISTEN_MAX)
+		die(BAD_INPUT, "a server listens on at most %d addresses", LISTEN_MAX);
+	return true;
+}
+
+static bool set_in_export(struct parser *parser, const char *key, const char *value)
+{
+	struct export_spec *export = &parser->section->export;
+
+	if (is_word(key, "device"))
+		export->device = parse_device(value);
+	else if (is_word(key, "allow"))
+		export_allow(export, value);
+	else if (is_word(key, "access"))
+		export->access = parse_access(value);
+	else if (is_word(key, "id"))
+		export->id = parse_disk_id(value);
+	else
+		return false;
+	return true;
+}
+
+static bool set_in_identity(struct parser *parser, const char *key, const char *value)
+{
+	if (is_word(key, "key_file"))
+		parser->section->identity.secret = read_secret(parser, value);
+	else if (is_word(key, "old_key_file"))
+		parser->section->identity.old_secret = read_secret(parser, value);
+	else
+		return false;
+	return true;
+}
+
+static bool set_in_session(struct parser *parser, const char *key, const char *value)
+{
+	struct session_spec *session = &parser->section->session;
+
+	if (is_word(key, "path"))
+		add_words(&session->paths, value, parse_route);
+	else if (is_word(key, "port"))
+		session->port = parse_port(value);
+	else if (is_word(key, "identity"))
+		session->identity = parse_identity(value);
+	else if (is_word(key, "key_file"))
+		session->secret = read_secret(parser, value);
+	else if (is_word(key, "connections"))
+		session->connections = parse_connections(value);
+	else if (is_word(key, "allow_partial"))
+		session->allow_partial = parse_yes_no(key, value);
+	else
+		return add_setting(&session->settings, OF_SESSION, key, value);
+	return true;
+}
+
+static bool set_in_disk(struct parser *parser, const char *key, const char *value)
+{
+	struct disk_spec *disk = &parser->section->disk.spec;
+
+	if (is_word(key, "session"))
+		parser->section->disk.session = value;
+	else if (is_word(key, "export"))
+		disk->export = parse_export_name(value);
+	else if (is_word(key, "access"))
+		disk->access = parse_access(value);
+	else if (is_word(key, "poll_queues"))
+		disk->poll_queues = parse_poll_queues(value);
+	else
+		return add_setting(&disk->settings, OF_DISK, key, value);
+	return true;
+}
+
+static bool set_in_soft_roce(struct parser *parser, const char *key, const char *value)
+{
+	if (!is_word(key, "interface"))
+		return false;
+	add_words(&parser->section->interfaces, value, parse_interface);
+	return true;
+}
+
+static bool (* const setters[])(struct parser *parser, const char *key, const char *value) = {
+	[SECTION_SERVER] = set_in_server,
+	[SECTION_EXPORT] = set_in_export,
+	[SECTION_IDENTITY] = set_in_identity,
+	[SECTION_SESSION] = set_in_session,
+	[SECTION_DISK] = set_in_disk,
+	[SECTION_SOFT_ROCE] = set_in_soft_roce,
+};
+
+/* A list's key may be repeated, and any other may not. */
+static void note_key(struct section *section, const char *key)
+{
+	const char *seen;
+
+	if (is_word(key, "path") || is_word(key, "allow") || is_word(key, "listen") ||
+	    is_word(key, "interface"))
+		return;
+	list_for_each(seen, &section->keys)
+		if (is_word(seen, key))
+			die(BAD_INPUT, "%s is given twice in [%s]", key, section->title);
+	list_add(&section->keys, format("%s", key));
+}
+
+static const char *unquoted(const char *text)
+{
+	int len = strlen(text);
+
+	if (len >= 2 && strchr("\"'", text[0]) && text[len - 1] == text[0])
+		return format("%.*s", len - 2, text + 1);
+	return format("%s", text);
+}
+
+static int handle_key(void *context, const char *header __unused, const char *key,
+		      const char *text)
+{
+	struct parser *parser = context;
+	struct section *section = parser->section;
+	const char *value = unquoted(text);
+
+	parser->awaits_key = false;
+	if (!section)
+		die(BAD_INPUT, "%s stands before any [section]", key);
+	if (!*value)
+		die(BAD_INPUT, "%s has no value", key);
+	note_key(section, key);
+	if (!setters[section->type](parser, key, value))
+		die(BAD_INPUT, "[%s] has no key '%s'; see rtrs.conf(5)", section->title, key);
+	return true;
+}
+
+static enum section_type parse_type(const char *text)
+{
+	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
+		if (is_word(text, type_names[type]))
+			return type;
+	die(BAD_INPUT, "no section type '%s'; there are %s", text,
+	    "server, export, identity, session, disk and soft-roce");
+}
+
+static void init_section(struct section *section)
+{
+	const char *name = section->name;
+
+	if (section->type == SECTION_EXPORT)
+		section->export = (struct export_spec){ parse_export_name(name), NULL, "rw", "none" };
+	else if (section->type == SECTION_IDENTITY)
+		parse_identity(name);
+	else if (section->type == SECTION_SESSION)
+		section->session = (struct session_spec){ parse_session_name(name), DEFAULT_PORT,
+							  "", .allow_partial = true };
+	else if (section->type == SECTION_DISK)
+		section->disk.spec = (struct disk_spec){ parse_export_name(name), "rw" };
+	else if (*name)
+		die(BAD_INPUT, "[%s] takes no name", type_names[section->type]);
+}
+
+/* inih cuts a header at 49 characters, and does not tell of a section without keys. */
+static void begin_section(struct parser *parser, char *line)
+{
+	struct section *section = scratch(sizeof(*section));
+	size_t len = strlen(line);
+	char *name = line + 1;
+
+	if (line[len - 1] != ']')
+		die(BAD_INPUT, "a section's line ends with ']'");
+	line[len - 1] = '\0';
+	name = trim(name);
+	section->type = parse_type(strsep(&name, " \t"));
+	section->name = unquoted(name ? trim(name) : "");
+	section->title = trim(format("%s %s", type_names[section->type], section->name));
+	section->where = error_context;
+	init_section(section);
+	if (json_has(parser->titles, section->title))
+		die(BAD_INPUT, "[%s] is already at %s", section->title,
+		    json_text(parser->titles, section->title));
+	json_set_text(parser->titles, section->title, section->where);
+	list_add(&parser->config->sections[section->type], section);
+	parser->section = section;
+}
+
+/* inih would take only ';' after a value, and indentation for a continued value. */
+static char *strip_line(char *line)
+{
+	for (char *c = line; *c; c++) {
+		if (strchr("#;", *c) && (c == line || strchr(" \t", c[-1]))) {
+			*c = '\0';
+			break;
+		}
+	}
+	return trim(line);
+}
+
+/* inih's reader. It passes on only the lines that should hold a key. */
+static char *read_line(char *buffer, int size, void *context)
+{
+	struct parser *parser = context;
+	char raw[LINE_LEN_MAX + 2], *line;
+	int len = 0, c = 0;
+
+	if (parser->awaits_key)
+		die(BAD_INPUT, "expected KEY = VALUE or [SECTION]");
+	while (c != '\n' && len <= LINE_LEN_MAX && (c = getc(parser->stream)) != EOF)
+		raw[len++] = c;
+	if (ferror(parser->stream))
+		die(BAD_INPUT, "cannot read %s: %s", parser->file, strerror(errno));
+	if (!len)
+		return NULL;
+	raw[len] = '\0';
+	error_context = format("%s:%d", parser->file, ++parser->line);
+	if ((int)strlen(raw) < len)
+		die(BAD_INPUT, "this is not UTF-8 text; was the file saved as UTF-16?");
+	line = strip_line(skip_bom(raw));
+	if (len > LINE_LEN_MAX || (int)strlen(line) >= size)
+		die(BAD_INPUT, "the line is longer than %d bytes", size - 1);
+	if (*line == '[')
+		begin_section(parser, line);
+	parser->awaits_key = *line && *line != '[';
+	return strcpy(buffer, parser->awaits_key ? line : "");
+}
+
+static void need_key(const struct section *section, bool present, const char *key)
+{
+	if (!present)
+		die(BAD_INPUT, "[%s] needs %s", section->title, key);
+}
+
+static void check_session(const struct config *config, const struct section *section)
+{
+	const struct session_spec *session = &section->session;
+	const struct section *other;
+
+	need_key(section, session->paths.count, "a path");
+	need_key(section, !session->secret || *session->identity, "an identity for its key_file");
+	need_key(section, session->secret || !*session->identity, "a key_file for its identity");
+	list_for_each(other, &config->sections[SECTION_SESSION])
+		if (session->secret && same(other->session.identity, session->identity) &&
+		    other->session.secret && !same(other->session.secret, session->secret))
+			die(BAD_INPUT, "[%s] has another secret for the identity %s", other->title,
+			    session->identity);
+}
+
+static bool polls(const struct section *section)
+{
+	return section->disk.spec.poll_queues && !same(section->disk.spec.poll_queues, "0");
+}
+
+static void check_disk(const struct parser *parser, struct section *section)
+{
+	const struct list *sessions = &parser->config->sections[SECTION_SESSION];
+	const struct section *other;
+
+	if (!section->disk.session && sessions->count == 1)
+		section->disk.session = ((struct section *)sessions->items[0])->name;
+	need_key(section, section->disk.session, "a session");
+	if (!json_has(parser->titles, format("session %s", section->disk.session)))
+		die(BAD_INPUT, "there is no [session %s]", section->disk.session);
+	list_for_each(other, &parser->config->sections[SECTION_DISK]) {
+		if (other == section)
+			break;
+		if (!same(other->disk.session, section->disk.session))
+			continue;
+		if (same(other->disk.spec.export, section->disk.spec.export))
+			die(BAD_INPUT, "[%s] maps the same export", other->title);
+		if (polls(other) || polls(section))
+			die(BAD_INPUT, "a disk with poll queues cannot share its session, as [%s] would",
+			    other->title);
+	}
+}
+
+static void check_section(const struct parser *parser, struct section *section)
+{
+	error_context = section->where;
+	if (section->type == SECTION_EXPORT) {
+		need_key(section, section->export.device, "a device");
+		need_key(section, section->export.allow.count, "allow, to say who may map it");
+	} else if (section->type == SECTION_IDENTITY) {
+		need_key(section, section->identity.secret, "a key_file");
+	} else if (section->type == SECTION_SESSION) {
+		check_session(parser->config, section);
+	} else if (section->type == SECTION_DISK) {
+		check_disk(parser, section);
+	}
+}
+
+/* Without @with_secrets, key files are not opened and every secret is "". */
+const struct config *config_read(const char *file, bool with_secrets)
+{
+	struct parser parser = {
+		.file = file,
+		.stream = fopen(file, "re"),
+		.with_secrets = with_secrets,
+	};
+	struct section *section;
+
+	if (!parser.stream)
+		die(BAD_INPUT, "cannot read %s: %s", file, strerror(errno));
+	parser.config = scratch(sizeof(*parser.config));
+	parser.titles = json_object_new_object();
+	if (&ini_max_line)
+		ini_max_line = LINE_LEN_MAX + 1;
+	if (ini_parse_stream(read_line, &parser, handle_key, &parser))
+		die(BAD_INPUT, "expected KEY = VALUE or [SECTION]");
+	fclose(parser.stream);
+
+	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
+		list_for_each(section, &parser.config->sections[type])
+			check_section(&parser, section);
+	error_context = NULL;
+	json_object_put(parser.titles);
+	return parser.config;
+}
+
+const struct section *config_find(const struct config *config, enum section_type type,
+				  const char *name)
+{
+	const struct section *section;
+
+	list_for_each(section, &config->sections[type])
+		if (same(section->name, name))
+			return section;
+	return NULL;
+}

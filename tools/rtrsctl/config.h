@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The configuration file, which rtrs.conf(5) describes. */
+#ifndef RTRSCTL_CONFIG_H
+#define RTRSCTL_CONFIG_H
+
+#include "export.h"
+#include "map.h"
+
+#define DEFAULT_CONFIG	"/etc/rtrs/rtrs.conf"
+
+enum section_type {
+	SECTION_SERVER,
+	SECTION_EXPORT,
+	SECTION_IDENTITY,
+	SECTION_SESSION,
+	SECTION_DISK,
+	SECTION_SOFT_ROCE,
+	NR_SECTION_TYPES
+};
+
+struct section {
+	enum section_type type;
+	const char *name;	/* "" if the type takes none */
+	const char *title;	/* "type name" */
+	const char *where;	/* "file:line" */
+	struct list keys;	/* those that cannot be repeated, once seen */
+	union {
+		struct {
+			const char *port;
+			struct list listen, settings;
+		} server;
+		struct {
+			const char *secret, *old_secret;
+		} identity;
+		struct {
+			const char *session;
+			struct disk_spec spec;
+		} disk;
+		struct export_spec export;
+		struct session_spec session;
+		struct list interfaces;
+	};
+};
+
+struct config {
+	struct list sections[NR_SECTION_TYPES];
+};
+
+const struct config *config_read(const char *file, bool with_secrets);
+const struct section *config_find(const struct config *config, enum section_type type,
+				  const char *name);
+
+#endif

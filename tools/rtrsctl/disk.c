@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The client's mapped disks: finding them, and rtrsctl unmap, resize and remap. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "disk.h"
+#include "explain.h"
+
+#define SECTOR_SIZE	512
+/* udev opens a disk for a moment after each change. */
+#define PROBE_WAIT_S	2
+
+struct list disks_all(void)
+{
+	struct list names = sysfs_list("block", ""), disks = {};
+	const char *name;
+
+	list_for_each(name, &names)
+		if (after_prefix(name, "rnbd") && sysfs_has(disk_dir(name), "session"))
+			list_add(&disks, name);
+	return disks;
+}
+
+/* @text is a kernel name, a device node or a link to one, EXPORT or EXPORT@SESSION. */
+struct list disks_matching(const char *text)
+{
+	struct list disks = disks_all(), found = {};
+	const char *node, *disk;
+	char real[PATH_MAX];
+
+	node = *text == '/' && realpath(text, real) ? real : text;
+	list_for_each(disk, &disks) {
+		const char *export = sysfs_read(disk_dir(disk), "mapping_path") ?: "";
+		const char *session = sysfs_read(disk_dir(disk), "session") ?: "";
+
+		if (same(text, disk) || same(after_prefix(node, "/dev/"), disk)) {
+			found.count = 0;
+			list_add(&found, disk);
+			break;
+		}
+		if (same(text, export) || same(text, format("%s@%s", export, session)))
+			list_add(&found, disk);
+	}
+	return found;
+}
+
+const char *disk_operand(const char *text)
+{
+	struct list found = disks_matching(text);
+
+	if (!found.count)
+		die(NOT_FOUND, "no mapped disk named %s", text);
+	if (found.count > 1)
+		die(BAD_INPUT, "%s could be any of %s", text, list_join(&found, ", "));
+	return found.items[0];
+}
+
+const char *disk_find(const char *session, const char *export)
+{
+	return sysfs_link_name(CLIENT_CTL "/devices", format("%s@%s", sysfs_name(export), session));
+}
+
+/* Of any block device, in bytes. */
+long long disk_size(const char *disk)
+{
+	return atoll(sysfs_read("class/block", format("%s/size", disk)) ?: "0") * SECTOR_SIZE;
+}
+
+/* Mounted, or under another driver. Only the kernel knows of other openers. */
+bool disk_is_claimed(const char *disk)
+{
+	int fd = sysfs_copy() ? -1 : open(format("/dev/%s", disk), O_RDONLY | O_EXCL | O_CLOEXEC);
+
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && !sysfs_copy() && errno == EBUSY;
+}
+
+enum status disk_unmap(const char *disk, bool force)
+{
+	const char *dir = disk_dir(disk), *export = sysfs_read(dir, "mapping_path") ?: "";
+	double deadline = seconds_now() + PROBE_WAIT_S;
+	int error;
+
+	while ((error = sysfs_write(dir, "unmap_device", force ? "force" : "normal")) == EBUSY) {
+		if (seconds_now() > deadline)
+			return fail(IN_USE, "/dev/%s (%s) is in use, and stays mapped", disk,
+				    export);
+		sleep_seconds(0.1);
+	}
+	return error ? fail(FAILED, "cannot unmap /dev/%s: %s", disk, strerror(error)) : OK;
+}
+
+enum status cmd_unmap(const struct args *args)
+{
+	struct list disks = option(args, OPT_ALL) ? disks_all() : (struct list){};
+	enum status status = OK;
+	const char *name;
+
+	if (!option(args, OPT_ALL) == !args->operands.count)
+		return fail(BAD_INPUT, "either name the disks or give --all");
+	list_for_each(name, &args->operands)
+		list_add_once(&disks, disk_operand(name));
+	list_for_each(name, &disks)
+		note_status(&status, disk_unmap(name, option(args, OPT_FORCE)));
+	return status;
+}
+
+static long long parse_size(const char *text)
+{
+	static const char units[] = "KMGTP";
+	char *rest = format("%s", text);
+	size_t digits = strspn(rest, "0123456789");
+	const char *unit = trim(rest + digits), *letter = strchr(units, toupper(*unit));
+	int shift = 0;
+
+	if (*unit && letter && (!unit[1] || is_word(unit + 1, "iB")))
+		shift = 10 * (letter - units + 1);
+	else if (!digits || (*unit && !is_word(unit, "B")))
+		die(BAD_INPUT, "'%s': a size is a whole number of bytes, KiB, MiB, GiB, TiB or PiB",
+		    text);
+	rest[digits] = '\0';
+	return parse_number("the size", rest, 0, LLONG_MAX >> shift) << shift;
+}
+
+enum status cmd_resize(const struct args *args)
+{
+	long long size = parse_size(operand(args, 1));
+	const char *disk = disk_operand(operand(args, 0));
+	int block = atoi(sysfs_read("block", format("%s/queue/logical_block_size", disk)) ?: "512");
+
+	if (size % block)
+		return fail(BAD_INPUT, "the size must be a multiple of %d bytes", block);
+	if (size < disk_size(disk) && !option(args, OPT_FORCE))
+		return fail(BAD_INPUT, "that would shrink /dev/%s from %lld bytes; give --force",
+			    disk, disk_size(disk));
+	if (!same(sysfs_read(disk_dir(disk), "state"), "open"))
+		return fail(UNREACHABLE, "/dev/%s is not open on the server", disk);
+	return sysfs_set(disk_dir(disk), "resize", format("%lld", size / SECTOR_SIZE));
+}
+
+enum status cmd_remap(const struct args *args)
+{
+	const char *dir = disk_dir(disk_operand(operand(args, 0)));
+	struct attempt attempt = {
+		.session = sysfs_read(dir, "session"),
+		.export = sysfs_read(dir, "mapping_path"),
+	};
+	int error;
+
+	error = attempt_write(&attempt, dir, "remap_device",
+			      option(args, OPT_FORCE) ? "force" : "1");
+	return !error || error == EALREADY ? OK : explain(&attempt, error);
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From the errno of a connect or an open to its cause, in words. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "explain.h"
+#include "sysfs.h"
+
+#define LOG_RECORD_MAX	8192
+#define LOG_LINES_SHOWN	4
+
+/* The message is @before, the subject's name, and @after. */
+static const struct cause {
+	int error;
+	enum status status;
+	enum { NOTHING, SERVERS, SESSION, EXPORT } subject;
+	const char *before, *after;
+} causes[] = {
+	{ EHOSTUNREACH, UNREACHABLE, SERVERS, "cannot reach ",
+	  " over an RDMA device; try 'rtrsctl doctor'" },
+	{ EADDRNOTAVAIL, UNREACHABLE, SERVERS, "cannot reach ",
+	  ": the source is no address of an RDMA device here" },
+	{ ETIMEDOUT, UNREACHABLE, SERVERS, "no answer from ", "; try 'rtrsctl doctor'" },
+	{ ECONNRESET, UNREACHABLE, SERVERS, "no RTRS server listens at ", ", or it hung up" },
+	{ ECONNABORTED, UNREACHABLE, SESSION, "session ", " has no path up" },
+	{ EADDRINUSE, IN_USE, SESSION, "server refused: another client has a session named " },
+	{ EUSERS, REFUSED, NOTHING,
+	  "server refused: it is at its limit of sessions, paths or connections" },
+	{ ENOMEM, REFUSED, NOTHING,
+	  "out of memory: the server's budget for buffers is used up, or either side has none left" },
+	{ ENOKEY, REFUSED, NOTHING,
+	  "authentication failed: an identity is required, or one side has no key for it" },
+	{ EKEYREJECTED, REFUSED, NOTHING,
+	  "authentication failed: the server does not have the same secret for this identity" },
+	{ ENOPROTOOPT, REFUSED, NOTHING,
+	  "the server cannot authenticate, so it is probably mainline's; give no identity" },
+	{ EPROTO, FAILED, NOTHING, "the server's reply makes no sense" },
+	{ ENOENT, REFUSED, EXPORT, "server refused: no export named " },
+	{ ECONNREFUSED, REFUSED, EXPORT, "server refused: export ",
+	  " does not allow this client, or not this access" },
+	{ EROFS, REFUSED, EXPORT, "server refused: export ", " is read-only; ask for access ro" },
+	{ EACCES, REFUSED, EXPORT, "server refused: the device behind ",
+	  " is read-only; ask for access ro" },
+	{ ENOMEDIUM, REFUSED, EXPORT, "server refused: the device behind ", " is missing" },
+	{ ENOTBLK, REFUSED, EXPORT, "server refused: ", " is not a block device" },
+	{ EBUSY, IN_USE, EXPORT, "server refused: the device behind ", " is in use on the server" },
+	{ EPERM, IN_USE, EXPORT, "server refused: another client has ", " mapped for writing" },
+	{ EMFILE, REFUSED, SESSION, "server refused: session ", " has too many disks" },
+	{ EMEDIUMTYPE, REFUSED, EXPORT, "not resumed: ",
+	  " is now another disk, has shrunk or has another block size; see rtrsctl(8) on remap" },
+	{ ESTALE, REFUSED, EXPORT, "not resumed: the server lost cached writes to ",
+	  "; unmount it, use --force, and check the filesystem" },
+	{ EEXIST, IN_USE, SESSION, "session ", " already has this path or disk" },
+};
+
+static void read_log(struct attempt *attempt, int fd)
+{
+	char record[LOG_RECORD_MAX];
+	ssize_t len;
+
+	while ((len = read(fd, record, sizeof(record) - 1)) > 0) {
+		const char *text;
+
+		record[len] = '\0';
+		record[strcspn(record, "\n")] = '\0';
+		text = strchr(record, ';');
+		if (text && attempt->session && strstr(text, attempt->session) &&
+		    (strstr(text, "rtrs") || strstr(text, "rnbd")) &&
+		    attempt->log.count < LOG_LINES_SHOWN)
+			list_add_once(&attempt->log, format("%s", text + 1));
+	}
+}
+
+/* As sysfs_write(). Only the kernel's log tells which of several paths failed. */
+int attempt_write(struct attempt *attempt, const char *dir, const char *file, const char *value)
+{
+	int log = sysfs_copy() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC), error;
+
+	if (log < 0)
+		return sysfs_write(dir, file, value);
+	lseek(log, 0, SEEK_END);
+	error = sysfs_write(dir, file, value);
+	if (error)
+		read_log(attempt, log);
+	close(log);
+	return error;
+}
+
+static const struct cause *find_cause(const struct attempt *attempt, int error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		if (causes[i].error == error && (causes[i].subject != EXPORT || attempt->export))
+			return &causes[i];
+	return NULL;
+}
+
+enum status explain(const struct attempt *attempt, int error)
+{
+	const struct cause *cause = find_cause(attempt, error);
+	const char *line, *subjects[] = {
+		[NOTHING] = "",
+		[SERVERS] = attempt->servers ?: "the server",
+		[SESSION] = attempt->session,
+		[EXPORT] = attempt->export,
+	};
+	enum status status = cause ? cause->status : FAILED;
+
+	if (cause)
+		fail(status, "%s%s%s", cause->before, subjects[cause->subject], cause->after ?: "");
+	else
+		fail(status, "%s: %s", attempt->export ?: subjects[SERVERS], strerror(error));
+	if (!cause || cause->subject <= SERVERS)
+		list_for_each(line, &attempt->log)
+			fail(status, "kernel: %s", line);
+	return status;
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The server's exports, and rtrsctl export. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "address.h"
+#include "command.h"
+#include "export.h"
+#include "key.h"
+#include "map.h"
+#include "output.h"
+
+#define EXPORTS		SERVER_CTL "/exports"
+#define DEVICES		SERVER_CTL "/devices"
+#define DEVICE_LEN_MAX	1023
+#define ID_LEN_MAX	128
+#define CLIENTS_MAX	64
+
+/* The device need not exist yet. */
+const char *parse_device(const char *text)
+{
+	struct stat info;
+
+	check_word("a device's path", text, DEVICE_LEN_MAX, "");
+	if (*text != '/')
+		die(BAD_INPUT, "'%s': a device's path starts with '/'", text);
+	if (!stat(text, &info) && !S_ISBLK(info.st_mode))
+		die(BAD_INPUT, "%s is not a block device%s", text,
+		    S_ISREG(info.st_mode) ? "; losetup makes one of a file" : "");
+	return text;
+}
+
+const char *parse_disk_id(const char *text)
+{
+	check_word("an id", text, ID_LEN_MAX, "");
+	return is_word(text, "none") ? "none" : text;
+}
+
+static const char *parse_client(const char *text)
+{
+	const char *identity = after_prefix(text, "id:"), *network;
+
+	if (is_word(text, "any") || is_word(text, "none"))
+		return is_word(text, "any") ? "any" : "none";
+	if (identity)
+		return format("id:%s", parse_identity(identity));
+	network = parse_network(text);
+	if (!network)
+		die(BAD_INPUT, "'%s' is not an address, a network, id:IDENTITY, any or none", text);
+	return network;
+}
+
+/* Add clients that are separated by commas or white space. */
+void export_allow(struct export_spec *export, const char *clients)
+{
+	struct list words = split(clients, LIST_SEPARATORS);
+	const char *word;
+
+	if (!words.count)
+		die(BAD_INPUT, "the list of clients is empty; 'none' allows nobody");
+	list_for_each(word, &words)
+		list_add_once(&export->allow, parse_client(word));
+	if (export->allow.count > CLIENTS_MAX)
+		die(BAD_INPUT, "an export allows at most %d clients or networks", CLIENTS_MAX);
+	if (export->allow.count > 1 && list_has(&export->allow, "none"))
+		die(BAD_INPUT, "'none' cannot be allowed along with others");
+	list_sort(&export->allow);
+}
+
+const struct export_spec *export_find(const char *name)
+{
+	const char *dir = format(EXPORTS "/%s", sysfs_name(name)), *id = sysfs_read(dir, "id");
+	struct export_spec *export = scratch(sizeof(*export));
+
+	export->name = sysfs_read(dir, "name");
+	export->device = sysfs_read(dir, "device");
+	export->access = sysfs_read(dir, "access_mode");
+	export->id = id && *id ? id : "none";
+	export->allow = split(sysfs_read(dir, "allow"), ",");
+	return export->name ? export : NULL;
+}
+
+struct list exports_all(void)
+{
+	struct list names = sysfs_list(EXPORTS, ""), exports = {};
+	const char *name;
+
+	list_for_each(name, &names) {
+		const struct export_spec *export = export_find(name);
+
+		if (export)
+			list_add(&exports, export);
+	}
+	return exports;
+}
+
+struct list export_uses(void)
+{
+	struct list devices = sysfs_list(DEVICES, ""), uses = {};
+	const char *device, *session;
+
+	list_for_each(device, &devices) {
+		const char *dir = format(DEVICES "/%s/sessions", device);
+		struct list sessions = sysfs_list(dir, "");
+
+		list_for_each(session, &sessions) {
+			struct export_use *use = scratch(sizeof(*use));
+
+			use->dir = format("%s/%s", dir, session);
+			use->export = sysfs_read(use->dir, "mapping_path");
+			use->device = device;
+			use->session = session;
+			list_add(&uses, use);
+		}
+	}
+	return uses;
+}
+
+static struct list sessions_using(const struct list *uses, const char *name)
+{
+	const struct export_use *use;
+	struct list sessions = {};
+
+	list_for_each(use, uses)
+		if (same(use->export, name))
+			list_add(&sessions, use->session);
+	return sessions;
+}
+
+enum status export_check_unused(const char *name)
+{
+	struct list uses = export_uses(), sessions = sessions_using(&uses, name);
+
+	if (!sessions.count)
+		return OK;
+	return fail(IN_USE, "export %s is mapped by %s; --force makes their IO fail", name,
+		    list_join(&sessions, ", "));
+}
+
+/* @control is "add_export" or "change_export". */
+enum status export_write(const struct export_spec *export, const char *control)
+{
+	const char *options = format("name=%s", export->name);
+	int error;
+
+	if (export->device)
+		options = format("%s device=%s", options, export->device);
+	if (export->allow.count)
+		options = format("%s allow=%s", options, list_join(&export->allow, ","));
+	if (export->access)
+		options = format("%s access_mode=%s", options, export->access);
+	if (export->id)
+		options = format("%s id=%s", options, export->id);
+	error = sysfs_write(SERVER_CTL, control, options);
+	if (error == EEXIST)
+		return fail(IN_USE, "an export named %s exists; see 'rtrsctl export change'",
+			    export->name);
+	if (error == ENOSPC)
+		return fail(FAILED, "the server has as many exports as it can have");
+	if (error == E2BIG)
+		return fail(BAD_INPUT, "export %s: its options exceed a page", export->name);
+	return error ? fail(FAILED, "cannot export %s: %s", export->name, strerror(error)) : OK;
+}
+
+enum status export_remove(const char *name)
+{
+	return sysfs_set(SERVER_CTL, "remove_export", name);
+}
+
+static struct export_spec parse_export(const struct args *args)
+{
+	struct export_spec export = { .name = parse_export_name(operand(args, 0)) };
+	const char *clients;
+
+	list_for_each(clients, &args->options[OPT_ALLOW])
+		export_allow(&export, clients);
+	export.access = parsed_option(args, OPT_ACCESS, parse_access);
+	export.id = parsed_option(args, OPT_ID, parse_disk_id);
+	return export;
+}
+
+static enum status need_export(const char *name)
+{
+	return export_find(name) ? OK : fail(NOT_FOUND, "no export named %s", name);
+}
+
+enum status cmd_export_add(const struct args *args)
+{
+	struct export_spec export = parse_export(args);
+	struct stat info;
+
+	export.device = parse_device(operand(args, 1));
+	if (!export.allow.count)
+		return fail(BAD_INPUT, "say who may map it, as in --allow 192.0.2.0/24");
+	if (stat(export.device, &info))
+		return fail(NOT_FOUND, "%s: %s", export.device, strerror(errno));
+	return modules_load_ours(SERVER, NULL, "exports") ?: export_write(&export, "add_export");
+}
+
+enum status cmd_export_change(const struct args *args)
+{
+	struct export_spec export = parse_export(args);
+
+	if (!export.allow.count && !export.access && !export.id)
+		return fail(BAD_INPUT, "give --allow, --access or --id");
+	return need_export(export.name) ?: export_write(&export, "change_export");
+}
+
+enum status cmd_export_remove(const struct args *args)
+{
+	const char *name = parse_export_name(operand(args, 0));
+
+	return need_export(name) ?: (option(args, OPT_FORCE) ? OK : export_check_unused(name)) ?:
+	       export_remove(name);
+}
+
+static void print_exports(struct json_object *document)
+{
+	struct libscols_table *table = table_new("NAME,DEVICE,ACCESS,ALLOW,MAPPED BY");
+	struct json_object *export;
+
+	json_for_each(export, document, "exports")
+		table_add(table, NULL, (const char *[]){
+			json_text(export, "name"), json_text(export, "device"),
+			json_text(export, "access_mode"), json_join(export, "allow"),
+			json_join(export, "sessions") });
+	if (json_number(document, "open"))
+		puts("Exports are not required: any client can map any block device.");
+	else if (scols_table_is_empty(table))
+		puts("No exports.");
+	table_print(table);
+}
+
+enum status cmd_export_list(const struct args *args)
+{
+	struct json_object *document = json_object_new_object();
+	struct json_object *array = json_set_array(document, "exports");
+	struct list exports = exports_all(), uses = export_uses();
+	const struct export_spec *export;
+
+	json_set_flag(document, "open", server_is_open());
+	list_for_each(export, &exports) {
+		struct list sessions = sessions_using(&uses, export->name);
+		struct json_object *entry = json_append_object(array);
+
+		json_set_text(entry, "name", export->name);
+		json_set_text(entry, "device", export->device);
+		json_set_text(entry, "access_mode", export->access);
+		json_set_text(entry, "id", same(export->id, "none") ? NULL : export->id);
+		json_set_texts(entry, "allow", &export->allow);
+		json_set_texts(entry, "sessions", &sessions);
+	}
+	document_print(document, option(args, OPT_JSON), print_exports);
+	return OK;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The server's exports, and who has them open. */
+#ifndef RTRSCTL_EXPORT_H
+#define RTRSCTL_EXPORT_H
+
+#include "util.h"
+
+/* The texts have been checked, and are in the kernel's notation or NULL. */
+struct export_spec {
+	const char *name, *device, *access, *id;
+	struct list allow;
+};
+
+/* One session's use of one device. */
+struct export_use {
+	const char *export, *device, *session, *dir;
+};
+
+const char *parse_device(const char *text);
+const char *parse_disk_id(const char *text);
+void export_allow(struct export_spec *export, const char *clients);
+
+struct list exports_all(void);
+const struct export_spec *export_find(const char *name);
+struct list export_uses(void);
+enum status export_check_unused(const char *name);
+enum status export_write(const struct export_spec *export, const char *control);
+enum status export_remove(const char *name);
+
+#endif

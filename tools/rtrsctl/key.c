@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Secrets, in files and in the modules' keyrings. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <keyutils.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "key.h"
+#include "output.h"
+
+#define IDENTITY_MAX	63
+#define SECRET_MIN	16
+#define SECRET_MAX	256
+#define KEY_FILE_MAX	1024
+#define RANDOM_BYTES	32
+
+const char *parse_identity(const char *identity)
+{
+	bool valid = *identity && strlen(identity) <= IDENTITY_MAX;
+
+	for (const char *c = identity; *c; c++)
+		valid &= isascii(*c) && (isalnum(*c) || strchr("._@-", *c));
+	if (!valid)
+		die(BAD_INPUT, "'%s': an identity is 1 to %d letters, digits and ._@-",
+		    identity, IDENTITY_MAX);
+	return identity;
+}
+
+const char *key_name(const char *identity, bool old)
+{
+	return format("%s:%s", old ? "rtrs-old" : "rtrs", parse_identity(identity));
+}
+
+static FILE *open_key_file(const char *file, const char *typed)
+{
+	FILE *stream = same(file, "-") ? stdin : fopen(file, "re");
+	struct stat info;
+
+	/* The name stays unsaid, as it may be a secret that was typed in its place. */
+	if (!stream && !strpbrk(typed, "/.") && strlen(typed) >= SECRET_MIN)
+		die(BAD_INPUT, "no such key file; give the name of a file, not the secret");
+	if (!stream || fstat(fileno(stream), &info))
+		die(BAD_INPUT, "cannot read %s: %s", file, strerror(errno));
+	if (stream != stdin && S_ISREG(info.st_mode) && (info.st_mode & S_IRWXO))
+		die(BAD_INPUT, "%s is open to every user; run chmod 600 on it", file);
+	return stream;
+}
+
+/*
+ * A secret is one word of text, so that it survives editors and the clipboard.
+ * @typed is the file's name as the user gave it.
+ */
+const char *key_read_file(const char *file, const char *typed)
+{
+	FILE *stream = open_key_file(file, typed);
+	char *secret = scratch(KEY_FILE_MAX + 1);
+	size_t len;
+	bool valid;
+
+	prctl(PR_SET_DUMPABLE, 0);
+	len = fread(secret, 1, KEY_FILE_MAX, stream);
+	if (ferror(stream))
+		die(BAD_INPUT, "cannot read %s: %s", file, strerror(errno));
+	fclose(stream);
+
+	valid = len < KEY_FILE_MAX && strlen(secret) == len;
+	secret = trim(skip_bom(secret));
+	for (len = 0; secret[len]; len++)
+		valid &= secret[len] > ' ' && secret[len] <= '~';
+	if (!valid || len < SECRET_MIN || len > SECRET_MAX)
+		die(BAD_INPUT, "%s must hold one word of %d to %d ASCII characters", file,
+		    SECRET_MIN, SECRET_MAX);
+	return secret;
+}
+
+static key_serial_t keyring_of(enum side side)
+{
+	return atoi(sysfs_read(transport_parameters(side), "keyring") ?: "0");
+}
+
+/* Returns the keys' names, and in @serials, which has the same order, their numbers. */
+static struct list read_keyring(enum side side, key_serial_t **serials)
+{
+	key_serial_t keyring = keyring_of(side), *all = NULL;
+	struct list names = {};
+	long size;
+
+	size = keyring ? keyctl_read_alloc(keyring, (void **)&all) : 0;
+	if (size < 0)
+		die(FAILED, "cannot read the %s's keys: %s", side_names[side], strerror(errno));
+	*serials = scratch(size);
+	for (size_t i = 0; i < size / sizeof(*all); i++) {
+		char *description;
+
+		if (keyctl_describe_alloc(all[i], &description) < 0)
+			continue;
+		(*serials)[names.count] = all[i];
+		list_add(&names, format("%s", strrchr(description, ';') + 1));
+		free(description);
+	}
+	free(all);
+	return names;
+}
+
+struct list key_names(enum side side)
+{
+	key_serial_t *serials;
+
+	return read_keyring(side, &serials);
+}
+
+bool key_is_loaded(enum side side, const char *name)
+{
+	struct list names = key_names(side);
+
+	return list_has(&names, name);
+}
+
+/*
+ * Only a key's possessor may update it, and no process possesses the modules'
+ * keyrings. Linking a new key replaces the old one in a single step instead.
+ */
+enum status key_load(enum side side, const char *name, const char *secret)
+{
+	enum status status = modules_load_ours(side, NULL, "authentication");
+	key_serial_t key;
+
+	if (status)
+		return status;
+	need_root();
+	key = add_key("logon", name, secret, strlen(secret), KEY_SPEC_THREAD_KEYRING);
+	if (key < 0 || keyctl_link(key, keyring_of(side)))
+		return fail(FAILED, "cannot load the key %s: %s", name, strerror(errno));
+	keyctl_unlink(key, KEY_SPEC_THREAD_KEYRING);
+	return OK;
+}
+
+enum status key_unload(enum side side, const char *name)
+{
+	key_serial_t *serials;
+	struct list names = read_keyring(side, &serials);
+
+	for (size_t i = 0; i < names.count; i++) {
+		if (!same(names.items[i], name))
+			continue;
+		if (keyctl_unlink(serials[i], keyring_of(side)))
+			return fail(FAILED, "cannot remove the key %s: %s", name, strerror(errno));
+		return OK;
+	}
+	return fail(NOT_FOUND, "the %s has no key %s", side_names[side], name);
+}
+
+enum status cmd_key_generate(const struct args *args)
+{
+	const char *file = operand(args, 0), *secret = "";
+	unsigned char bytes[RANDOM_BYTES];
+	int fd;
+
+	if (getentropy(bytes, sizeof(bytes)))
+		die(FAILED, "no random numbers: %s", strerror(errno));
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		secret = format("%s%02x", secret, bytes[i]);
+
+	fd = same(file, "-") ? dup(STDOUT_FILENO) : open(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
+	if (fd < 0 || dprintf(fd, "%s\n", secret) < 0 || close(fd))
+		die(FAILED, "cannot create %s: %s", file, strerror(errno));
+	return OK;
+}
+
+static enum side chosen_side(const struct args *args)
+{
+	if (option(args, OPT_CLIENT) && option(args, OPT_SERVER))
+		die(BAD_INPUT, "give --client or --server, not both");
+	if (option(args, OPT_CLIENT) && option(args, OPT_OLD))
+		die(BAD_INPUT, "only the server has --old keys");
+	return option(args, OPT_CLIENT) ? CLIENT : SERVER;
+}
+
+enum status cmd_key_add(const struct args *args)
+{
+	const char *name = key_name(operand(args, 0), option(args, OPT_OLD));
+	enum side side = chosen_side(args);
+
+	return key_load(side, name, key_read_file(operand(args, 1), operand(args, 1)));
+}
+
+enum status cmd_key_remove(const struct args *args)
+{
+	return key_unload(chosen_side(args), key_name(operand(args, 0), option(args, OPT_OLD)));
+}
+
+static void add_keys(struct json_object *keys, enum side side)
+{
+	struct list names = key_names(side);
+	const char *name;
+
+	list_sort(&names);
+	list_for_each(name, &names) {
+		const char *old = after_prefix(name, "rtrs-old:");
+		struct json_object *key = json_append_object(keys);
+
+		json_set_text(key, "identity", old ?: after_prefix(name, "rtrs:") ?: name);
+		json_set_text(key, "side", side_names[side]);
+		json_set_flag(key, "old", old);
+	}
+}
+
+static void print_keys(struct json_object *document)
+{
+	struct libscols_table *table = table_new("IDENTITY,SIDE,SECRET");
+	struct json_object *key;
+
+	json_for_each(key, document, "keys")
+		table_add(table, NULL, (const char *[]){
+			json_text(key, "identity"), json_text(key, "side"),
+			json_number(key, "old") ? "old" : "current" });
+	if (scols_table_is_empty(table))
+		puts("No keys.");
+	table_print(table);
+}
+
+enum status cmd_key_list(const struct args *args)
+{
+	struct json_object *document = json_object_new_object();
+	struct json_object *keys = json_set_array(document, "keys");
+
+	for (enum side side = CLIENT; side <= SERVER; side++)
+		if (wants_side(args, side))
+			add_keys(keys, side);
+	document_print(document, option(args, OPT_JSON), print_keys);
+	return OK;
+}

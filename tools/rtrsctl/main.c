@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* rtrsctl's command line. */
+#include <errno.h>
+#include <getopt.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+
+/* Keeps the options' codes apart from getopt's own. */
+#define FIRST_OPTION	256
+#define MANY		SIZE_MAX
+
+#define WITH(name)	(1u << OPT_##name)
+#define WITH_SIDES	(WITH(CLIENT) | WITH(SERVER))
+#define WITH_READING	(WITH_SIDES | WITH(SESSION) | WITH(JSON))
+
+static const struct {
+	const char *name;
+	const char *value;	/* NULL for a flag */
+	const char *help;
+	bool repeats;
+} options[NR_OPTIONS] = {
+	[OPT_ACCESS] = { "access", "MODE", "ro, rw (the default) or migration" },
+	[OPT_ALL] = { "all", NULL, "every disk" },
+	[OPT_ALLOW] = { "allow", "CLIENTS", "addresses, networks, id:IDENTITY or any", true },
+	[OPT_ALLOW_PARTIAL] = { "allow-partial", NULL, "succeed once one path is up" },
+	[OPT_CLIENT] = { "client", NULL, "the client's side only" },
+	[OPT_CONFIG] = { "config", "FILE", "instead of /etc/rtrs/rtrs.conf" },
+	[OPT_CONNECTIONS] = { "connections", "N", "IO connections per path; one per CPU if 0" },
+	[OPT_COUNT] = { "count", "N", "stop after N" },
+	[OPT_DRY_RUN] = { "dry-run", NULL, "only say what would change" },
+	[OPT_FORCE] = { "force", NULL, "even if IO fails or data is lost" },
+	[OPT_HELP] = { "help", NULL, "show this help" },
+	[OPT_ID] = { "id", "TEXT", "lets clients recognise the disk after a reboot" },
+	[OPT_IDENTITY] = { "identity", "NAME", "authenticate under this name" },
+	[OPT_INTERVAL] = { "interval", "SECONDS", "between readings; 1 by default" },
+	[OPT_JSON] = { "json", NULL, "print JSON" },
+	[OPT_KEY_FILE] = { "key-file", "FILE", "load the identity's secret from FILE" },
+	[OPT_OLD] = { "old", NULL, "the second secret that the server accepts" },
+	[OPT_POLL_QUEUES] = { "poll-queues", "N", "queues for polled IO; one per CPU if -1" },
+	[OPT_PORT] = { "port", "N", "the server's port; 1234 by default" },
+	[OPT_RETRY] = { "retry", NULL, "keep trying what fails" },
+	[OPT_SERVER] = { "server", NULL, "the server's side only" },
+	[OPT_SESSION] = { "session", "NAME", "the session" },
+	[OPT_SET] = { "set", "SETTING=VALUE", "a setting of the session or the disk", true },
+	[OPT_SOFT_ROCE] = { "soft-roce", "INTERFACE", "first set up Soft-RoCE there", true },
+	[OPT_VERSION] = { "version", NULL, "show the version" },
+};
+
+static const struct command {
+	const char *name;
+	enum status (*run)(const struct args *args);
+	const char *operands;
+	size_t min, max;
+	unsigned int options;
+	const char *help;
+} commands[] = {
+	{ "map", cmd_map, "EXPORT [SOURCE@]SERVER...", 1, MANY,
+	  WITH(SESSION) | WITH(ACCESS) | WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) |
+	  WITH(ALLOW_PARTIAL) | WITH(CONNECTIONS) | WITH(POLL_QUEUES) | WITH(SET) | WITH(JSON),
+	  "Map a server's disk" },
+	{ "unmap", cmd_unmap, "DISK...", 0, MANY, WITH(ALL) | WITH(FORCE), "Remove mapped disks" },
+	{ "resize", cmd_resize, "DISK SIZE", 2, 2, WITH(FORCE), "Set a mapped disk's size" },
+	{ "remap", cmd_remap, "DISK", 1, 1, WITH(FORCE), "Reopen a disk that was not resumed" },
+	{ "path add", cmd_path_add, "SESSION [SOURCE@]SERVER...", 2, MANY, 0, "Add paths" },
+	{ "path remove", cmd_path_remove, "SESSION PATH", 2, 2, WITH(FORCE), "Delete a path" },
+	{ "path reconnect", cmd_path_reconnect, "SESSION PATH", 2, 2, 0, "Connect a path anew" },
+	{ "path disconnect", cmd_path_disconnect, "SESSION PATH", 2, 2, WITH(FORCE) | WITH(SERVER),
+	  "Take a path down" },
+	{ "set", cmd_set, "[SESSION [PATH] | DISK] SETTING=VALUE...", 1, MANY, WITH(SERVER),
+	  "Change policies, timeouts and limits" },
+	{ "get", cmd_get, "[SESSION [PATH] | DISK]", 0, 2, WITH(SERVER) | WITH(JSON), "Show them" },
+	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH(ALLOW) | WITH(ACCESS) | WITH(ID),
+	  "Offer a block device to clients" },
+	{ "export change", cmd_export_change, "NAME", 1, 1, WITH(ALLOW) | WITH(ACCESS) | WITH(ID),
+	  "Change who may map it, and how" },
+	{ "export remove", cmd_export_remove, "NAME", 1, 1, WITH(FORCE), "Withdraw an export" },
+	{ "export list", cmd_export_list, "", 0, 0, WITH(JSON), "Show the exports" },
+	{ "key generate", cmd_key_generate, "FILE", 1, 1, 0, "Write a new secret to a file" },
+	{ "key add", cmd_key_add, "IDENTITY FILE", 2, 2, WITH_SIDES | WITH(OLD),
+	  "Load or replace a secret; the server's, unless --client" },
+	{ "key remove", cmd_key_remove, "IDENTITY", 1, 1, WITH_SIDES | WITH(OLD),
+	  "Unload a secret" },
+	{ "key list", cmd_key_list, "", 0, 0, WITH_SIDES | WITH(JSON), "Show who has a secret" },
+	{ "status", cmd_status, "[SESSION]", 0, 1, WITH_READING, "Show sessions, paths and disks" },
+	{ "top", cmd_top, "[SESSION]", 0, 1, WITH_READING | WITH(INTERVAL) | WITH(COUNT),
+	  "Show the load on each path" },
+	{ "events", cmd_events, "[SESSION]", 0, 1, WITH_READING | WITH(COUNT), "Follow changes" },
+	{ "metrics", cmd_metrics, "[SESSION]", 0, 1, WITH_READING,
+	  "Print counters for Prometheus" },
+	{ "doctor", cmd_doctor, "[[SOURCE@]SERVER...]", 0, MANY,
+	  WITH(CONFIG) | WITH(SOFT_ROCE) | WITH(JSON), "Check this machine and its links" },
+	{ "apply", cmd_apply, "", 0, 0,
+	  WITH_SIDES | WITH(CONFIG) | WITH(DRY_RUN) | WITH(FORCE) | WITH(RETRY),
+	  "Bring the machine to the state in /etc/rtrs/rtrs.conf" },
+};
+
+static void add_option(struct args *args, enum option_id id, const char *value)
+{
+	const char *earlier = option(args, id);
+
+	if (earlier && !options[id].repeats && !same(earlier, value))
+		die(BAD_INPUT, "--%s is given as both '%s' and '%s'", options[id].name, earlier,
+		    value);
+	list_add(&args->options[id], value);
+}
+
+/* Options may stand anywhere, even before the command. */
+static void parse_arguments(int argc, char **argv, struct args *args)
+{
+	struct option table[NR_OPTIONS + 1] = {};
+	int code;
+
+	for (int id = 0; id < NR_OPTIONS; id++)
+		table[id] = (struct option){ options[id].name, !!options[id].value, NULL,
+					     FIRST_OPTION + id };
+	while ((code = getopt_long(argc, argv, "-:h", table, NULL)) != -1) {
+		if (code == 1)
+			list_add(&args->operands, trim(optarg));
+		else if (code == 'h')
+			add_option(args, OPT_HELP, "");
+		else if (code == ':')
+			die(BAD_INPUT, "%s needs a value", argv[optind - 1]);
+		else if (code >= FIRST_OPTION)
+			add_option(args, code - FIRST_OPTION, optarg ? trim(optarg) : "");
+		else
+			die(BAD_INPUT, "bad option '%s'; see 'rtrsctl --help'",
+			    optopt && optopt < FIRST_OPTION ? format("-%c", optopt) :
+							      argv[optind - 1]);
+	}
+	while (optind < argc)
+		list_add(&args->operands, trim(argv[optind++]));
+}
+
+static void drop_operands(struct args *args, size_t count)
+{
+	args->operands.items += count;
+	args->operands.count -= count;
+}
+
+/* Takes the command's words off the operands. */
+static const struct command *find_command(struct args *args)
+{
+	const char *first = operand(args, 0), *second = operand(args, 1);
+	struct list siblings = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		struct list words = split(commands[i].name, " ");
+
+		if (!is_word(first, words.items[0]))
+			continue;
+		if (words.count == 1 || (second && is_word(second, words.items[1]))) {
+			drop_operands(args, words.count);
+			return &commands[i];
+		}
+		list_add(&siblings, words.items[1]);
+	}
+	if (!siblings.count)
+		die(BAD_INPUT, "no command '%s'; see 'rtrsctl --help'", first);
+	if (!option(args, OPT_HELP))
+		die(BAD_INPUT, "'%s' takes one of: %s", first, list_join(&siblings, ", "));
+	return NULL;
+}
+
+static void print_overview(FILE *stream)
+{
+	fputs("Usage: rtrsctl COMMAND [OPTION...] [ARGUMENT...]\n\n", stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(stream, "  %-17s %s\n", commands[i].name, commands[i].help);
+	fputs("\nSee 'rtrsctl COMMAND --help' and rtrsctl(8).\n", stream);
+}
+
+static const char *usage(const struct command *command)
+{
+	return trim(format("rtrsctl %s %s%s", command->name, command->options ? "[OPTION...] " : "",
+			   command->operands));
+}
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: %s\n%s.\n%s", usage(command), command->help, command->options ? "\n" : "");
+	for (int id = 0; id < NR_OPTIONS; id++)
+		if (command->options & (1u << id))
+			printf("  --%-22s %s\n",
+			       format("%s %s", options[id].name, options[id].value ?: ""),
+			       options[id].help);
+}
+
+static enum status run(const struct command *command, const struct args *args)
+{
+	for (int id = 0; id < NR_OPTIONS; id++)
+		if (option(args, id) && !(command->options & (1u << id)))
+			return fail(BAD_INPUT, "'%s' has no option --%s", command->name,
+				    options[id].name);
+	if (args->operands.count < command->min || args->operands.count > command->max)
+		return fail(BAD_INPUT, "usage: %s", usage(command));
+	return command->run(args);
+}
+
+static enum status dispatch(struct args *args)
+{
+	const struct command *command;
+
+	if (option(args, OPT_VERSION)) {
+		puts("rtrsctl " VERSION);
+		return OK;
+	}
+	if (operand(args, 0) && is_word(operand(args, 0), "help")) {
+		drop_operands(args, 1);
+		add_option(args, OPT_HELP, "");
+	}
+	command = operand(args, 0) ? find_command(args) : NULL;
+	if (!command) {
+		print_overview(option(args, OPT_HELP) ? stdout : stderr);
+		return option(args, OPT_HELP) ? OK : BAD_INPUT;
+	}
+	if (!option(args, OPT_HELP))
+		return run(command, args);
+	print_help(command);
+	return OK;
+}
+
+int main(int argc, char **argv)
+{
+	struct args args = {};
+	enum status status;
+
+	/* Only for drawing tables: numbers and messages are the same everywhere. */
+	setlocale(LC_CTYPE, "");
+	parse_arguments(argc, argv, &args);
+	scratch_keep();
+	status = dispatch(&args);
+	if (fflush(stdout) || ferror(stdout))
+		return fail(FAILED, "cannot write the output: %s", strerror(errno));
+	return status;
+}

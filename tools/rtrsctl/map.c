@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Mapping a disk, and rtrsctl map. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include "disk.h"
+#include "explain.h"
+#include "key.h"
+#include "map.h"
+#include "path.h"
+#include "setting.h"
+#include "state.h"
+
+#define NAME_LEN_MAX	254
+#define PATHS_AT_MAP	6
+#define PATHS_MAX	128
+
+const char *parse_session_name(const char *text)
+{
+	check_word("a session's name", text, NAME_LEN_MAX, "/.");
+	return text;
+}
+
+const char *parse_export_name(const char *text)
+{
+	check_word("an export's name", text, NAME_LEN_MAX, "!");
+	if (same(text, ".") || strstr(text, ".."))
+		die(BAD_INPUT, "an export's name cannot be '.' or contain '..'");
+	return text;
+}
+
+const char *parse_access(const char *text)
+{
+	static const char * const modes[] = { "ro", "rw", "migration" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
+		if (is_word(text, modes[i]))
+			return modes[i];
+	die(BAD_INPUT, "the access must be ro, rw or migration, not '%s'", text);
+}
+
+const char *parse_port(const char *text)
+{
+	return format("%lld", parse_number("the port", text, 1, UINT16_MAX));
+}
+
+const char *parse_connections(const char *text)
+{
+	return format("%lld", parse_number("the number of connections", text, 0, UINT16_MAX));
+}
+
+const char *parse_poll_queues(const char *text)
+{
+	return format("%lld",
+		      parse_number("the number of poll queues", text, -1, get_nprocs_conf()));
+}
+
+/* Goes on after a name that cannot be looked up. */
+enum status session_resolve(const struct session_spec *session, struct list *routes)
+{
+	enum status status = OK;
+	const char *text;
+
+	list_for_each(text, &session->paths)
+		note_status(&status, routes_resolve(text, routes));
+	if (routes->count > PATHS_MAX)
+		die(BAD_INPUT, "a session has at most %d paths", PATHS_MAX);
+	return status;
+}
+
+static const char *differs(const char *dir, const char *file, const char *wanted)
+{
+	const char *actual = sysfs_read(dir, file);
+
+	if (!wanted || !actual || same(actual, wanted))
+		return NULL;
+	return *actual ? format("%s %s", file, actual) : format("no %s", file);
+}
+
+/* What an open session has, and keeps for life, that @session would have otherwise. */
+const char *session_mismatch(const struct session_spec *session)
+{
+	const char *dir = session_dir(CLIENT, session->name);
+
+	return differs(dir, "port", session->port) ?: differs(dir, "identity", session->identity);
+}
+
+static void add_option(struct list *options, const char *name, const char *value)
+{
+	if (value)
+		list_add(options, format("%s=%s", name, value));
+}
+
+/*
+ * While a link is down, routing picks some other interface. A path that may come
+ * up later must not be tied to that one's address.
+ */
+static enum status add_path_options(struct list *options, const struct session_spec *session,
+				    const struct list *routes)
+{
+	const struct route *route;
+
+	list_for_each(route, routes) {
+		if (!session->allow_partial && route_check_usable(route))
+			return UNREACHABLE;
+		if (route_i < PATHS_AT_MAP)
+			add_option(options, "path", route->src_given || !route_obstacle(route) ?
+				   route_text(route) : route->dst);
+	}
+	return OK;
+}
+
+static enum status add_session_options(struct list *options, const struct session_spec *session,
+				       const struct list *routes)
+{
+	/* Mainline's dest_port holds only for the paths that follow it. */
+	add_option(options, "dest_port", session->port);
+	add_option(options, "nr_io_cons", session->connections);
+	add_option(options, "allow_partial", session->allow_partial ? "1" : NULL);
+	add_option(options, "tos",
+		   assigned_value(&session->settings, setting_find("tos", OF_SESSION)));
+	return add_path_options(options, session, routes);
+}
+
+const char *session_servers(const struct session_spec *session, const struct list *routes)
+{
+	const struct route *route;
+	struct list servers = {};
+
+	list_for_each(route, routes)
+		list_add_once(&servers, without_ip_prefixes(route->dst));
+	return format("%s (port %s)", list_join(&servers, " or "), session->port ?: DEFAULT_PORT);
+}
+
+static enum status write_map_device(const struct session_spec *session,
+				    const struct disk_spec *disk, const struct list *routes)
+{
+	struct attempt attempt = { .session = session->name, .export = disk->export };
+	struct list options = {};
+	int error;
+
+	add_option(&options, "sessname", session->name);
+	add_option(&options, "device_path", disk->export);
+	add_option(&options, "access_mode", disk->access);
+	add_option(&options, "nr_poll_queues", disk->poll_queues);
+	if (session->identity && *session->identity)
+		add_option(&options, "identity", session->identity);
+	if (!session_exists(CLIENT, session->name)) {
+		attempt.servers = session_servers(session, routes);
+		if (add_session_options(&options, session, routes))
+			return UNREACHABLE;
+	}
+	error = attempt_write(&attempt, CLIENT_CTL, "map_device", list_join(&options, " "));
+	return error ? explain(&attempt, error) : OK;
+}
+
+static enum status finish_mapping(const struct session_spec *session, const struct disk_spec *disk,
+				  const struct list *routes, const char *name)
+{
+	enum status status;
+
+	status = assignments_write(&disk->settings, OF_DISK, disk_dir(name)) ?:
+		 assignments_write(&session->settings, OF_SESSION,
+				   session_dir(CLIENT, session->name));
+	for (size_t i = PATHS_AT_MAP; i < routes->count && !status; i++)
+		if (!path_find(session->name, routes->items[i]) &&
+		    path_add(session->name, routes->items[i]) && !session->allow_partial)
+			status = UNREACHABLE;
+	return status;
+}
+
+/* The modules and the key must be loaded. A failure leaves no disk behind. */
+enum status map_disk(const struct session_spec *session, const struct disk_spec *disk,
+		     const struct list *routes)
+{
+	enum status status = write_map_device(session, disk, routes);
+	const char *name = disk_find(session->name, disk->export);
+
+	if (status)
+		return status;
+	if (!name)
+		return fail(FAILED, "%s was mapped, but has gone again", disk->export);
+	status = finish_mapping(session, disk, routes, name);
+	if (status)
+		disk_unmap(name, false);
+	return status;
+}
+
+/*
+ * "CLIENT-SERVER". A server needs a different name from each client, and the
+ * order of the paths must not matter.
+ */
+static const char *default_session_name(const struct session_spec *session,
+					const struct disk_spec *disk)
+{
+	const char *server = NULL, *path;
+	struct utsname self;
+	char *name;
+
+	list_for_each(path, &session->paths) {
+		const char *dst = without_ip_prefixes(strchr(path, '@') ?: path);
+
+		if (!server || strcasecmp(dst, server) < 0)
+			server = dst;
+	}
+	uname(&self);
+	name = format("%.*s-%.80s", (int)strcspn(self.nodename, "."), self.nodename, server);
+	if (session->port && !same(session->port, DEFAULT_PORT))
+		name = format("%s-%s", name, session->port);
+	if (disk->poll_queues && !same(disk->poll_queues, "0"))
+		name = format("%s-%.80s", name, disk->export);
+	for (char *c = name; *c; c++)
+		*c = isascii(*c) && isalnum(*c) ? tolower(*c) : '-';
+	return name;
+}
+
+static void parse_specs(const struct args *args, struct session_spec *session,
+			struct disk_spec *disk)
+{
+	const char *text;
+
+	disk->export = parse_export_name(operand(args, 0));
+	disk->access = parsed_option(args, OPT_ACCESS, parse_access);
+	disk->poll_queues = parsed_option(args, OPT_POLL_QUEUES, parse_poll_queues);
+	list_for_each(text, &args->options[OPT_SET])
+		assignments_parse(&disk->settings, text, OF_SESSION | OF_DISK);
+	session->settings = disk->settings;
+
+	for (size_t i = 1; operand(args, i); i++)
+		list_add(&session->paths, parse_route(operand(args, i)));
+	session->port = parsed_option(args, OPT_PORT, parse_port);
+	session->connections = parsed_option(args, OPT_CONNECTIONS, parse_connections);
+	session->allow_partial = option(args, OPT_ALLOW_PARTIAL);
+	session->identity = parsed_option(args, OPT_IDENTITY, parse_identity);
+	text = option(args, OPT_KEY_FILE);
+	if (text && !session->identity)
+		die(BAD_INPUT, "--key-file needs --identity");
+	session->secret = text ? key_read_file(text, text) : NULL;
+
+	session->name = parsed_option(args, OPT_SESSION, parse_session_name);
+	if (!session->paths.count && !(session->name && session_exists(CLIENT, session->name)))
+		die(BAD_INPUT, "name the server, or with --session one that is open");
+	session->name = session->name ?: default_session_name(session, disk);
+}
+
+/* The kernel would ignore the paths, and might so map another server's disk. */
+static enum status check_open_session(const struct session_spec *session,
+				      const struct disk_spec *disk, const struct list *routes)
+{
+	const char *mismatch = session_mismatch(session);
+	const char *mapped = disk_find(session->name, disk->export);
+	const struct route *route;
+
+	list_for_each(route, routes)
+		if (!path_find(session->name, route))
+			mismatch = format("no path to %s", without_ip_prefixes(route->dst));
+	if (mismatch)
+		return fail(IN_USE, "session %s is open and has %s; name another with --session",
+			    session->name, mismatch);
+	if (mapped)
+		return fail(IN_USE, "%s is already mapped as /dev/%s", disk->export, mapped);
+	return OK;
+}
+
+static enum status prepare_client(const struct session_spec *session)
+{
+	enum status status = modules_load(CLIENT, NULL);
+
+	if (!status && (session->identity || session->connections || session->allow_partial))
+		status = modules_need_ours(CLIENT, "identity, connections or allow-partial");
+	if (status || !session->identity)
+		return status;
+	if (session->secret)
+		return key_load(CLIENT, key_name(session->identity, false), session->secret);
+	need_root();
+	if (!key_is_loaded(CLIENT, key_name(session->identity, false)))
+		return fail(NOT_FOUND, "the client has no key for %s; give --key-file",
+			    session->identity);
+	return OK;
+}
+
+static void print_node(struct json_object *document)
+{
+	puts(json_text(document, "device"));
+}
+
+enum status cmd_map(const struct args *args)
+{
+	struct session_spec session = {};
+	struct disk_spec disk = {};
+	struct json_object *document;
+	struct list routes = {};
+
+	parse_specs(args, &session, &disk);
+	die_on(session_resolve(&session, &routes));
+	if (session_exists(CLIENT, session.name))
+		die_on(check_open_session(&session, &disk, &routes));
+	die_on(prepare_client(&session) ?: map_disk(&session, &disk, &routes));
+
+	document = json_object_new_object();
+	json_set_text(document, "device",
+		      format("/dev/%s", disk_find(session.name, disk.export) ?: ""));
+	json_set_text(document, "session", session.name);
+	document_print(document, option(args, OPT_JSON), print_node);
+	return OK;
+}

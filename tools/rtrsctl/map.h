@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Mapping a disk, as the command line or the configuration file describes it. */
+#ifndef RTRSCTL_MAP_H
+#define RTRSCTL_MAP_H
+
+#include "util.h"
+
+#define DEFAULT_PORT	"1234"
+
+/* The texts have been checked, and are NULL where nothing was given. */
+struct session_spec {
+	const char *name, *port, *identity, *secret, *connections;
+	bool allow_partial;
+	struct list paths;	/* as typed */
+	struct list settings;	/* struct assignment */
+};
+
+struct disk_spec {
+	const char *export, *access, *poll_queues;
+	struct list settings;
+};
+
+const char *parse_session_name(const char *text);
+const char *parse_export_name(const char *text);
+const char *parse_access(const char *text);
+const char *parse_port(const char *text);
+const char *parse_connections(const char *text);
+const char *parse_poll_queues(const char *text);
+
+enum status session_resolve(const struct session_spec *session, struct list *routes);
+const char *session_servers(const struct session_spec *session, const struct list *routes);
+const char *session_mismatch(const struct session_spec *session);
+enum status map_disk(const struct session_spec *session, const struct disk_spec *disk,
+		     const struct list *routes);
+
+#endif

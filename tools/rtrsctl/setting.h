@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What can be changed while running. Each setting is one file in sysfs. */
+#ifndef RTRSCTL_SETTING_H
+#define RTRSCTL_SETTING_H
+
+#include "sysfs.h"
+
+enum scope {
+	OF_SESSION = 1,
+	OF_PATH = 2,
+	OF_DISK = 4,
+	OF_SERVER = 8,
+};
+
+struct setting {
+	const char *name;
+	unsigned int scopes;
+	enum { NUMBER, POLICY, FLAG } type;
+	long long min, max;
+	const char *initial;	/* NULL if a module parameter of this name gives it */
+};
+
+struct assignment {
+	const struct setting *setting;
+	const char *value;	/* as setting_read() would give it */
+};
+
+struct list settings_of(unsigned int scopes);
+const struct setting *setting_find(const char *name, unsigned int scopes);
+const char *setting_read(const struct setting *setting, const char *dir);
+const char *setting_initial(const struct setting *setting);
+enum status setting_write(const struct setting *setting, const char *dir, const char *value);
+
+void assignments_add(struct list *assignments, const struct setting *setting, const char *text);
+void assignments_parse(struct list *assignments, const char *text, unsigned int scopes);
+const char *assigned_value(const struct list *assignments, const struct setting *setting);
+enum status assignments_write(const struct list *assignments, enum scope scope, const char *dir);
+
+#endif

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* rtrsctl status: a tree of sessions, paths and disks. */
+#include <stdio.h>
+
+#include "address.h"
+#include "state.h"
+
+/* Add "LABELTEXT", if there is a text. */
+static void add_detail(struct list *details, const char *label, const char *text)
+{
+	if (text)
+		list_add(details, format("%s%s", label, text));
+}
+
+/* The server keeps no running average, and a path without IO has only heartbeats. */
+static const char *path_latency(struct json_object *path)
+{
+	int64_t count = json_number(path, "latency_count"), ns = json_number(path, "io_latency_ns");
+
+	if (!ns && count)
+		ns = json_number(path, "latency_sum_ns") / count;
+	ns = ns ?: json_number(path, "heartbeat_latency_ns");
+	return ns && same(json_text(path, "state"), "connected") ? human_time(ns) : "-";
+}
+
+static void add_path(struct libscols_table *table, struct libscols_line *parent,
+		     struct json_object *path)
+{
+	struct list details = {};
+
+	if (json_has(path, "hca_name"))
+		list_add(&details, format("%s/%d", json_text(path, "hca_name"),
+					  (int)json_number(path, "hca_port")));
+	add_detail(&details, "last lost: ", json_text(path, "last_error"));
+	add_detail(&details, "cannot connect: ", json_text(path, "last_connect_error"));
+	table_add(table, parent, (const char *[]){
+		without_ip_prefixes(json_text(path, "name")), json_text(path, "state"),
+		path_latency(path), list_join(&details, ", ") });
+}
+
+static void add_disk(struct libscols_table *table, struct libscols_line *parent,
+		     struct json_object *disk)
+{
+	const char *io = json_text(disk, "io_state");
+	bool troubled = io && !same(io, "running");
+	struct list details = {};
+
+	add_detail(&details, "", json_text(disk, "export"));
+	add_detail(&details, "", human_size(json_number(disk, "size_bytes")));
+	add_detail(&details, "", json_text(disk, "access_mode"));
+	add_detail(&details, "", troubled ? json_text(disk, "last_error") : NULL);
+	table_add(table, parent, (const char *[]){
+		format("/dev/%s", json_text(disk, "name")),
+		troubled ? io : json_text(disk, "state"), "", list_join(&details, ", ") });
+}
+
+static void add_session(struct libscols_table *table, struct json_object *session)
+{
+	struct libscols_line *line;
+	struct json_object *member;
+	struct list details = {};
+
+	add_detail(&details, "", json_text(session, "side"));
+	add_detail(&details, "", json_text(session, "mpath_policy"));
+	add_detail(&details, "identity ", json_text(session, "identity"));
+	if (json_has(session, "memory_bytes"))
+		add_detail(&details, "buffers ", human_size(json_number(session, "memory_bytes")));
+	add_detail(&details, "last lost: ", json_text(session, "last_error"));
+	line = table_add(table, NULL, (const char *[]){
+		json_text(session, "name"), json_text(session, "state"), "",
+		list_join(&details, ", ") });
+
+	json_for_each(member, session, "paths")
+		add_path(table, line, member);
+	json_for_each(member, session, "disks")
+		add_disk(table, line, member);
+}
+
+static void print_tree(struct json_object *state)
+{
+	struct libscols_table *table = table_new("+NAME,STATE,>LATENCY,DETAILS");
+	struct json_object *session;
+
+	json_for_each(session, state, "sessions")
+		add_session(table, session);
+	if (scols_table_is_empty(table))
+		puts("No sessions.");
+	table_print(table);
+}
+
+enum status cmd_status(const struct args *args)
+{
+	struct state_filter filter = state_filter_from(args);
+
+	document_print(state_read_existing(&filter), option(args, OPT_JSON), print_tree);
+	return OK;
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Access to sysfs and to the modules behind it. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sysfs.h"
+
+/* A file holds at most a page, and no machine has larger ones. */
+#define SYSFS_FILE_MAX	65536
+
+const char * const side_names[] = { [CLIENT] = "client", [SERVER] = "server" };
+
+/* With a copy in place of /sys, the running kernel is left alone. */
+const char *sysfs_copy(void)
+{
+	return getenv("RTRSCTL_SYSFS");
+}
+
+const char *sysfs_path(const char *dir, const char *file)
+{
+	return format("%s/%s/%s", sysfs_copy() ?: "/sys", dir, file);
+}
+
+bool sysfs_has(const char *dir, const char *file)
+{
+	return !access(sysfs_path(dir, file), F_OK);
+}
+
+/* Returns NULL for a file that mainline lacks, or whose object has just gone. */
+const char *sysfs_read(const char *dir, const char *file)
+{
+	static char buffer[SYSFS_FILE_MAX];
+	int fd = open(sysfs_path(dir, file), O_RDONLY | O_CLOEXEC);
+	ssize_t len;
+
+	if (fd < 0)
+		return NULL;
+	len = read(fd, buffer, sizeof(buffer));
+	close(fd);
+	if (len < 0)
+		return NULL;
+	if (len && buffer[len - 1] == '\n')
+		len--;
+	return format("%.*s", (int)len, buffer);
+}
+
+/* The last part of a link's target. */
+const char *sysfs_link_name(const char *dir, const char *file)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(sysfs_path(dir, file), target, sizeof(target) - 1) < 0)
+		return NULL;
+	return format("%s", basename(target));
+}
+
+/* The sorted names in a directory; none if it does not exist. */
+struct list sysfs_list(const char *dir, const char *subdir)
+{
+	struct dirent **entries = NULL;
+	struct list names = {};
+	int count;
+
+	count = scandir(sysfs_path(dir, subdir), &entries, NULL, versionsort);
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (!same(name, ".") && !same(name, ".."))
+			list_add(&names, format("%s", name));
+		free(entries[i]);
+	}
+	free(entries);
+	return names;
+}
+
+/* Returns 0 or the kernel's errno, for the caller to explain. */
+int sysfs_write(const char *dir, const char *file, const char *value)
+{
+	const char *path = sysfs_path(dir, file), *line = format("%s\n", value);
+	int fd, error = 0;
+
+	need_root();
+	/* The kernel would act on the first page alone. */
+	if ((long)strlen(line) >= sysconf(_SC_PAGESIZE))
+		return E2BIG;
+	fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	if (fd < 0)
+		die(FAILED, "cannot open %s: %s", path, strerror(errno));
+	if (write(fd, line, strlen(line)) < 0)
+		error = errno;
+	close(fd);
+	return error;
+}
+
+/* For files whose errors need no more explanation than their names. */
+enum status sysfs_set(const char *dir, const char *file, const char *value)
+{
+	int error = sysfs_write(dir, file, value);
+
+	if (error)
+		return fail(FAILED, "cannot write %s to %s: %s", value, sysfs_path(dir, file),
+			    strerror(error));
+	return OK;
+}
+
+/* A name as it appears in a directory. */
+const char *sysfs_name(const char *name)
+{
+	char *copy = format("%s", name), *slash;
+
+	while ((slash = strchr(copy, '/')))
+		*slash = '!';
+	return copy;
+}
+
+const char *session_dir(enum side side, const char *session)
+{
+	return format("%s/%s", side == CLIENT ? CLIENT_SESSIONS : SERVER_SESSIONS, session);
+}
+
+const char *path_dir(enum side side, const char *session, const char *path)
+{
+	return format("%s/paths/%s", session_dir(side, session), path);
+}
+
+const char *disk_dir(const char *disk)
+{
+	return format("block/%s/rnbd", disk);
+}
+
+const char *transport_parameters(enum side side)
+{
+	return format("module/rtrs_%s/parameters", side_names[side]);
+}
+
+void need_root(void)
+{
+	if (geteuid() && !sysfs_copy())
+		die(FAILED, "only root can do this");
+}
+
+bool modules_loaded(enum side side)
+{
+	return sysfs_has(side == CLIENT ? CLIENT_CTL : SERVER_CTL, "");
+}
+
+bool modules_are_ours(enum side side)
+{
+	return sysfs_has(transport_parameters(side), "keyring");
+}
+
+/* Can any client map any of this machine's disks? */
+bool server_is_open(void)
+{
+	return modules_loaded(SERVER) && !same(sysfs_read(SERVER_CTL, "exports_required"), "1");
+}
+
+/* @parameters, which may be NULL, are for the block driver. A server starts closed. */
+enum status modules_load(enum side side, const char *parameters)
+{
+	const char *name = format("rnbd-%s", side_names[side]);
+	const char *closed = side == SERVER ? "require_exports=1" : "";
+	struct list argv = split(format("modprobe %s %s %s", name, closed, parameters ?: ""), " ");
+
+	if (modules_loaded(side))
+		return OK;
+	need_root();
+	list_add(&argv, NULL);
+	if (sysfs_copy() || !run_program((const char **)argv.items, false))
+		return fail(FAILED, "cannot load the module %s; try 'rtrsctl doctor'", name);
+	return OK;
+}
+
+enum status modules_need_ours(enum side side, const char *feature)
+{
+	if (!modules_loaded(side) || modules_are_ours(side))
+		return OK;
+	return fail(FAILED, "the loaded %s modules are mainline's, which have no %s",
+		    side_names[side], feature);
+}
+
+/* Mainline's server ignores require_exports, so do not leave one running by mistake. */
+enum status modules_load_ours(enum side side, const char *parameters, const char *feature)
+{
+	const char *unload[] = { "modprobe", "-r", "rnbd-server", NULL };
+	bool was_loaded = modules_loaded(side);
+	enum status status = modules_load(side, parameters) ?: modules_need_ours(side, feature);
+
+	if (!was_loaded && side == SERVER && server_is_open())
+		run_program(unload, false);
+	return status;
+}
