@@ -5,7 +5,8 @@ ccflags-y += -I$(src) -I$(src)/..
 
 rnbd-client-y := rnbd-clt.o rnbd-clt-sysfs.o
 
-rnbd-server-y := rnbd-srv.o rnbd-srv-sysfs.o
+rnbd-server-y := rnbd-srv.o rnbd-srv-export.o rnbd-srv-identity.o rnbd-srv-io.o
+rnbd-server-y += rnbd-srv-map.o rnbd-srv-sysfs.o
 
 obj-$(CONFIG_BLK_DEV_RNBD_CLIENT) += rnbd-client.o
 obj-$(CONFIG_BLK_DEV_RNBD_SERVER) += rnbd-server.o

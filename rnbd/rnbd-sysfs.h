@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the sysfs files of both modules have in common.
+ */
+#ifndef RNBD_SYSFS_H
+#define RNBD_SYSFS_H
+
+#include <linux/device.h>
+#include <linux/slab.h>
+
+#include "rnbd-options.h"
+
+/* /sys/class/<class>/ctl, and the directory "devices" in it. */
+struct rnbd_ctl {
+	struct class class;
+	struct device *dev;
+	struct kobject *devices;
+};
+
+static inline int rnbd_ctl_create(struct rnbd_ctl *ctl, const char *class_name)
+{
+	int err;
+
+	ctl->class.name = class_name;
+	err = class_register(&ctl->class);
+	if (err)
+		return err;
+	ctl->dev = device_create(&ctl->class, NULL, 0, NULL, "ctl");
+	err = PTR_ERR_OR_ZERO(ctl->dev);
+	if (err)
+		goto unregister_class;
+	ctl->devices = kobject_create_and_add("devices", &ctl->dev->kobj);
+	if (ctl->devices)
+		return 0;
+
+	err = -ENOMEM;
+	device_unregister(ctl->dev);
+unregister_class:
+	class_unregister(&ctl->class);
+	return err;
+}
+
+static inline void rnbd_ctl_destroy(struct rnbd_ctl *ctl)
+{
+	kobject_put(ctl->devices);
+	device_unregister(ctl->dev);
+	class_unregister(&ctl->class);
+}
+
+/* Lets @handle cut up a copy of what was written to @file. */
+static inline ssize_t rnbd_store_text(const char *file, const char *buf,
+				      size_t count, int (*handle)(char *text))
+{
+	char *text;
+	int err;
+
+	/* Sysfs passes on one page, and the part must not be taken for the whole. */
+	if (count >= PAGE_SIZE) {
+		pr_err("%s: more than %lu characters\n", file, PAGE_SIZE - 1);
+		return -EINVAL;
+	}
+	text = kstrndup(buf, count, GFP_KERNEL);
+	if (!text)
+		return -ENOMEM;
+	err = handle(text);
+	kfree(text);
+	return err ?: count;
+}
+
+/* Copies the one word in @buf. Returns false for none, several or a long one. */
+static inline bool rnbd_only_word(const char *buf, char *word, size_t size)
+{
+	size_t len;
+
+	buf += strspn(buf, RNBD_SPACE);
+	len = strcspn(buf, RNBD_SPACE);
+	if (!len || len >= size || buf[len + strspn(buf + len, RNBD_SPACE)])
+		return false;
+	strscpy(word, buf, len + 1);
+	return true;
+}
+
+/* Is @buf that keyword, but for case and the space around it? */
+static inline bool rnbd_is_word(const char *buf, const char *keyword)
+{
+	char word[16];
+
+	return rnbd_only_word(buf, word, sizeof(word)) && !strcasecmp(word, keyword);
+}
+
+#endif /* RNBD_SYSFS_H */
