@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# Seeded random faults under the checking load, for tests/soak and a short case.
+# The seed fixes the faults and their order, but not how they meet the IO.
+
+# Each kind, and its share of a hundred faults.
+FAULT_KINDS=(cut:22 flap:10 outage:4 loss:10 delay:5 stuck_write:8 restart:3 device:1
+	reconnect:12 disconnect:7 server_disconnect:10 replace_path:4 policy:4)
+
+# Sets "pause" to seconds from 0.01 to 5, mostly short ones.
+pick_pause() {
+	local limits=(30 30 30 60 60 60 100 100 200 200 300 300 400 400 500 500 700 700 1000 5000)
+
+	pick ${#limits[@]}
+	pick $((limits[picked] - 9))
+	printf -v pause '%d.%03d' $(((picked + 10) / 1000)) $(((picked + 10) % 1000))
+}
+
+# pick_from WORD...: sets "picked" to one of them.
+pick_from() {
+	pick $#
+	shift "$picked"
+	picked=$1
+}
+
+# These run in one go in the guest, which keeps a short cut short.
+cut_script() {
+	echo "nft add element inet soak cut { $1 }; sleep $2; nft flush set inet soak cut"
+}
+
+prepare_cuts() {
+	on_both "nft 'add table inet soak; add set inet soak cut { type ifname; }
+		add chain inet soak input { type filter hook input priority 0; }
+		add rule inet soak input iifname @cut drop'"
+}
+
+# Each fault_KIND may use $link, $side and $pause.
+fault_cut() {
+	pick_from both to-srv to-clt
+	at_receivers "$picked" "$(cut_script "link$link" "$pause")"
+}
+
+fault_flap() {
+	pick 9
+	on "$side" "for i in 1 2 3; do $(cut_script "link$link" 0.0$((picked + 1))); done"
+}
+
+fault_outage() {
+	pick_from "$pause" 1.5
+	on_both "$(cut_script link1,link2 "$picked")"
+}
+
+shape_briefly() {
+	on "$side" ": >/run/lab/shaped; tc qdisc replace dev link$link root netem $*
+		sleep $pause; tc qdisc del dev link$link root"
+}
+
+fault_loss() {
+	pick_from 1 5 20 50
+	shape_briefly loss "$picked%"
+}
+
+fault_delay() {
+	pick_from '5ms 5ms' 50ms '20ms duplicate 10%' 400ms
+	shape_briefly delay "$picked"
+}
+
+# Requests stay in the disk while their path goes and later ones overtake them.
+fault_stuck_write() {
+	pick 12
+	srv "dmsetup suspend --nolockfs gate1; $(route_regions "$picked" 4 1); sleep 0.05
+		$(route_regions "$picked" 4 0)
+		echo 1 2>/dev/null >$(path_dir srv "$link")/disconnect || true
+		sleep $pause; dmsetup resume gate1"
+}
+
+fault_restart() {
+	pick_from 8 32 128 512
+	srv "rmmod rnbd_server rtrs_server; sleep $pause
+		modprobe rtrs-server sess_queue_depth=$picked; modprobe rnbd-server"
+}
+
+fault_device() {
+	on "$side" "rdma link delete rxe$link; sleep $pause; guest links_up"
+}
+
+# An attempt can fail in the wake of an earlier fault; retries then go on.
+fault_reconnect() {
+	path_control clt "$link" reconnect 2>>"$LOG" || true
+}
+
+fault_disconnect() {
+	path_control clt "$link" disconnect
+	sleep "$pause"
+	fault_reconnect
+}
+
+# The path may be down already.
+fault_server_disconnect() {
+	path_control srv "$link" disconnect 2>>"$LOG" || true
+}
+
+fault_replace_path() {
+	path_control clt "$link" remove_path
+	wait_until 30 put clt "$(session_dir clt)/add_path" "$(path "$link")" 2>>"$LOG"
+}
+
+fault_policy() {
+	pick_from round-robin min-inflight min-latency
+	tune "mpath_policy=$picked"
+}
+
+random_fault() {
+	local kind link side pause
+
+	pick 2
+	link=$((picked + 1))
+	pick_from srv clt
+	side=$picked
+	pick_pause
+	pick 100
+	for kind in "${FAULT_KINDS[@]}"; do
+		(((picked -= ${kind#*:}) >= 0)) || break
+	done
+	note "fault $1: ${kind%:*} (link $link, $side, $pause s)"
+	"fault_${kind%:*}"
+}
+
+# random_faults SEED COUNT: most faults strike before the last one has healed.
+random_faults() {
+	local disk count picked requests rounds longest_wait
+
+	echo "Seed $1"
+	RANDOM=$1
+	build_stamp
+	load_server
+	load_client last_path_ms=$((1000 * SLOW))
+	gated_disk
+	disk=$(map "$GATED")
+	prepare_cuts
+	start_load "$disk" 8 16
+	for ((count = 1; count <= $2; count++)); do
+		random_fault $count
+		((count % 3)) || await_io "$disk"
+		((count % 10)) || await_paths connected
+		((count % 50)) || { check_consoles; echo "$count faults"; }
+	done
+	await_paths connected
+	stop_load "$disk"
+	read_load_status "$disk"
+	echo "$2 faults, $requests requests, no error; the longest wait was $longest_wait ms"
+}

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * stamp: direct IO that notices a stale or misplaced block. Every 4 KiB block
+ * is filled with its own number and a generation; generation 0 is all zeroes.
+ *
+ *   stamp write|fua|fsync DEVICE BLOCK COUNT GENERATION
+ *	one write: plain, with O_DSYNC, or followed by fsync()
+ *   stamp check DEVICE BLOCK COUNT GENERATION
+ *	one read, which must find that generation
+ *   stamp load DEVICE STATUS_FILE THREADS MOST_BLOCKS SEED
+ *	rewrite the device's start at random until SIGTERM, then check it all.
+ *	STATUS_FILE always holds the requests so far, the rounds in which every
+ *	thread completed one, and the longest wait in ms.
+ */
+#define _GNU_SOURCE
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BLOCK		4096
+#define WORDS		(BLOCK / sizeof(unsigned long))
+#define POISON		0xdeadbeefdeadbeefUL
+/* Each thread owns this many blocks, so few that it soon meets each again. */
+#define THREAD_BLOCKS	32
+#define MAX_THREADS	256
+
+struct worker {
+	pthread_t thread;
+	unsigned int first;
+	unsigned int seed;
+	unsigned int generation[THREAD_BLOCKS];
+	/* Reads alternate, so that a finished buffer lies poisoned for a while. */
+	unsigned long *read_buffer[2];
+	unsigned int poisoned[2];
+	unsigned long *write_buffer;
+	atomic_ulong requests;
+	unsigned long requests_at_round;
+};
+
+static struct worker workers[MAX_THREADS];
+static unsigned int most_blocks;
+static atomic_ulong longest_wait_ms;
+static atomic_bool stopping;
+static int disk;
+
+static unsigned long stamp_of(unsigned int block, unsigned int generation)
+{
+	return generation ? (unsigned long)block << 32 | generation : 0;
+}
+
+static void fill(unsigned long *data, size_t words, unsigned long value)
+{
+	for (size_t i = 0; i < words; i++)
+		data[i] = value;
+}
+
+static void expect(const unsigned long *data, unsigned int block, unsigned int generation)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		if (data[i] != stamp_of(block, generation))
+			errx(1, "corrupt: block %u gen %u holds block %lu gen %lu at byte %zu",
+			     block, generation, data[i] >> 32, data[i] & UINT_MAX,
+			     i * sizeof(*data));
+}
+
+static unsigned long *new_buffer(unsigned int blocks)
+{
+	unsigned long *buffer = aligned_alloc(BLOCK, (size_t)blocks * BLOCK);
+
+	if (!buffer)
+		err(1, "buffer");
+	return buffer;
+}
+
+static unsigned long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void transfer(bool write, void *data, unsigned int block, unsigned int count)
+{
+	unsigned long start = now_ms(), wait, longest = longest_wait_ms;
+	ssize_t size = (ssize_t)count * BLOCK, done;
+	off_t offset = (off_t)block * BLOCK;
+
+	done = write ? pwrite(disk, data, size, offset) : pread(disk, data, size, offset);
+	if (done < 0)
+		err(1, "%s of block %u", write ? "write" : "read", block);
+	if (done != size)
+		errx(1, "too few bytes at block %u", block);
+
+	wait = now_ms() - start;
+	while (wait > longest && !atomic_compare_exchange_weak(&longest_wait_ms, &longest, wait))
+		;
+}
+
+static void check_range(struct worker *w, unsigned int at, unsigned int count, bool turn)
+{
+	unsigned long *data = w->read_buffer[turn];
+
+	for (size_t i = 0; i < w->poisoned[turn] * WORDS; i++)
+		if (data[i] != POISON)
+			errx(1, "corrupt: block %lu arrived in a finished buffer", data[i] >> 32);
+
+	transfer(false, data, w->first + at, count);
+	for (unsigned int i = 0; i < count; i++)
+		expect(data + i * WORDS, w->first + at + i, w->generation[at + i]);
+	fill(data, count * WORDS, POISON);
+	w->poisoned[turn] = count;
+	w->requests++;
+}
+
+static void write_range(struct worker *w, unsigned int at, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		fill(w->write_buffer + i * WORDS, WORDS,
+		     stamp_of(w->first + at + i, ++w->generation[at + i]));
+	transfer(true, w->write_buffer, w->first + at, count);
+	w->requests++;
+}
+
+static unsigned int blocks_from(unsigned int at)
+{
+	return THREAD_BLOCKS - at < most_blocks ? THREAD_BLOCKS - at : most_blocks;
+}
+
+/* A block is checked before each overwrite, so no late write goes unseen. */
+static void *work(void *arg)
+{
+	struct worker *w = arg;
+	unsigned int at, count;
+	bool turn = false;
+
+	for (at = 0; at < THREAD_BLOCKS; at += blocks_from(at))
+		write_range(w, at, blocks_from(at));
+	while (!stopping) {
+		at = rand_r(&w->seed) % THREAD_BLOCKS;
+		count = rand_r(&w->seed) % 2 ? 1 : 1 + rand_r(&w->seed) % blocks_from(at);
+		turn = !turn;
+		check_range(w, at, count, turn);
+		write_range(w, at, count);
+	}
+	for (at = 0; at < THREAD_BLOCKS; at += blocks_from(at))
+		check_range(w, at, blocks_from(at), turn);
+	return NULL;
+}
+
+static void start_worker(unsigned int index, unsigned int seed)
+{
+	struct worker *w = &workers[index];
+
+	w->first = index * THREAD_BLOCKS;
+	w->seed = seed * MAX_THREADS + index;
+	/* What an earlier run left on the disk must not pass for this one's. */
+	for (unsigned int i = 0; i < THREAD_BLOCKS; i++)
+		w->generation[i] = seed % 2048 << 20;
+	w->read_buffer[0] = new_buffer(most_blocks);
+	w->read_buffer[1] = new_buffer(most_blocks);
+	w->write_buffer = new_buffer(most_blocks);
+	if (pthread_create(&w->thread, NULL, work, w))
+		errx(1, "cannot start a thread");
+}
+
+static bool round_is_over(unsigned int threads)
+{
+	for (unsigned int i = 0; i < threads; i++)
+		if (workers[i].requests == workers[i].requests_at_round)
+			return false;
+	for (unsigned int i = 0; i < threads; i++)
+		workers[i].requests_at_round = workers[i].requests;
+	return true;
+}
+
+static void write_status(int file, unsigned int threads)
+{
+	static unsigned long rounds;
+	unsigned long total = 0;
+	char line[64];
+
+	for (unsigned int i = 0; i < threads; i++)
+		total += workers[i].requests;
+	rounds += round_is_over(threads);
+	snprintf(line, sizeof(line), "%12lu %12lu %12lu\n", total, rounds, longest_wait_ms + 0);
+	if (pwrite(file, line, strlen(line), 0) < 0)
+		err(1, "status");
+}
+
+static void load(const char *status_name, unsigned int threads, unsigned int seed)
+{
+	const struct timespec period = { .tv_nsec = 50000000 };
+	int status = open(status_name, O_WRONLY | O_CREAT, 0644);
+	sigset_t signals;
+
+	if (status < 0)
+		err(1, "%s", status_name);
+	if (!threads || threads > MAX_THREADS || !most_blocks)
+		errx(2, "need 1 to %d threads and at least one block", MAX_THREADS);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+	for (unsigned int i = 0; i < threads; i++)
+		start_worker(i, seed);
+	do {
+		write_status(status, threads);
+	} while (sigtimedwait(&signals, NULL, &period) != SIGTERM);
+
+	stopping = true;
+	for (unsigned int i = 0; i < threads; i++)
+		pthread_join(workers[i].thread, NULL);
+	write_status(status, threads);
+}
+
+static void once(const char *command, unsigned int block, unsigned int count,
+		 unsigned int generation)
+{
+	unsigned long *data = new_buffer(count);
+
+	if (!strcmp(command, "check")) {
+		transfer(false, data, block, count);
+		for (unsigned int i = 0; i < count; i++)
+			expect(data + i * WORDS, block + i, generation);
+		return;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		fill(data + i * WORDS, WORDS, stamp_of(block + i, generation));
+	transfer(true, data, block, count);
+	if (!strcmp(command, "fsync") && fsync(disk))
+		err(1, "fsync");
+}
+
+static int open_flags(const char *command)
+{
+	if (!strcmp(command, "check"))
+		return O_RDONLY;
+	if (!strcmp(command, "fua"))
+		return O_WRONLY | O_DSYNC;
+	if (!strcmp(command, "write") || !strcmp(command, "fsync") || !strcmp(command, "load"))
+		return O_RDWR;
+	errx(2, "no command '%s'", command);
+}
+
+int main(int argc, char **argv)
+{
+	bool loading = argc > 1 && !strcmp(argv[1], "load");
+
+	if (argc != (loading ? 7 : 6))
+		errx(2, "usage: see the top of stamp.c");
+	disk = open(argv[2], open_flags(argv[1]) | O_DIRECT);
+	if (disk < 0)
+		err(1, "%s", argv[2]);
+
+	if (loading) {
+		most_blocks = atoi(argv[5]);
+		load(argv[3], atoi(argv[4]), atoi(argv[6]));
+	} else {
+		once(argv[1], atoi(argv[3]), atoi(argv[4]), atoi(argv[5]));
+	}
+	return 0;
+}
