@@ -88,6 +88,15 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		rtrs_clt_con_find_route(con, id);
 		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		/*
+		 * A path that gets no second attempt gets several short tries. One
+		 * long one would sit out its time if the neighbour answered early.
+		 */
+		if (ev->status == -ETIMEDOUT && !READ_ONCE(con->chan->path->persistent))
+			WRITE_ONCE(con->chan->transient, true);
+		rtrs_con_cm_lost(&con->base, ev);
+		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		rtrs_clt_con_advance(con, RTRS_CON_ROUTED);
 		break;
@@ -147,7 +156,6 @@ int rtrs_clt_con_resolve(struct rtrs_clt_chan *chan, u16 cid)
 {
 	struct rtrs_clt_path *path = chan->path;
 	u32 tos = READ_ONCE(path->tos) ?: rtrs_tuned(chan->sess, RTRS_TOS);
-	u32 timeout_ms = rtrs_tuned(chan->sess, RTRS_CONNECT_TIMEOUT_MS);
 	struct rtrs_clt_con *con = rtrs_clt_con_alloc(chan, cid);
 	struct rdma_cm_id *id;
 
@@ -163,7 +171,7 @@ int rtrs_clt_con_resolve(struct rtrs_clt_chan *chan, u16 cid)
 	rdma_set_ack_timeout(id, rtrs_tuned(chan->sess, RTRS_ACK_TIMEOUT));
 	return rdma_resolve_addr(id, cid || path->src_fixed ? (struct sockaddr *)&path->src : NULL,
 				 (struct sockaddr *)&path->base.dst,
-				 path->persistent ? timeout_ms : 5 * timeout_ms);
+				 rtrs_tuned(chan->sess, RTRS_CONNECT_TIMEOUT_MS));
 }
 
 static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
