@@ -4,7 +4,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-.PHONY: fuzz modules clean install-in-tree test lint demo soak
+.PHONY: fuzz modules clean install-in-tree test lint demo soak bench
 
 modules clean:
 	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
@@ -41,3 +41,6 @@ soak:
 
 fuzz:
 	@tests/fuzz/run $(INPUTS)
+
+bench:
+	@tests/bench/run

@@ -1,0 +1,145 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What is compared. $CONTENDER is one of:
+#
+#   ours         both ends
+#   mainline     both ends
+#   mainline-n   the same with always_invalidate=N
+#   our-client   with mainline's server
+#   our-server   with mainline's client
+#   nvme         NVMe over Fabrics on RDMA
+#   local        the server's disk itself, which only the part "cost" runs
+#
+# How each is set up within a guest is in the script "in-guest".
+
+ALL_CONTENDERS=(ours mainline mainline-n our-client our-server nvme)
+
+# Mainline's rtrs-core has the name of ours and shares some exports with it. To
+# load both in one kernel, build it under other names.
+compile_renamed_mainline() {
+	local kernel=$1 dir=$2 plain renames
+
+	plain=$(kernel_dir "$kernel")/mainline
+	cached "$plain" compile_mainline "$kernel"
+	renames=$(awk '$3 ~ /rtrs-core$/ { printf " -D%s=mainline_%s", $2, $2 }' "$plain/Module.symvers")
+	cp -r "$(mainline_source "$kernel")"/{rtrs,rnbd} "$plain/Kbuild" "$dir"
+	sed -i 's/rtrs-core/rtrs-mainline-core/g' "$dir/rtrs/Makefile"
+	kbuild_mainline "$kernel" "$dir" "$dir/rtrs$renames"
+}
+
+# build_mixed client|server KERNEL OUT: our modules, but mainline's for that end.
+build_mixed() {
+	local dir
+
+	dir=$(kernel_dir "$2")/mainline-renamed
+	cached "$dir" compile_renamed_mainline "$2"
+	build_ours "$2" "$3"
+	cp "$dir"/*/*-{"$1",core}.ko "$3"
+}
+
+# Two more flavours for the lab's use_modules.
+build_our-client() {
+	build_mixed server "$@"
+}
+
+build_our-server() {
+	build_mixed client "$@"
+}
+
+transport() {
+	[[ $CONTENDER == nvme ]] && echo nvme || echo rnbd
+}
+
+flavour() {
+	[[ $CONTENDER == @(nvme|local|mainline-n) ]] && echo mainline || echo "$CONTENDER"
+}
+
+# in_guest SIDE ACTION [ARGUMENT...]
+in_guest() {
+	on "$1" "TRANSPORT=$(transport) SERVER=$(address srv 1) bash $SHARE/.lab/in-guest ${*:2}"
+}
+
+# start_guests OPTION...
+start_guests() {
+	lab_start "on=$BENCH_KERNEL" "$@"
+	cp "$BENCH/in-guest" "$BENCH/jobs.fio" "$SHARE/.lab"
+}
+
+# serve COUNT [ram]: load both ends, and offer the server's nullb0 and so on,
+# which store nothing, or its ram0 and so on.
+serve() {
+	local side disks="null_blk nr_devices=$1 gb=16 hw_queue_depth=128" parameters=''
+
+	[[ $CONTENDER != mainline-n ]] || parameters=always_invalidate=N
+	for side in $(sides); do
+		use_modules "$side" "$(flavour)"
+	done
+	(($# == 1)) || disks="brd rd_nr=$1 rd_size=1024 max_part=1"
+	srv "modprobe $disks"
+	in_guest srv start_server $parameters
+	in_guest srv export_disks "${2:-nullb}" "$1"
+	in_guest clt start_client
+}
+
+# attach LINKS: connect to nullb0, and set "connect_us" to how long that took.
+attach() {
+	local side
+
+	connect_us=$(in_guest clt timed "$(transport)_connect" 0 nullb0 "$1")
+	for side in $(sides); do
+		in_guest "$side" drop_schedulers
+	done
+}
+
+# client_disk N: the disk that was connected as the Nth.
+client_disk() {
+	case $CONTENDER in
+	nvme) echo "/dev/nvme$1n1" ;;
+	local) echo "/dev/nullb$1" ;;
+	*) echo "/dev/rnbd$1" ;;
+	esac
+}
+
+# client_disks COUNT: as a list for fio.
+client_disks() {
+	local n
+
+	for ((n = 0; n < $1; n++)); do
+		client_disk "$n"
+	done | paste -sd:
+}
+
+# Unload the contender. A leak or a kernel report ends the benchmark.
+dismiss() {
+	if [[ $CONTENDER == nvme ]]; then
+		in_guest clt nvme_stop_client
+		in_guest srv nvme_stop_server
+	fi
+	clean_guests
+}
+
+# for_contenders FUNCTION [NAME...]: run it for each chosen contender, or only
+# for those of them that are named.
+for_contenders() {
+	local CONTENDER
+
+	for CONTENDER in "${CONTENDERS[@]}"; do
+		[[ $# == 1 || " ${*:2} " == *" $CONTENDER "* ]] || continue
+		say "$(date +%T) ${1//_/ }: $CONTENDER"
+		"$1"
+		dismiss
+	done
+}
+
+# record MEASURE VALUE: one sample of a figure of the present contender.
+record() {
+	[[ $2 =~ ^-?[0-9.]+$ ]] || die "$CONTENDER: '$2' is no value for $1"
+	echo "$CONTENDER $1 $2" >>"$RAW/figures"
+}
+
+# run_jobs DISKS RESULT FIO_ARGUMENT...: on the client; $RAW/RESULT gets the JSON.
+run_jobs() {
+	LIMIT=900 clt "cd $SHARE/.lab; fio --filename=$1 --eta=never --output-format=json" \
+		"--output=/run/fio.json ${*:3}; cat /run/fio.json" >"$RAW/$2"
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What profiler.c uses of QEMU's plugin interface 1, for which Debian 12 has no header. */
+#ifndef BENCH_QEMU_PLUGIN_H
+#define BENCH_QEMU_PLUGIN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define QEMU_PLUGIN_CB_NO_REGS	0
+#define QEMU_PLUGIN_MEM_R	1
+#define QEMU_PLUGIN_MEM_W	2
+
+struct qemu_plugin_tb;
+struct qemu_plugin_insn;
+
+typedef void (*translation_fn)(uint64_t id, struct qemu_plugin_tb *tb);
+typedef void (*execution_fn)(unsigned int cpu, void *data);
+typedef void (*access_fn)(unsigned int cpu, uint32_t info, uint64_t address, void *data);
+
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, translation_fn fn);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb, execution_fn fn, int flags,
+					  void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn, access_fn fn, int flags,
+				      int direction, void *data);
+uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
+size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
+struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
+const void *qemu_plugin_insn_data(const struct qemu_plugin_insn *insn);
+
+int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);
+
+#endif /* BENCH_QEMU_PLUGIN_H */

@@ -1,0 +1,84 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Print the benchmark's tables, and write performance.json and performance.svg."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import chart
+from profiles import share_of
+from results import Results, collect, profiled_jobs
+from tables import all_tables, number, table
+from targets import judge
+
+BEGIN = ".. The tables from here on are written by tests/bench/report.py.\n\n"
+
+
+def load(folder: Path) -> Results:
+    if (folder / "raw").is_dir():
+        return collect(folder / "raw")
+    saved = json.loads((folder / "performance.json").read_text())
+    return Results(saved["runs"], saved["figures"])
+
+
+def save(results: Results, folder: Path) -> None:
+    """One line for each measure keeps the file short, and its changes readable."""
+    verdicts = {verdict.label: verdict.verdict for verdict in judge(results)}
+    sections = []
+    for name, section in {**vars(results), "targets": verdicts}.items():
+        lines = (f"\n  {json.dumps(key)}: {json.dumps(value)}" for key, value in section.items())
+        sections.append(f' "{name}": {{' + ",".join(lines) + "\n }")
+    (folder / "performance.json").write_text("{\n" + ",\n".join(sections) + "\n}\n")
+    (folder / "performance.svg").unlink(missing_ok=True)
+    if svg := chart.draw(results):
+        (folder / "performance.svg").write_text(svg)
+
+
+def publish(results: Results, page: Path) -> None:
+    text, found, _ = page.read_text().partition(BEGIN)
+    if not found:
+        raise ValueError(f"{page} lacks the line: {BEGIN.strip()}")
+    save(results, page.parent)
+    page.write_text(text + BEGIN + all_tables(results).rstrip() + "\n")
+
+
+def profile_table(folder: Path, wanted: str, everything: bool) -> str:
+    for job, profile in profiled_jobs(folder / "raw" / "cost", "ours"):
+        if job["jobname"] != wanted:
+            continue
+        ios = job["io"]["total_ios"]
+        rows = sorted(((c.own if everything else c.charged, f, c) for f, c in profile.items()
+                       if everything or share_of(f) == "drivers"), key=lambda row: -row[0])
+        return table(f"Per IO of {wanted}", ["Function", "Module", "Calls", "Own", "Charged"],
+                     ([f.name, f.module, *(number(n / ios) for n in (c.calls, c.own, c.charged))]
+                      for weight, f, c in rows if weight >= ios))
+    raise ValueError(f"the part 'cost' has not run a job named '{wanted}'")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="results of make bench")
+    parser.add_argument("--profile", metavar="JOB", help="list our functions by their cost in JOB")
+    parser.add_argument("--all", action="store_true", help="with --profile: every function")
+    parser.add_argument("--publish", metavar="PAGE", type=Path,
+                        help="put the tables into PAGE, and the two files beside it")
+    arguments = parser.parse_args()
+
+    if arguments.profile:
+        print(profile_table(arguments.folder, arguments.profile, arguments.all), end="")
+        return
+    results = load(arguments.folder)
+    print(all_tables(results), end="")
+    if arguments.publish:
+        publish(results, arguments.publish)
+    elif (arguments.folder / "raw").is_dir():
+        save(results, arguments.folder)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, ValueError) as error:
+        sys.exit(f"{sys.argv[0]}: {error}")

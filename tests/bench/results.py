@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Collect what the parts have left in raw/ into one set of results."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, Iterator
+
+from profiles import SHARES, Profile, read_profiles, read_symbols, share_of
+
+# What a call of each kernel function stands for.
+EVENTS = {
+    "doorbells": ("rxe_post_send",),
+    "completions": ("rxe_cq_post",),
+    "packets": ("rxe_xmit_packet",),
+    "registrations": ("rxe_reg_fast_mr",),
+    "switches": ("__switch_to",),
+}
+Job = dict[str, Any]
+
+
+@dataclass
+class Results:
+    # For each part, the conditions of its run.
+    runs: dict[str, dict[str, str]] = field(default_factory=dict)
+    # For each measure and contender, the samples.
+    figures: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+
+    def add(self, measure: str, contender: str, value: float) -> None:
+        self.figures.setdefault(measure, {}).setdefault(contender, []).append(round(value, 3))
+
+    def samples(self, measure: str, contender: str = "ours") -> list[float]:
+        """Raises KeyError for what was not measured."""
+        return self.figures[measure][contender]
+
+    def value(self, measure: str, contender: str = "ours") -> float:
+        return median(self.samples(measure, contender))
+
+    def cost(self, job: str, contender: str = "ours") -> float:
+        """Instructions per IO above a local null disk."""
+        measure = f"instructions.{job}"
+        return self.value(measure, contender) - self.value(measure, "local")
+
+    def names_after(self, prefix: str) -> list[str]:
+        return [name.removeprefix(prefix) for name in self.figures if name.startswith(prefix)]
+
+
+def read_jobs(file: Path) -> list[Job]:
+    """Fio's jobs, each with the statistics of its main direction as "io"."""
+    jobs: list[Job] = json.loads(file.read_text())["jobs"]
+    for job in jobs:
+        job["io"] = max(job["read"], job["write"], key=lambda io: int(io["total_ios"]))
+    return jobs
+
+
+def profiled_jobs(raw: Path, contender: str) -> Iterator[tuple[Job, Profile]]:
+    symbols = read_symbols(raw / "kernel.symbols", raw / f"{contender}.symbols")
+    profiles = read_profiles(raw / f"{contender}.windows", symbols)
+    for job, profile in zip(read_jobs(raw / f"{contender}.json"), profiles, strict=True):
+        if job["jobname"] != "warm-up":
+            yield job, profile
+
+
+def check_against_clock(instructions: int, job: Job, contender: str) -> None:
+    """The clock, in whole milliseconds, leaps if the guest idles: a wait that no count shows."""
+    clock = job["io"]["runtime"] * 10**6
+    if abs(clock - instructions) > 2 * 10**6 + clock / 50:
+        raise ValueError(f"{contender}, {job['jobname']}: {instructions} instructions were "
+                         f"counted, but the guest's clock advanced by {clock}")
+
+
+def collect_cost(results: Results, file: Path) -> None:
+    contender = file.stem
+    for job, profile in profiled_jobs(file.parent, contender):
+        totals = {"instructions": sum(counts.own for counts in profile.values())}
+        check_against_clock(totals["instructions"], job, contender)
+        for event, names in EVENTS.items():
+            totals[event] = sum(c.calls for f, c in profile.items() if f.name in names)
+        for share in SHARES:
+            totals[share] = sum(c.charged for f, c in profile.items() if share_of(f) == share)
+        for measure, total in totals.items():
+            results.add(f"{measure}.{job['jobname']}", contender, total / job["io"]["total_ios"])
+
+
+def collect_speed(results: Results, file: Path) -> None:
+    contender, _round = file.stem.split(".")
+    for job in read_jobs(file):
+        results.add(f"iops.{job['jobname']}", contender, job["io"]["iops"])
+        for percent, ns in job["io"]["clat_ns"]["percentile"].items():
+            results.add(f"p{float(percent):g}_us.{job['jobname']}", contender, ns / 1000)
+
+
+def collect_scale(results: Results, file: Path) -> None:
+    contender, step = file.stem.split(".", 1)
+    for job in read_jobs(file):
+        results.add(f"{step}.{job['jobname']}", contender, 10**9 / job["io"]["iops"])
+
+
+def collect_recovery(results: Results, file: Path) -> None:
+    contender, fault, _round = file.stem.split(".")
+    job, = read_jobs(file)
+    results.add(f"failed.{fault}", contender, job["error"] != 0)
+    if not job["error"]:
+        results.add(f"wait_us.{fault}", contender, job["io"]["lat_ns"]["max"] / 1000)
+
+
+def collect_saturation(results: Results, file: Path) -> None:
+    results.add("saturation_s", file.stem, read_jobs(file)[0]["io"]["runtime"] / 1000)
+
+
+COLLECTORS = {
+    "cost": collect_cost,
+    "speed": collect_speed,
+    "memory": None,
+    "scale": collect_scale,
+    "recovery": collect_recovery,
+    "saturation": collect_saturation,
+}
+
+
+def collect(raw: Path) -> Results:
+    """A part counts only if it ran to its end, which its file "run" shows."""
+    results = Results()
+    for part, collector in COLLECTORS.items():
+        if not (raw / part / "run").exists():
+            continue
+        lines = (raw / part / "run").read_text().splitlines()
+        results.runs[part] = dict(line.split(" ", 1) for line in lines)
+        for line in (raw / part / "figures").read_text().splitlines():
+            contender, measure, value = line.split()
+            results.add(measure, contender, float(value))
+        if collector:
+            for file in sorted((raw / part).glob("*.json")):
+                collector(results, file)
+    return results
