@@ -1,0 +1,173 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What rtrsctl makes of its command line, its file and the names that peers choose.
+# These run on the host, under sanitizers, with a made-up sysfs.
+
+. "$LAB/rtrsctl.sh"
+
+use_empty_sysfs() {
+	PATH=$(dirname "$(checked_rtrsctl)"):$PATH
+	export RTRSCTL_SYSFS=$SCRATCH/sys
+	cd "$SCRATCH" || exit
+	mkdir sys
+	rtrsctl key generate host1.key
+}
+
+sample_config() {
+	cat <<-'END'
+		[server]
+		require_auth = yes
+
+		[identity host1]
+		key_file = host1.key
+
+		[export vm1]
+		device = /dev/vg0/vm1
+		allow = 192.0.2.0/24 id:host1
+		access = ro
+
+		[session host1]
+		path = 127.0.0.1 127.0.0.2
+		policy = round-robin
+		identity = host1
+		key_file = host1.key
+
+		[disk vm2]
+		hold_time = 300
+	END
+}
+
+SAMPLE_PLAN="would start the server
+would set require_auth=yes in server
+would load the server's key rtrs:host1
+would add export vm1: /dev/vg0/vm1, ro, for id:host1 ip:192.0.2.0/24
+would load the client's key rtrs:host1
+would open session host1 to 127.0.0.1 or 127.0.0.2 (port 1234)
+would set mpath_policy=round-robin in session host1
+would map vm2 (rw) in session host1
+would set hold_time=300 in disk vm2"
+
+# The plan for the sample, as the sed script $1 rewrites it.
+plan_after() {
+	sample_config | sed -E "$1" >rtrs.conf
+	rtrsctl apply --dry-run --config rtrs.conf
+}
+
+testcase rtrsctl-config-variants on=host
+case_rtrsctl_config_variants() {
+	local script long
+
+	use_empty_sysfs
+	printf -v long '%0500d' 0
+	for script in '' 's/$/\r/' '1s/^/\xef\xbb\xbf/' 's/ /\t/g' 's/^/ \t/; s/$/  /' 's/ = /=/' \
+		's/ = /: /' G '/^$/d' 's/^\[?[a-z_]+/\U&/; s/ (yes|ro|round-robin|id:)/\U&/' \
+		'/^[a-z]+_/s/_/-/' 's/$/ # note/' 's/$/\t; note/' "1i# $long" 's/= (.*)/= "\1"/' \
+		's/\[(.*) (.*)\]/[ \1  "\2" ]/' '/^(path|allow)/s/([0-9]) /\1, /' \
+		's/^(path|allow) = (.*) (.*)/\1 = \2\n\1 = \3/' 's/= yes/= True/; s/round-robin/RR/' \
+		's/= 300/= +0300/' "/^allow/s/ id/$(printf ' 192.0.2.0\\/24%.0s' {1..40}) id/" \
+		'1i[disk vm2]\nhold_time = 300
+		/^\[disk/,$d'; do
+		expect_eq "$(plan_after "$script")" "$SAMPLE_PLAN" "the plan after '$script'"
+	done
+	sample_config | head -c -1 >rtrs.conf
+	printf '\xef\xbb\xbf%s\r\n' "$(<host1.key)" >host1.key
+	expect_eq "$(rtrsctl --config=rtrs.conf --dry-run APPLY)" "$SAMPLE_PLAN"
+	expect_match "$(plan_after "s/export vm1/export ${long::254}/")" "export ${long::254}: "
+}
+
+# expect_fault SED_SCRIPT LINE REGEX
+expect_fault() {
+	expect_exit 2 "^rtrsctl: rtrs.conf:$2: [^"$'\n'"]*$3[^"$'\n'"]*\$" plan_after "$1"
+}
+
+testcase rtrsctl-config-faults on=host
+case_rtrsctl_config_faults() {
+	use_empty_sysfs
+	expect_fault 's/hold_time/holdtime/' 19 "no key 'holdtime'"
+	expect_fault 's/300/5m/' 19 "whole number from -1 to 604800, not '5m'"
+	expect_fault 's/ = 300/ 300/' 19 'expected KEY = VALUE'
+	expect_fault 's/ = yes/ yes/' 2 'expected KEY = VALUE'
+	expect_fault 's/300//' 19 'has no value'
+	expect_fault '$aHold-Time = 5' 20 'given twice'
+	expect_fault '$a[EXPORT vm1]' 20 'already at rtrs.conf:7'
+	expect_fault '$a[export vm3]' 20 'needs a device'
+	expect_fault '$a[disk vm3]\nexport = vm2' 20 'maps the same export'
+	expect_fault '$a[disk vm3]\npoll_queues = 1' 20 'cannot share its session'
+	expect_fault '$asession = host2' 18 'no \[session host2\]'
+	expect_fault '1d' 1 'before any'
+	expect_fault 's/\[export/[exprot/' 7 "no section type 'exprot'"
+	expect_fault 's/export vm1\]/export vm1/' 7 'ends with'
+	expect_fault 's/export vm1/export vm1 allow=any/' 7 'cannot contain spaces'
+	expect_fault 's/session host1/session host.example/' 12 "cannot contain '.'"
+	expect_fault '/^allow/d' 7 'needs allow'
+	expect_fault 's|/24|/33|' 9 'from 0 to 32'
+	expect_fault 's/id:host1/host1/' 9 'id:IDENTITY'
+	expect_fault 's|/dev/vg0/vm1|/dev/null|' 8 'not a block device'
+	expect_fault 's/127.0.0.2/127.0.0.256/' 13 'neither an address nor a host name'
+	expect_fault 's/127.0.0.2/127.0.0.2:1234/' 13 'give the port apart'
+	expect_fault '16d' 12 'needs a key_file'
+	expect_fault '5s/host1.key/missing.key/' 5 'cannot read missing.key'
+	expect_fault "5s/host1.key/$(<host1.key)/" 5 'name of a file, not the secret'
+	expect_fault 's/./&\x00/g' 1 UTF-16
+	expect_fault "\$a$(printf '%09000d' 0)" 20 'longer than 8192'
+	chmod 644 host1.key
+	expect_fault '' 5 'open to every user'
+	expect_exit 2 'cannot read none.conf' rtrsctl apply --config none.conf
+}
+
+testcase rtrsctl-usage on=host
+case_rtrsctl_usage() {
+	use_empty_sysfs
+	expect_exit 2 '^Usage: ' rtrsctl
+	expect_exit 2 "no command 'mount'" rtrsctl mount
+	expect_exit 2 'takes one of: add, remove, reconnect, disconnect' rtrsctl path
+	expect_exit 2 "bad option '--colour'" rtrsctl status --colour
+	expect_exit 2 'has no option --force' rtrsctl status --force
+	expect_exit 2 'usage: rtrsctl resize' rtrsctl resize rnbd0
+	expect_exit 2 'needs a value' rtrsctl map vm1 127.0.0.1 --port
+	expect_exit 2 "both 'ro' and 'rw'" rtrsctl map vm1 127.0.0.1 --access ro --access rw
+	expect_exit 2 'cannot contain spaces' rtrsctl map 'vm1 access_mode=rw' 127.0.0.1
+	expect_exit 2 'name the server' rtrsctl map vm1
+	expect_exit 2 "no setting 'hold' here.*hold_time" rtrsctl map vm1 127.0.0.1 --set hold=1
+	expect_exit 2 'whole number of bytes, KiB' rtrsctl resize rnbd0 10GB
+	expect_exit 2 'say who may map it' rtrsctl export add vm1 /dev/vg0/vm1
+	expect_exit 3 'no mapped disk named rnbd0' rtrsctl unmap rnbd0
+	expect_exit 3 'no session named \.\.' rtrsctl status ..
+	expect_exit 1 'File exists' rtrsctl key generate host1.key
+	expect_exit 1 'cannot write the output' eval 'rtrsctl status >/dev/full'
+	expect_eq "$(rtrsctl STATUS)" 'No sessions.'
+	expect_eq "$(rtrsctl help export add)" "$(rtrsctl Export Add -h)"
+}
+
+# completions WORD...: what bash offers for the last word.
+completions() {
+	local COMP_WORDS=(rtrsctl "$@") COMP_CWORD=$# COMPREPLY
+
+	set +eu
+	. "$ROOT/tools/rtrsctl.bash"
+	_rtrsctl rtrsctl "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+	echo "${COMPREPLY[*]}"
+}
+
+# A server learns its sessions' names from clients.
+testcase rtrsctl-strange-names on=host
+case_rtrsctl_strange_names() {
+	local name=$'a"\\$(touch pwned)\e[2J\n\xff\xc3\xa9' shown='a"\x5c$(touch pwned)\x1b[2J\x0a\xffé' dir
+
+	use_empty_sysfs
+	dir=sys/class/rtrs-server/$name/paths/ip:192.0.2.2@ip:192.0.2.1
+	mkdir -p "$dir/stats"
+	echo 1 2 3 4 >"$dir/stats/rdma"
+	expect_eq "$(rtrsctl status --json | jq -r '.sessions[0].name')" "$shown"
+	expect_eq "$(rtrsctl metrics | metric path_writes_total session)" "$shown 3"
+	expect_eq "$(rtrsctl status | wc -l)" 3 'the lines of the tree'
+	expect_eq "$({ rtrsctl status && rtrsctl top --count 1 --interval 0.1; } | tr -d '\n -~')" ''
+
+	expect_eq "$(completions re)" 'resize remap'
+	expect_eq "$(completions path re)" 'remove reconnect'
+	expect_eq "$(completions map vm1 --a)" '--access --allow-partial'
+	expect_eq "$(completions map --access r)" 'ro rw'
+	expect_match "$(completions status a)" touch
+	[[ ! -e pwned ]] || fail 'completion ran a name as a command'
+}
