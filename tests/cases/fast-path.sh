@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What one IO costs the adapters, both ends together, at default settings. The
+# guest's clock counts instructions, so a busy host adds no probes or heartbeats.
+
+REQUESTS=1000
+
+# count_io read|write: sets "doorbells", "completions" and "key_operations".
+count_io() {
+	local transfer="if=/dev/$disk of=/dev/null iflag=direct"
+
+	[[ $1 == read ]] || transfer="if=/dev/zero of=/dev/$disk oflag=direct"
+	count_calls rxe_post_send rxe_cq_post rxe_reg_fast_mr rxe_invalidate_mr
+	# An idle guest's clock leaps ahead, so take both readings in one command.
+	clt "cat /sys/kernel/tracing/kprobe_profile >/run/before
+		dd $transfer bs=4k count=$REQUESTS status=none
+		cat /sys/kernel/tracing/kprobe_profile >/run/after; paste /run/before /run/after" >"$SCRATCH/counts"
+	doorbells=$(growth_of rxe_post_send)
+	completions=$(growth_of rxe_cq_post)
+	key_operations=$(($(growth_of rxe_reg_fast_mr) + $(growth_of rxe_invalidate_mr)))
+	note "$REQUESTS ${1}s: $doorbells doorbells, $completions completions, $key_operations key operations"
+}
+
+growth_of() {
+	awk -v name="$1" '$1 == name { print $5 - $2 }' "$SCRATCH/counts"
+}
+
+map_null_disk() {
+	load_server "$1"
+	load_client "$1"
+	null_disk disk0 16
+	disk=$(map /dev/disk0 "path=$(path 1)")
+}
+
+# The margins leave room for heartbeats, and for one signalled send in eight.
+testcase fast-path-counts icount
+case_fast_path_counts() {
+	local direction
+
+	map_null_disk "$(default_flavour)"
+	for direction in read write; do
+		count_io $direction
+		expect_that "$doorbells >= 2 * $REQUESTS && $doorbells <= 2 * $REQUESTS + 20" doorbells
+		expect_that "$completions >= 2 * $REQUESTS && $completions <= 9 * $REQUESTS / 4 + 20" completions
+		expect_eq "$key_operations" 0 'the number of key operations'
+	done
+}
+
+# The same counters do see the work of a transport that registers memory.
+testcase fast-path-counts-mainline icount
+case_fast_path_counts_mainline() {
+	map_null_disk mainline
+	count_io write
+	expect_that "$doorbells >= 3 * $REQUESTS && $completions >= 4 * $REQUESTS" 'doorbells and completions'
+	expect_that "$key_operations >= 2 * $REQUESTS" 'key operations'
+}
