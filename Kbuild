@@ -23,7 +23,9 @@ rtrs-client-y += rtrs-clt-mem.o rtrs-clt-mpath.o rtrs-clt-path.o rtrs-clt-post.o
 rtrs-client-y += rtrs-clt-recv.o rtrs-clt-sysfs.o rtrs-clt-tunables.o
 rtrs-client-y += rtrs-clt-watch.o
 
-rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o
+rtrs-server-y := rtrs-srv.o rtrs-srv-chunk.o rtrs-srv-cm.o rtrs-srv-con.o
+rtrs-server-y += rtrs-srv-ext.o rtrs-srv-hello.o rtrs-srv-io.o rtrs-srv-mem.o
+rtrs-server-y += rtrs-srv-path.o rtrs-srv-piece.o rtrs-srv-sess.o rtrs-srv-sysfs.o
 
 # Built in, these start in the order given.
 obj-$(CONFIG_INFINIBAND_RTRS) += rtrs-core.o
