@@ -235,7 +235,7 @@ struct rtrs_clt_chan *rtrs_clt_chan_alloc(struct rtrs_clt_path *path)
 	return chan;
 }
 
-static void rtrs_clt_for_each_con(struct rtrs_clt_chan *chan, void (*fn)(struct rtrs_con *con))
+static void rtrs_clt_visit_cons(struct rtrs_clt_chan *chan, void (*fn)(struct rtrs_con *con))
 {
 	u32 cid;
 
@@ -250,8 +250,8 @@ static void rtrs_clt_for_each_con(struct rtrs_clt_chan *chan, void (*fn)(struct 
 void rtrs_clt_chan_close(struct rtrs_clt_chan *chan)
 {
 	rtrs_clt_withdraw(chan);
-	rtrs_clt_for_each_con(chan, rtrs_con_stop);
-	rtrs_clt_for_each_con(chan, rtrs_con_drain);
+	rtrs_clt_visit_cons(chan, rtrs_con_stop);
+	rtrs_clt_visit_cons(chan, rtrs_con_drain);
 	if (chan->up)
 		rtrs_clt_fail_over(chan);
 }
@@ -275,13 +275,13 @@ void rtrs_clt_chan_free(struct rtrs_clt_chan *chan)
 {
 	if (chan->up)
 		synchronize_rcu();
-	rtrs_clt_for_each_con(chan, rtrs_clt_con_destroy_queues);
+	rtrs_clt_visit_cons(chan, rtrs_clt_con_destroy_queues);
 	rtrs_clt_free_slots(chan);
 	rtrs_iu_free(&chan->in);
 	rtrs_iu_free(&chan->out);
 	if (chan->pd)
 		ib_dealloc_pd(chan->pd);
-	rtrs_clt_for_each_con(chan, rtrs_clt_con_free);
+	rtrs_clt_visit_cons(chan, rtrs_clt_con_free);
 	kfree(chan->cons);
 	kfree(chan->loss);
 	kfree_sensitive(chan);

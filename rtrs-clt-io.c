@@ -7,7 +7,7 @@
  * resources in place for those who found it on the session's list.
  */
 #include "rtrs-clt.h"
-#include "rtrs-clt-trace.h"
+#include "rtrs_clt_trace.h"
 
 /* Functions from here to rtrs_clt_pump() need the connection's lock. */
 
@@ -116,6 +116,7 @@ static void rtrs_clt_ring_doorbells(struct rtrs_clt_sess *sess, u16 cid)
 	list_for_each_entry_rcu(chan, &sess->chans, entry) {
 		struct rtrs_con *con = &chan->cons[cid]->base;
 
+		/* What this batch has staged is either seen here or already posted. */
 		if (!data_race(con->nr_staged))
 			continue;
 		spin_lock_irqsave(&con->lock, flags);

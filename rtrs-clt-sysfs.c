@@ -345,9 +345,9 @@ static ssize_t rtrs_clt_emit_migrations(struct rtrs_clt_path *path, bool from, c
 
 	for_each_possible_cpu(cpu) {
 		struct rtrs_clt_stats *stats = per_cpu_ptr(path->stats, cpu);
+		int count = from ? atomic_read(&stats->migrated_from) : stats->migrated_to;
 
-		len += sysfs_emit_at(buf, len, "%d ",
-				     from ? atomic_read(&stats->migrated_from) : stats->migrated_to);
+		len += sysfs_emit_at(buf, len, "%d ", count);
 	}
 	return len + sysfs_emit_at(buf, len, "\n");
 }

@@ -120,7 +120,7 @@ MODULE_PARM_DESC(reconnect_deadline_s, "Outage after which a path is left down; 
 RTRS_DEFAULT(fence_timeout_ms, RTRS_FENCE_TIMEOUT_MS);
 MODULE_PARM_DESC(fence_timeout_ms, "Wait for a lost path's requests to drain");
 RTRS_DEFAULT(ack_timeout, RTRS_ACK_TIMEOUT);
-MODULE_PARM_DESC(ack_timeout, "The adapter waits 4.096 us * 2^N for an acknowledgement");
+MODULE_PARM_DESC(ack_timeout, "The adapter waits 4.096 us * 2^N for an acknowledgment");
 RTRS_DEFAULT(retry_count, RTRS_RETRY_COUNT);
 MODULE_PARM_DESC(retry_count, "The adapter's retries");
 RTRS_DEFAULT(tos, RTRS_TOS);

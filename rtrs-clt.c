@@ -10,7 +10,7 @@
 #include "rtrs-clt.h"
 
 #define CREATE_TRACE_POINTS
-#include "rtrs-clt-trace.h"
+#include "rtrs_clt_trace.h"
 
 /* Lines about a session's paths within DEFAULT_RATELIMIT_INTERVAL */
 #define RTRS_CLT_LOG_BURST	20
@@ -280,10 +280,9 @@ static int rtrs_clt_start_any(struct rtrs_clt_sess *sess, struct rtrs_clt_path *
 			rtrs_clt_post_event(paths[i], RTRS_CLT_EV_START);
 		mutex_unlock(&sess->lock);
 	}
-	if (wait_event_killable(sess->wait,
-				(err = rtrs_clt_any_result(paths, count)) != -EINPROGRESS))
+	if (wait_event_killable(sess->wait, rtrs_clt_any_result(paths, count) != -EINPROGRESS))
 		return -EINTR;
-	return err;
+	return rtrs_clt_any_result(paths, count);
 }
 
 static int rtrs_clt_connect_any(struct rtrs_clt_sess *sess, const struct rtrs_clt_config *cfg)

@@ -41,7 +41,7 @@ bool rtrs_hb_tick(struct rtrs_hb *hb, u32 received, u32 elapsed_ms,
 }
 EXPORT_SYMBOL_GPL(rtrs_hb_tick);
 
-/* Returns false if @imm is neither a heartbeat nor its acknowledgement. */
+/* Returns false if @imm is neither a heartbeat nor its acknowledgment. */
 bool rtrs_hb_receive(struct rtrs_hb *hb, u32 imm)
 {
 	u64 sent_ns = READ_ONCE(hb->sent_ns);

@@ -128,8 +128,8 @@ int rtrs_path_emit_io(struct rtrs_path *path, char *buf)
 	struct rtrs_io_stats sum;
 
 	rtrs_path_sum_io(path, &sum);
-	return sysfs_emit(buf, "%llu %llu %llu %llu", sum.count[READ],
-			  sum.bytes[READ], sum.count[WRITE], sum.bytes[WRITE]);
+	return sysfs_emit_at(buf, 0, "%llu %llu %llu %llu", sum.count[READ],
+			     sum.bytes[READ], sum.count[WRITE], sum.bytes[WRITE]);
 }
 EXPORT_SYMBOL_GPL(rtrs_path_emit_io);
 
@@ -301,14 +301,12 @@ EXPORT_SYMBOL_GPL(rtrs_path_publish);
 void rtrs_path_announce(struct rtrs_path *path, struct device *sess_dev,
 			const char *down_reason)
 {
-	char *env[] = {
-		down_reason ? "RTRS_EVENT=path_down" : "RTRS_EVENT=path_up",
-		kasprintf(GFP_KERNEL, "RTRS_SESSION=%s", dev_name(sess_dev)),
-		kasprintf(GFP_KERNEL, "RTRS_PATH=%s", path->name),
-		down_reason ? kasprintf(GFP_KERNEL, "RTRS_REASON=%s", down_reason) : NULL,
-		NULL
-	};
+	char *env[5] = { down_reason ? "RTRS_EVENT=path_down" : "RTRS_EVENT=path_up" };
 
+	env[1] = kasprintf(GFP_KERNEL, "RTRS_SESSION=%s", dev_name(sess_dev));
+	env[2] = kasprintf(GFP_KERNEL, "RTRS_PATH=%s", path->name);
+	if (down_reason)
+		env[3] = kasprintf(GFP_KERNEL, "RTRS_REASON=%s", down_reason);
 	if (env[1] && env[2])
 		kobject_uevent_env(&sess_dev->kobj, KOBJ_CHANGE, env);
 	kfree(env[1]);

@@ -455,7 +455,7 @@ static inline int rtrs_io_decode(const struct rtrs_msg_io *msg, u32 offset,
 	}
 	if (usr_len > offset)
 		return -EINVAL;
-	if (!req->write && (nr_descs != (offset > usr_len) ||
+	if (!req->write && (nr_descs != !!(offset - usr_len) ||
 			    (nr_descs && le32_to_cpu(msg->desc.len) != offset - usr_len)))
 		return -EINVAL;
 

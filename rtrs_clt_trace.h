@@ -97,5 +97,5 @@ TRACE_EVENT(rtrs_clt_complete,
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
-#define TRACE_INCLUDE_FILE rtrs-clt-trace
+#define TRACE_INCLUDE_FILE rtrs_clt_trace
 #include <trace/define_trace.h>
