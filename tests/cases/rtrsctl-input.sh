@@ -61,7 +61,8 @@ case_rtrsctl_config_variants() {
 	use_empty_sysfs
 	printf -v long '%0500d' 0
 	for script in '' 's/$/\r/' '1s/^/\xef\xbb\xbf/' 's/ /\t/g' 's/^/ \t/; s/$/  /' 's/ = /=/' \
-		's/ = /: /' G '/^$/d' 's/^\[?[a-z_]+/\U&/; s/ (yes|ro|round-robin|id:)/\U&/' \
+		's/ = /: /' 's/ /\xc2\xa0/g' G '/^$/d' 's/^\[?[a-z_]+/\U&/; s/ (yes|ro|round-robin|id:)/\U&/' \
+		'1s/^/# note\n/; :a; N; $!ba; s/\n/\r/g' \
 		'/^[a-z]+_/s/_/-/' 's/$/ # note/' 's/$/\t; note/' "1i# $long" 's/= (.*)/= "\1"/' \
 		's/\[(.*) (.*)\]/[ \1  "\2" ]/' '/^(path|allow)/s/([0-9]) /\1, /' \
 		's/^(path|allow) = (.*) (.*)/\1 = \2\n\1 = \3/' 's/= yes/= True/; s/round-robin/RR/' \
@@ -95,6 +96,7 @@ case_rtrsctl_config_faults() {
 	expect_fault '$a[disk vm3]\nexport = vm2' 20 'maps the same export'
 	expect_fault '$a[disk vm3]\npoll_queues = 1' 20 'cannot share its session'
 	expect_fault '$asession = host2' 18 'no \[session host2\]'
+	expect_fault d 1 'the file is empty'
 	expect_fault '1d' 1 'before any'
 	expect_fault 's/\[export/[exprot/' 7 "no section type 'exprot'"
 	expect_fault 's/export vm1\]/export vm1/' 7 'ends with'

@@ -32,7 +32,8 @@ static enum status check_listener(const struct section *section)
 
 	if ((section->server.port && !same(section->server.port, port)) ||
 	    (wanted->count && !same_texts(wanted, &listening)))
-		return fail(IN_USE, "the server listens elsewhere; 'systemctl restart rtrs-server' moves it");
+		return fail(IN_USE,
+			    "the server listens elsewhere; 'systemctl restart rtrs-server' moves it");
 	return OK;
 }
 

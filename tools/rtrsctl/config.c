@@ -15,6 +15,7 @@
 
 #define LINE_LEN_MAX	8192
 #define LISTEN_MAX	16
+#define NO_BREAK_SPACE	"\xc2\xa0"
 
 /* Debian's inih has its limit on lines in a variable; elsewhere it is fixed at 200. */
 #pragma weak ini_max_line
@@ -231,7 +232,8 @@ static void init_section(struct section *section)
 	const char *name = section->name;
 
 	if (section->type == SECTION_EXPORT)
-		section->export = (struct export_spec){ parse_export_name(name), NULL, "rw", "none" };
+		section->export = (struct export_spec){ parse_export_name(name), .access = "rw",
+							.id = "none" };
 	else if (section->type == SECTION_IDENTITY)
 		parse_identity(name);
 	else if (section->type == SECTION_SESSION)
@@ -270,36 +272,58 @@ static void begin_section(struct parser *parser, char *line)
 /* inih would take only ';' after a value, and indentation for a continued value. */
 static char *strip_line(char *line)
 {
-	for (char *c = line; *c; c++) {
-		if (strchr("#;", *c) && (c == line || strchr(" \t", c[-1]))) {
-			*c = '\0';
+	char *c;
+
+	/* Text that was pasted from a web page has these. */
+	while ((c = strstr(line, NO_BREAK_SPACE)))
+		memset(c, ' ', strlen(NO_BREAK_SPACE));
+	for (c = line; *c; c++)
+		if (strchr("#;", *c) && (c == line || strchr(" \t", c[-1])))
 			break;
-		}
-	}
+	*c = '\0';
 	return trim(line);
+}
+
+/* A line ends with LF, CRLF or CR. Returns false at the end of the file. */
+static bool next_line(struct parser *parser, char line[LINE_LEN_MAX + 1])
+{
+	int len = 0, c;
+
+	error_context = format("%s:%d", parser->file, ++parser->line);
+	while ((c = getc(parser->stream)) != EOF && c != '\n' && c != '\r') {
+		if (!c)
+			die(BAD_INPUT, "this is not UTF-8 text; was the file saved as UTF-16?");
+		if (len == LINE_LEN_MAX)
+			die(BAD_INPUT, "the line is longer than %d bytes", LINE_LEN_MAX);
+		line[len++] = c;
+	}
+	line[len] = '\0';
+	if (ferror(parser->stream))
+		die(BAD_INPUT, "cannot read the file: %s", strerror(errno));
+	/* A failed copy leaves this, and applying it would take everything away. */
+	if (c == EOF && !len && parser->line == 1)
+		die(BAD_INPUT, "the file is empty; to configure nothing, put a comment in it");
+	if (c == '\r') {
+		int next = getc(parser->stream);
+
+		if (next != '\n')
+			ungetc(next, parser->stream);
+	}
+	return len || c != EOF;
 }
 
 /* inih's reader. It passes on only the lines that should hold a key. */
 static char *read_line(char *buffer, int size, void *context)
 {
 	struct parser *parser = context;
-	char raw[LINE_LEN_MAX + 2], *line;
-	int len = 0, c = 0;
+	char raw[LINE_LEN_MAX + 1], *line;
 
 	if (parser->awaits_key)
 		die(BAD_INPUT, "expected KEY = VALUE or [SECTION]");
-	while (c != '\n' && len <= LINE_LEN_MAX && (c = getc(parser->stream)) != EOF)
-		raw[len++] = c;
-	if (ferror(parser->stream))
-		die(BAD_INPUT, "cannot read %s: %s", parser->file, strerror(errno));
-	if (!len)
+	if (!next_line(parser, raw))
 		return NULL;
-	raw[len] = '\0';
-	error_context = format("%s:%d", parser->file, ++parser->line);
-	if ((int)strlen(raw) < len)
-		die(BAD_INPUT, "this is not UTF-8 text; was the file saved as UTF-16?");
 	line = strip_line(skip_bom(raw));
-	if (len > LINE_LEN_MAX || (int)strlen(line) >= size)
+	if ((int)strlen(line) >= size)
 		die(BAD_INPUT, "the line is longer than %d bytes", size - 1);
 	if (*line == '[')
 		begin_section(parser, line);
@@ -351,7 +375,7 @@ static void check_disk(const struct parser *parser, struct section *section)
 		if (same(other->disk.spec.export, section->disk.spec.export))
 			die(BAD_INPUT, "[%s] maps the same export", other->title);
 		if (polls(other) || polls(section))
-			die(BAD_INPUT, "a disk with poll queues cannot share its session, as [%s] would",
+			die(BAD_INPUT, "a disk that polls cannot share its session with [%s]",
 			    other->title);
 	}
 }

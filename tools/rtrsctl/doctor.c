@@ -138,7 +138,7 @@ static void check_route(struct exam *exam, const struct route *route)
 
 	if (obstacle && interface)
 		report(exam, PROBLEM, "route", obstacle,
-		       format("use the server's address on the RDMA network, or run 'rtrsctl doctor --soft-roce %s'",
+		       format("use the server's RDMA address, or 'rtrsctl doctor --soft-roce %s'",
 			      interface));
 	else if (obstacle)
 		report(exam, PROBLEM, "route", obstacle,

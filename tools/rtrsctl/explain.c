@@ -29,7 +29,7 @@ static const struct cause {
 	{ EUSERS, REFUSED, NOTHING,
 	  "server refused: it is at its limit of sessions, paths or connections" },
 	{ ENOMEM, REFUSED, NOTHING,
-	  "out of memory: the server's budget for buffers is used up, or either side has none left" },
+	  "out of memory on either side, or the server's memory_budget_mb is used up" },
 	{ ENOKEY, REFUSED, NOTHING,
 	  "authentication failed: an identity is required, or one side has no key for it" },
 	{ EKEYREJECTED, REFUSED, NOTHING,

@@ -49,7 +49,7 @@ static FILE *open_key_file(const char *file, const char *typed)
 		die(BAD_INPUT, "no such key file; give the name of a file, not the secret");
 	if (!stream || fstat(fileno(stream), &info))
 		die(BAD_INPUT, "cannot read %s: %s", file, strerror(errno));
-	if (stream != stdin && S_ISREG(info.st_mode) && (info.st_mode & S_IRWXO))
+	if (stream != stdin && S_ISREG(info.st_mode) && (info.st_mode & 0007))
 		die(BAD_INPUT, "%s is open to every user; run chmod 600 on it", file);
 	return stream;
 }

@@ -106,7 +106,6 @@ enum status soft_roce_add(const char *interface)
 	need_root();
 	/* At boot, the client's unit and the server's may both be at it. */
 	if (sysfs_copy() || (!run_program(argv, false) && soft_roce_needed(interface)))
-		return fail(FAILED, "cannot set up Soft-RoCE on %s, which takes the module rdma_rxe",
-			    interface);
+		return fail(FAILED, "cannot set up Soft-RoCE (module rdma_rxe) on %s", interface);
 	return OK;
 }

@@ -10,6 +10,8 @@
 #include "state.h"
 
 #define CLEAR_SCREEN	"\033[H\033[2J"
+#define HEADINGS \
+	"SIDE,SESSION,PATH,STATE,>READS/s,>WRITES/s,>READ/s,>WRITTEN/s,>LATENCY,>INFLIGHT"
 
 /* A counter that went down was reset, or belongs to a new connection. */
 static int64_t growth(struct json_object *path, struct json_object *before, const char *key)
@@ -69,7 +71,7 @@ static void print_sample(struct json_object *sample)
 	struct libscols_table *table;
 	struct json_object *row;
 
-	table = table_new("SIDE,SESSION,PATH,STATE,>READS/s,>WRITES/s,>READ/s,>WRITTEN/s,>LATENCY,>INFLIGHT");
+	table = table_new(HEADINGS);
 	json_for_each(row, sample, "paths") {
 		int64_t latency = json_number(row, "latency_ns");
 

@@ -280,7 +280,8 @@ void check_word(const char *what, const char *text, size_t max, const char *forb
 		die(BAD_INPUT, "%s must have 1 to %zu characters", what, max);
 	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
 		if (*c <= ' ' || *c == 0x7f || *c == 0xa0)
-			die(BAD_INPUT, "'%s': %s cannot contain spaces, control characters or the byte 0xa0",
+			die(BAD_INPUT,
+			    "'%s': %s cannot contain spaces, control characters or the byte 0xa0",
 			    text, what);
 		if (strchr(forbidden, *c))
 			die(BAD_INPUT, "'%s': %s cannot contain '%c'", text, what, *c);
