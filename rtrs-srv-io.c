@@ -12,7 +12,7 @@
 #include <linux/export.h>
 
 #include "rtrs-srv-pri.h"
-#include "rtrs-srv-trace.h"
+#include "rtrs_srv_trace.h"
 
 /* Completions in a row before other connections get the CPU. */
 #define RTRS_SRV_POLL_BUDGET	(4 * RTRS_SRV_BATCH)
@@ -343,7 +343,7 @@ void rtrs_srv_receive(struct rtrs_srv_req *req)
 	rtrs_srv_begin(req);
 }
 
-/* Returns false if @imm is no heartbeat or acknowledgement that belongs here. */
+/* Returns false if @imm is no heartbeat or acknowledgment that belongs here. */
 bool rtrs_srv_heartbeat(struct rtrs_srv_con *con, u32 imm)
 {
 	if (!rtrs_srv_is_service(con) || !rtrs_hb_receive(&con->path->hb, imm))

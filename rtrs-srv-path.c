@@ -6,7 +6,7 @@
 #include <linux/wait_bit.h>
 
 #include "rtrs-srv-pri.h"
-#include "rtrs-srv-trace.h"
+#include "rtrs_srv_trace.h"
 
 #define RTRS_SRV_TICK_MS		1000
 #define RTRS_SRV_ADMIT_RETRY_MS		50

@@ -351,7 +351,6 @@ static inline bool rtrs_srv_is_service(const struct rtrs_srv_con *con)
 /* rtrs-srv.c: the module and its servers */
 
 extern struct rtrs_srv_params rtrs_srv_params;
-/* Guards the lists of paths and sessions. Never held while waiting for anyone. */
 extern struct mutex rtrs_srv_mutex;
 extern struct list_head rtrs_srv_paths;
 extern struct key *rtrs_srv_keyring;

@@ -77,8 +77,9 @@ static ssize_t detailed_state_show(struct kobject *kobj, struct kobj_attribute *
 {
 	enum rtrs_srv_state state = READ_ONCE(to_srv_path(kobj)->state);
 
-	return sysfs_emit(buf, "%s\n",
-			  rtrs_srv_state_name(state > RTRS_SRV_CONNECTED ? RTRS_SRV_DRAINING : state));
+	if (state > RTRS_SRV_CONNECTED)
+		state = RTRS_SRV_DRAINING;
+	return sysfs_emit(buf, "%s\n", rtrs_srv_state_name(state));
 }
 
 static ssize_t disconnect_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)

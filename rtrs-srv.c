@@ -12,7 +12,7 @@
 #include "rtrs-srv-pri.h"
 
 #define CREATE_TRACE_POINTS
-#include "rtrs-srv-trace.h"
+#include "rtrs_srv_trace.h"
 
 #define RTRS_SRV_LOG_INTERVAL	(5 * HZ)
 #define RTRS_SRV_LOG_BURST	50
@@ -60,6 +60,7 @@ static int rtrs_srv_keyring_serial;
 module_param_named(keyring, rtrs_srv_keyring_serial, int, 0444);
 MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring for clients' secrets");
 
+/* Guards the lists of paths and sessions, and is never held to wait for a peer. */
 DEFINE_MUTEX(rtrs_srv_mutex);
 LIST_HEAD(rtrs_srv_paths);
 struct key *rtrs_srv_keyring;

@@ -97,5 +97,5 @@ TRACE_EVENT(send_io_resp_imm,
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
 #undef TRACE_INCLUDE_FILE
-#define TRACE_INCLUDE_FILE rtrs-srv-trace
+#define TRACE_INCLUDE_FILE rtrs_srv_trace
 #include <trace/define_trace.h>
