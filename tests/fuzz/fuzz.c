@@ -37,6 +37,7 @@ void *take_rest(struct input *in, size_t *size)
 	return copy;
 }
 
+/* A copy of the rest as a string. It leaves the input as it is. */
 char *take_text(struct input *in)
 {
 	return strndup((const char *)in->data, in->size);

@@ -16,6 +16,27 @@ char *strim(char *text)
 	return text;
 }
 
+static int parse_number(const char *text, unsigned int base, long long least, long long most,
+			long long *to)
+{
+	char *end;
+
+	*to = strtoll(text, &end, base);
+	if (end == text || *end || isspace((u8)*text) || (*text == '-' && least >= 0))
+		return -EINVAL;
+	return *to < least || *to > most ? -ERANGE : 0;
+}
+
+int kstrtouint(const char *text, unsigned int base, unsigned int *to)
+{
+	long long value;
+	int err = parse_number(text, base, 0, UINT_MAX, &value);
+
+	if (!err)
+		*to = value;
+	return err;
+}
+
 /* Of the kernel's own conversions, it knows an address at the end of the format. */
 int scnprintf(char *buf, size_t size, const char *format, ...)
 {
@@ -45,9 +66,15 @@ int rdma_addr_size(const struct sockaddr *addr)
 	return sizeof(struct sockaddr_in);
 }
 
+int in4_pton(const char *text, int len, u8 *to, int delimiter, const char **end)
+{
+	assert(len == -1 && delimiter <= 0 && !end);
+	return inet_pton(AF_INET, text, to);
+}
+
 int in6_pton(const char *text, int len, u8 *to, int delimiter, const char **end)
 {
-	assert(len == -1 && delimiter == -1);
+	assert(len == -1 && delimiter <= 0);
 	if (end)
 		*end = strchr(text, '\0');
 	return inet_pton(AF_INET6, text, to);

@@ -60,6 +60,7 @@ static inline int order_base_2(u64 n)
 /* Text */
 
 char *strim(char *text);
+int kstrtouint(const char *text, unsigned int base, unsigned int *to);
 int scnprintf(char *buf, size_t size, const char *format, ...);
 
 /* Addresses */
@@ -83,6 +84,7 @@ struct sockaddr_ib {
 };
 
 int rdma_addr_size(const struct sockaddr *addr);
+int in4_pton(const char *text, int len, u8 *to, int delimiter, const char **end);
 int in6_pton(const char *text, int len, u8 *to, int delimiter, const char **end);
 int inet_pton_with_scope(const void *net, sa_family_t family, const char *text,
 			 const char *port, struct sockaddr_storage *addr);

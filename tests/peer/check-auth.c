@@ -192,8 +192,10 @@ static void auth_strangers(void)
 	rnbd_expect_alive(victim);
 
 	/* An attempt that is never proved must not stand in the real one's way. */
-	trying("to reconnect while a stranger holds a far newer attempt open");
+	trying("to reconnect while another address holds a far newer attempt open");
 	c = estrange(client_new_attempt(victim, 1000), WRONG_SECRET);
+	c->source = opt.source[1];
+	c->server = opt.server[1];
 	challenged(c);
 	rnbd_expect_alive(client_established(client_new_attempt(victim, 2)));
 }

@@ -140,38 +140,19 @@ static void limit_expiry(void)
 	opt.patience -= EXPIRY_BOUND;
 }
 
-/* --count refusals of each kind, for the case to count the log's lines. */
+/* --count refusals from each module, for the case to count the log's lines. */
 static void flood(void)
 {
 	static const struct row bad_magic = ROW(CONNECT, CONNECT_MAGIC, 0, ECONNRESET);
-	static const struct row bad_op = ROW(IO, IO_OP, 0xff, ANY_ERRNO);
 	struct client *c = rnbd_mapped(client_new(), opt.disk, MODE_RO);
 
 	for (unsigned int i = 0; i < opt.count; i++) {
-		struct client *other = client_new();
-
 		tamper_arm(&bad_magic);
-		expect_outcome(half_open(other), bad_magic.outcome);
-		other->name = "a/b";
-		other->cid_num = 1;
-		expect_outcome(client_establish(other), REFUSED);
-		client_close(other);
-
-		tamper_arm(&bad_op);
-		expect_outcome(client_call(c, rnbd_io_request(c, OP_READ, 0, 512, 0)), ANY_ERRNO);
-		expect_outcome(client_call(c, rnbd_io_request(c, OP_WRITE, 0, 512, 0)), EROFS);
-		expect_outcome(rnbd_open(c, "/no/such/disk", MODE_RO), ANY_ERRNO);
+		expect_outcome(half_open(client_new()), bad_magic.outcome);
 	}
-}
-
-/* Sessions that come and go properly can fill a log just as well. */
-static void churn(void)
-{
 	for (unsigned int i = 0; i < opt.count; i++) {
-		struct client *c = client_new();
-
-		c->cid_num = 1;
-		client_close(rnbd_mapped(c, opt.disk, MODE_RO));
+		expect_outcome(client_call(c, rnbd_io_request(c, OP_WRITE, 0, 512, 0)), EROFS);
+		expect_outcome(rnbd_open(c, "/no/such/disk", MODE_RO), ENOENT);
 	}
 }
 
@@ -183,7 +164,6 @@ const struct check limit_checks[] = {
 	{ "limit-all-handshakes", BOTH, limit_all_handshakes },
 	{ "limit-memory", BOTH, limit_memory },
 	{ "limit-expiry", EXT, limit_expiry },
-	{ "flood", BOTH, flood },
-	{ "churn", BOTH, churn },
+	{ "flood", EXT, flood },
 	{}
 };

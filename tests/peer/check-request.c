@@ -145,12 +145,14 @@ static void request_sizes(void)
 	struct probe *probe = probe_begin(MODE_RW);
 	const struct client *c = probe->client;
 	size_t longest = c->max_hdr - (c->features ? 0 : READ_HEADER_SIZE + DESCRIPTOR_SIZE);
+	/* Protocol 2.0 limits only the sum of the two. */
+	int too_long = c->features ? DROPPED : HARMLESS;
 
 	try_sizes(probe, 0, 0, ANY_ERRNO);
 	try_sizes(probe, longest, SESS_INFO_SIZE, WORKS);
-	try_sizes(probe, c->max_hdr + 1, SESS_INFO_SIZE, REFUSED);
+	try_sizes(probe, c->max_hdr + 1, SESS_INFO_SIZE, too_long);
 	try_sizes(probe, SESS_INFO_SIZE, c->max_io, WORKS);
-	try_sizes(probe, SESS_INFO_SIZE, c->max_io + 1, REFUSED);
+	try_sizes(probe, SESS_INFO_SIZE, c->max_io + 1, too_long);
 	probe_end(probe);
 }
 
@@ -270,7 +272,7 @@ static void request_busy_slot(void)
 	rnbd_expect_filled(rnbd_mapped(client_new(), opt.slow_disk, MODE_RW), 0, SMALL, 3);
 }
 
-/* Leave with every slot in use. The case looks at what the server logs. */
+/* Leave with every slot in use. */
 static void request_abandon(void)
 {
 	struct client *c = rnbd_mapped(client_new(), opt.slow_disk, MODE_RW);
@@ -297,6 +299,6 @@ const struct check request_checks[] = {
 	{ "request-fence-ids", EXT, request_fence_ids },
 	{ "request-credits", EXT, request_credits },
 	{ "request-busy-slot", BOTH, request_busy_slot },
-	{ "abandon", BOTH, request_abandon },
+	{ "request-abandon", BOTH, request_abandon },
 	{}
 };

@@ -18,7 +18,7 @@ static const char usage[] =
 	"  -z NAME       one whose reads leave their buffer as it is\n"
 	"  -i ID:SECRET  an identity that the kernel knows; again for a second one\n"
 	"  -n NAME       the name of every session\n"
-	"  -c COUNT      for limit-*, flood and churn\n"
+	"  -c COUNT      for limit-* and flood\n"
 	"  -t SECONDS    the longest wait for anything; 20 by default\n"
 	"  -v            say what is being tried\n";
 

@@ -30,7 +30,7 @@ static void decode_v2(struct server *s, struct served *req, u32 imm)
 	req->invalidate = req->len && get(header, HEADER_FLAGS) & FLAG_NEED_INVAL;
 }
 
-static void decode_ext(struct served *req, const struct message *msg)
+static void decode_ext(struct server *s, struct served *req, const struct message *msg)
 {
 	const u8 *trailer = msg->data + msg->len - TRAILER_SIZE;
 	size_t carried;
@@ -46,7 +46,7 @@ static void decode_ext(struct served *req, const struct message *msg)
 	carried = req->write && !req->invalidate ? req->len : 0;
 	req->data = req->invalidate ? NULL : msg->data;
 	req->usr = msg->data + carried;
-	expect(req->slot < SERVER_DEPTH && req->len <= SERVER_MAX_IO &&
+	expect(req->slot < s->depth && req->len <= SERVER_MAX_IO &&
 	       carried + req->usr_len + TRAILER_SIZE == msg->len &&
 	       (req->invalidate || req->len + req->usr_len + TRAILER_SIZE <= SERVER_INLINE) &&
 	       !get(trailer, TRAILER_RESERVED), "a malformed trailer");
@@ -58,7 +58,7 @@ void server_take_request(struct server *s, struct con *con, const struct message
 
 	req->con = con;
 	if (s->in_use)
-		decode_ext(req, msg);
+		decode_ext(s, req, msg);
 	else
 		decode_v2(s, req, msg->imm);
 	req->revoked = req->invalidate ? req->key : 0;

@@ -73,6 +73,8 @@ static void answer_connect(struct server *s, struct con *con)
 	s->cons[cid] = con;
 	con_accept(con, msg, tamper(cid ? MSG_JOINED : MSG_ACCEPT, msg, CM_DATA_SIZE),
 		   RECEIVES, SERVER_INLINE);
+	if (!cid)
+		s->depth = get(msg, ACCEPT_QUEUE_DEPTH);
 }
 
 static void send_chunks(struct server *s)
