@@ -87,13 +87,15 @@ static bool rtrs_srv_same_client(const struct rtrs_srv_knock *knock,
 
 /*
  * Whether @path is an incarnation of the path that knocks. Anyone can make that
- * claim, so one that is not admitted counts only against its own address.
+ * claim, so it counts against another address only once admitted to the session.
  */
 static bool rtrs_srv_is_incarnation(const struct rtrs_srv_knock *knock,
 				    const struct rtrs_srv_path *path)
 {
-	return path->ctx == knock->ctx && uuid_equal(&path->uuid, &knock->req.path_uuid) &&
-	       (path->sess || rtrs_srv_same_client(knock, path));
+	if (path->ctx != knock->ctx || !uuid_equal(&path->uuid, &knock->req.path_uuid))
+		return false;
+	return rtrs_srv_same_client(knock, path) ||
+	       (path->sess && uuid_equal(&path->sess_uuid, &knock->req.sess_uuid));
 }
 
 static struct rtrs_srv_path *rtrs_srv_find_path(const struct rtrs_srv_knock *knock)
