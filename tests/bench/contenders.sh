@@ -62,8 +62,14 @@ in_guest() {
 
 # start_guests OPTION...
 start_guests() {
+	local side
+
 	lab_start "on=$BENCH_KERNEL" "$@"
 	cp "$BENCH/in-guest" "$BENCH/jobs.fio" "$SHARE/.lab"
+	# The lab's folder goes at exit, and a failure needs the kernels' messages.
+	for side in $(sides); do
+		tail -n +1 -f --pid="$(<"$VM/$side/pid")" "$VM/$side/console.log" >"$RAW/$side.log" 5>&- 6>&- 7>&- &
+	done
 }
 
 # serve COUNT [ram]: load both ends, and offer the server's nullb0 and so on,
@@ -80,6 +86,7 @@ serve() {
 	in_guest srv start_server $parameters
 	in_guest srv export_disks "${2:-nullb}" "$1"
 	in_guest clt start_client
+	in_guest clt find_neighbours
 }
 
 # attach LINKS: connect to nullb0, and set "connect_us" to how long that took.
