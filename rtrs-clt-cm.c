@@ -251,6 +251,7 @@ static int rtrs_clt_close_chan(struct rtrs_clt_chan *chan)
 		rtrs_path_announce(&path->base, &path->sess->dev, path->last_error);
 	rtrs_clt_chan_free(chan);
 	rtrs_clt_drop_event(path, RTRS_CLT_EV_FAILED);
+	rtrs_clt_disarm(path);
 	return err;
 }
 

@@ -15,25 +15,30 @@
 #define RTRS_FENCE_REPEAT	(HZ / 4)
 #define RTRS_FIRST_GHOST_CHECK	(HZ / 10)
 
-enum rtrs_clt_verdict {
-	RTRS_CLT_WAIT,
-	RTRS_CLT_RESEND,
-	RTRS_CLT_EXPIRE,
-};
+/* The time runs from the first loss, or a request that kills paths would never end. */
+static bool rtrs_clt_overdue(struct rtrs_clt_sess *sess, struct rtrs_permit *req)
+{
+	if (!req->was_lost) {
+		req->was_lost = true;
+		req->lost_at = jiffies;
+	}
+	return time_after(jiffies,
+			  req->lost_at + msecs_to_jiffies(rtrs_tuned(sess, RTRS_FENCE_TIMEOUT_MS)));
+}
 
 /* @in_doubt: the server may still be running these requests. */
 static void rtrs_clt_dispose(struct rtrs_clt_sess *sess, struct list_head *requests,
-			     enum rtrs_clt_verdict verdict, bool in_doubt)
+			     bool may_resend, bool in_doubt)
 {
 	struct rtrs_permit *req, *next;
 	int err;
 
 	list_for_each_entry_safe(req, next, requests, link) {
-		if (READ_ONCE(req->aborted) || verdict == RTRS_CLT_EXPIRE)
+		if (READ_ONCE(req->aborted) || rtrs_clt_overdue(sess, req))
 			err = -ETIMEDOUT;
 		else if (!sess->online)
 			err = -ECONNABORTED;
-		else if (verdict == RTRS_CLT_RESEND)
+		else if (may_resend)
 			err = 0;
 		else
 			continue;
@@ -73,7 +78,7 @@ void rtrs_clt_record_loss(struct rtrs_clt_chan *chan)
 		chan->loss = NULL;
 		rtrs_count(&chan->path->base, RTRS_CNT_FENCES);
 	}
-	rtrs_clt_dispose(sess, &unsent, RTRS_CLT_RESEND, false);
+	rtrs_clt_dispose(sess, &unsent, true, false);
 }
 
 /* Asks again each time: any of these channels may be the next to go. */
@@ -92,16 +97,6 @@ static void rtrs_clt_ask_to_drain(struct rtrs_clt_sess *sess, struct rtrs_clt_lo
 	queue_delayed_work(rtrs_clt_wq, &sess->fence_work, RTRS_FENCE_REPEAT);
 }
 
-static enum rtrs_clt_verdict rtrs_clt_undrained_verdict(struct rtrs_clt_sess *sess,
-							struct rtrs_clt_loss *loss)
-{
-	unsigned long timeout = msecs_to_jiffies(rtrs_tuned(sess, RTRS_FENCE_TIMEOUT_MS));
-
-	if (!loss->path_id)
-		return RTRS_CLT_RESEND;
-	return time_after(jiffies, loss->since + timeout) ? RTRS_CLT_EXPIRE : RTRS_CLT_WAIT;
-}
-
 /* Acts on whatever has changed: the channels, the losses, the time or an abort. */
 void rtrs_clt_review_losses(struct rtrs_clt_sess *sess)
 {
@@ -112,12 +107,11 @@ void rtrs_clt_review_losses(struct rtrs_clt_sess *sess)
 	list_for_each_entry_safe(loss, next, &sess->losses, entry) {
 		if (READ_ONCE(loss->drained)) {
 			list_del_rcu(&loss->entry);
-			rtrs_clt_dispose(sess, &loss->requests, RTRS_CLT_RESEND, false);
+			rtrs_clt_dispose(sess, &loss->requests, true, false);
 			kfree_rcu(loss, rcu);
 		} else {
 			rtrs_clt_ask_to_drain(sess, loss);
-			rtrs_clt_dispose(sess, &loss->requests,
-					 rtrs_clt_undrained_verdict(sess, loss), true);
+			rtrs_clt_dispose(sess, &loss->requests, !loss->path_id, true);
 		}
 	}
 	rtrs_clt_update_quarantine(sess);
@@ -125,19 +119,29 @@ void rtrs_clt_review_losses(struct rtrs_clt_sess *sess)
 		queue_work(rtrs_clt_link_wq, &sess->link_work);
 }
 
-/*
- * A server of the other kind is not the one that had the requests, and a
- * protocol 2.0 server accepts a path again only when it has drained it.
- */
+/* A server of the other kind is not the one that had the requests. */
 void rtrs_clt_losses_ended_by(struct rtrs_clt_chan *chan)
 {
 	struct rtrs_clt_loss *loss;
 
 	lockdep_assert_held(&chan->sess->lock);
 	list_for_each_entry(loss, &chan->sess->losses, entry)
-		if (!loss->path_id != !chan->path_id ||
-		    (!loss->path_id && uuid_equal(&loss->path_uuid, &chan->path->uuid)))
+		if (!loss->path_id != !chan->path_id)
 			WRITE_ONCE(loss->drained, true);
+}
+
+/* A protocol 2.0 server has accepted @path again, which it does only when it has drained it. */
+void rtrs_clt_path_drained(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_loss *loss;
+
+	lockdep_assert_held(&path->sess->lock);
+	list_for_each_entry(loss, &path->sess->losses, entry) {
+		if (!loss->path_id && uuid_equal(&loss->path_uuid, &path->uuid)) {
+			WRITE_ONCE(loss->drained, true);
+			mod_delayed_work(rtrs_clt_wq, &path->sess->fence_work, 0);
+		}
+	}
 }
 
 /* From a completion handler. */

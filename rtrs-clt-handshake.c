@@ -14,7 +14,7 @@ const char *rtrs_clt_refusal_text(int err)
 	case -ECONNRESET:
 		return "it still has this path's last connection";
 	case -ENXIO:
-		return "it no longer knows the session";
+		return "it does not know the session";
 	case -EEXIST:
 		return "it has another path with these addresses";
 	case -ENOKEY:
@@ -135,7 +135,7 @@ static void rtrs_clt_note_asking(struct rtrs_clt_chan *chan)
 	chan->asked_at = sess->nr_accepts;
 	chan->first_conn = true;
 	list_for_each_entry(path, &sess->paths, entry)
-		if (path->chan && path->chan->accepted_at)
+		if (path->chan && path->chan->accepted)
 			chan->first_conn = false;
 	mutex_unlock(&sess->lock);
 }
@@ -148,8 +148,10 @@ static int rtrs_clt_note_accept(struct rtrs_clt_chan *chan)
 	mutex_lock(&sess->lock);
 	overtaken = chan->first_conn && !rtrs_clt_extended(chan) &&
 		    sess->nr_accepts != chan->asked_at;
-	if (!overtaken)
-		chan->accepted_at = ++sess->nr_accepts;
+	chan->accepted = !overtaken;
+	sess->nr_accepts += chan->accepted;
+	if (!rtrs_clt_extended(chan))
+		rtrs_clt_path_drained(chan->path);
 	chan->depth = min3(chan->terms.queue_depth, (u32)RTRS_CLT_MAX_DEPTH,
 			   sess->permits ? sess->slots.taken.depth : U32_MAX);
 	mutex_unlock(&sess->lock);

@@ -238,6 +238,7 @@ int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops,
 		return err;
 
 	permit->in_doubt = false;
+	permit->was_lost = false;
 	WRITE_ONCE(permit->aborted, false);
 	permit->dir = dir;
 	permit->len = len;
@@ -341,6 +342,13 @@ static void rtrs_clt_finish(struct rtrs_clt_con *con, struct list_head *done)
 	}
 }
 
+/* Only the adapter's word counts, and only since the registration: keys recur. */
+static bool rtrs_clt_key_revoked(const struct rtrs_clt_con *con, const struct rtrs_clt_slot *slot)
+{
+	return con->key_invalidated && con->invalidated_key == slot->mr->rkey &&
+	       (s32)(con->invalidated_after - slot->seq) >= 0;
+}
+
 /* Under the connection's lock. Returns what is wrong with the reply, or NULL. */
 static const char *rtrs_clt_take_reply(struct rtrs_clt_con *con, u32 reply, u32 data_len,
 				       struct list_head *done)
@@ -360,9 +368,7 @@ static const char *rtrs_clt_take_reply(struct rtrs_clt_con *con, u32 reply, u32 
 
 	con->credits++;
 	con->nr_posted--;
-	/* Only the adapter's word counts for a key, not the reply's type. */
-	if (slot->method == RTRS_CLT_REGISTER &&
-	    !(con->key_invalidated && con->invalidated_key == slot->mr->rkey)) {
+	if (slot->method == RTRS_CLT_REGISTER && !rtrs_clt_key_revoked(con, slot)) {
 		slot->state = RTRS_SLOT_REVOKING;
 		list_add_tail(&slot->link, &con->answered);
 	} else if (slot->method == RTRS_CLT_GATHER) {

@@ -68,27 +68,27 @@ struct rtrs_clt_con *rtrs_clt_pick(struct rtrs_clt_sess *sess, u16 cid, u64 now_
 	return best->cons[cid];
 }
 
-/* Fails the channels that were accepted before accept number @accepts was. */
-static void rtrs_clt_drop_stale(struct rtrs_clt_sess *sess, u64 accepts)
+/*
+ * A new channel has found a server that is not in this session. The server may
+ * have restarted, but the path may as well lead to the wrong machine, so the
+ * channels that are up are only made to show that they are alive.
+ */
+static void rtrs_clt_doubt_chans(struct rtrs_clt_sess *sess)
 {
-	struct rtrs_clt_path *path;
+	struct rtrs_clt_chan *chan;
 
 	lockdep_assert_held(&sess->lock);
-	list_for_each_entry(path, &sess->paths, entry)
-		if (path->chan && path->chan->accepted_at && path->chan->accepted_at <= accepts)
-			rtrs_clt_chan_fail(path->chan, -ECONNRESET,
-					   "the server has lost the session", NULL);
+	list_for_each_entry(chan, &sess->chans, entry) {
+		WRITE_ONCE(chan->doubted, true);
+		rtrs_clt_watch_soon(sess);
+	}
 }
 
-/* The server's session is not the one that the other channels are in. */
-static int rtrs_clt_start_afresh(struct rtrs_clt_chan *chan)
+static int rtrs_clt_turn_away(struct rtrs_clt_chan *chan)
 {
-	struct rtrs_clt_chan *old;
-
-	list_for_each_entry(old, &chan->sess->chans, entry)
-		rtrs_clt_chan_fail(old, -ECONNRESET, "the server has lost the session", NULL);
+	rtrs_clt_doubt_chans(chan->sess);
 	WRITE_ONCE(chan->transient, true);
-	return rtrs_clt_chan_fail(chan, -ESTALE, "the paths lead to different server sessions",
+	return rtrs_clt_chan_fail(chan, -ESTALE, "it leads to another server than the other paths",
 				  NULL);
 }
 
@@ -126,11 +126,8 @@ static int rtrs_clt_adopt_locked(struct rtrs_clt_sess *sess, struct rtrs_clt_cha
 
 	if (sess->shut_down)
 		return rtrs_clt_chan_fail(chan, -ECANCELED, "closed on request", NULL);
-	/* It may have been found stale since the worker last looked. */
-	if (READ_ONCE(chan->failed))
-		return -ECONNRESET;
 	if (!list_empty(&sess->chans) && chan->server_id != sess->server_id)
-		return rtrs_clt_start_afresh(chan);
+		return rtrs_clt_turn_away(chan);
 	if (!sess->permits) {
 		err = rtrs_clt_alloc_permits(sess, chan->depth);
 		if (err)
@@ -178,7 +175,7 @@ void rtrs_clt_withdraw(struct rtrs_clt_chan *chan)
 		if (list_empty(&sess->chans))
 			WRITE_ONCE(sess->online, false);
 	} else if (chan->reason.err == -ENXIO && READ_ONCE(chan->refused)) {
-		rtrs_clt_drop_stale(sess, chan->asked_at);
+		rtrs_clt_doubt_chans(sess);
 	}
 	mutex_unlock(&sess->lock);
 }

@@ -141,6 +141,7 @@ static struct rtrs_desc rtrs_clt_expose(struct rtrs_clt_con *con, struct rtrs_cl
 	if (slot->method == RTRS_CLT_REGISTER) {
 		rtrs_sq_stage_reg(&con->base, slot->mr, write ? IB_ACCESS_REMOTE_READ :
 				  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+		slot->seq = con->base.sq_queued;
 		desc.addr = cpu_to_le64(slot->mr->iova);
 		desc.key = cpu_to_le32(slot->mr->rkey);
 	} else if (!write) {

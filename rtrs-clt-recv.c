@@ -88,6 +88,7 @@ static void rtrs_clt_on_send(struct rtrs_clt_con *con, struct rtrs_clt_recv *rec
 	if (wc->wc_flags & IB_WC_WITH_INVALIDATE) {
 		con->key_invalidated = true;
 		con->invalidated_key = wc->ex.invalidate_rkey;
+		con->invalidated_after = READ_ONCE(con->base.sq_queued);
 		if (!ext && !wc->byte_len)
 			return;
 	}

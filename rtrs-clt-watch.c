@@ -3,23 +3,23 @@
  * Notices paths that have gone silent, from one timer per session.
  *
  * A connection that has requests and hears nothing is probed. If that gets no
- * answer either, all paths are probed, as witnesses. Silence counts towards the
- * short dead-path time only during ticks in which another path was heard: a
- * stalled server or CPU silences all paths, and is no reason to drop one. Ticks
- * that come late count for little, so that our own stalls are not blamed.
+ * answer either, its counterparts on the other paths are probed, as witnesses.
+ * Silence counts towards the short dead-path time only during ticks in which a
+ * witness was heard: a stalled server or CPU silences them all, and is no reason
+ * to drop a path. Ticks that come late count for little, so that our own stalls
+ * are not blamed.
  */
 #include "rtrs-clt.h"
 
 struct rtrs_tick {
 	u32 elapsed_ms;
 	u32 step_ms;
-	u32 nr_active;
 	bool busy;
-	bool need_witnesses;
 };
 
-static void rtrs_clt_probe(struct rtrs_clt_con *con)
+static void rtrs_clt_probe(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
+	tick->busy = true;
 	if (con->probed)
 		return;
 	con->probed = true;
@@ -27,8 +27,7 @@ static void rtrs_clt_probe(struct rtrs_clt_con *con)
 	rtrs_sq_probe(&con->base);
 }
 
-/* Returns whether anything has completed on @con since the last tick. */
-static bool rtrs_clt_listen_con(struct rtrs_clt_con *con, struct rtrs_tick *tick)
+static void rtrs_clt_listen_con(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
 	u32 activity;
 
@@ -37,21 +36,23 @@ static bool rtrs_clt_listen_con(struct rtrs_clt_con *con, struct rtrs_tick *tick
 		rtrs_con_poll(&con->base);
 
 	activity = READ_ONCE(con->base.activity);
-	tick->busy |= READ_ONCE(con->inflight);
-	if (activity != con->seen_activity) {
-		con->seen_activity = activity;
+	con->heard = activity != con->seen_activity;
+	con->seen_activity = activity;
+	if (con->heard) {
+		if (con->probed && !con->base.cid)
+			WRITE_ONCE(con->chan->doubted, false);
 		con->probed = false;
 		con->quiet_ms = 0;
 		con->witnessed_ms = 0;
-		return true;
 	}
-	if (con->probed || READ_ONCE(con->inflight))
+	if (!con->probed && !READ_ONCE(con->inflight))
+		return;
+
+	tick->busy = true;
+	if (!con->heard)
 		con->quiet_ms += tick->step_ms;
-	if (con->probed)
-		tick->need_witnesses = true;
-	else if (con->quiet_ms >= rtrs_tuned(con->chan->sess, RTRS_PROBE_INTERVAL_MS))
-		rtrs_clt_probe(con);
-	return false;
+	if (con->quiet_ms >= rtrs_tuned(con->chan->sess, RTRS_PROBE_INTERVAL_MS))
+		rtrs_clt_probe(con, tick);
 }
 
 static void rtrs_clt_listen(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
@@ -59,44 +60,71 @@ static void rtrs_clt_listen(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
 	struct rtrs_clt_sess *sess = chan->sess;
 	u32 received = 0, cid;
 
-	chan->active = false;
 	for (cid = 0; cid < sess->nr_cons; cid++) {
-		chan->active |= rtrs_clt_listen_con(chan->cons[cid], tick);
+		rtrs_clt_listen_con(chan->cons[cid], tick);
 		received += READ_ONCE(chan->cons[cid]->base.received);
 	}
-	tick->nr_active += chan->active;
 	/* The probe is what finds an idle path dead in good time. */
 	if (rtrs_hb_tick(&chan->hb, received, tick->elapsed_ms,
-			 rtrs_tuned(sess, RTRS_HEARTBEAT_INTERVAL_MS), RTRS_HB_TIMEOUT_MS))
-		rtrs_clt_probe(chan->cons[0]);
+			 rtrs_tuned(sess, RTRS_HEARTBEAT_INTERVAL_MS), RTRS_HB_TIMEOUT_MS) ||
+	    READ_ONCE(chan->doubted))
+		rtrs_clt_probe(chan->cons[0], tick);
 }
 
 /*
- * One silent connection on a path that is otherwise heard has more likely lost
- * a packet than its route. Its silence counts for half, which leaves time
+ * Returns whether a witness of the silent @con was heard, and asks them again.
+ * They have its number, and so are served by the same CPU.
+ */
+static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_tick *tick)
+{
+	bool heard = !con->base.cid && READ_ONCE(con->chan->doubted);
+	struct rtrs_clt_chan *other;
+
+	list_for_each_entry_rcu(other, &con->chan->sess->chans, entry) {
+		if (other == con->chan || READ_ONCE(other->failed))
+			continue;
+		heard |= other->cons[con->base.cid]->heard;
+		rtrs_clt_probe(other->cons[con->base.cid], tick);
+	}
+	return heard;
+}
+
+/*
+ * While the service connection is heard, another one has more likely lost a
+ * packet than its route. Its silence then counts for half, which leaves time
  * for the adapter to retransmit.
  */
-static void rtrs_clt_weigh_silence(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
+static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
-	u32 witnessed_ms = chan->active ? DIV_ROUND_UP(tick->step_ms, 2) : tick->step_ms;
-	struct rtrs_clt_sess *sess = chan->sess;
+	struct rtrs_clt_chan *chan = con->chan;
+	u32 dead_ms = rtrs_tuned(chan->sess, RTRS_DEAD_PATH_MS);
+
+	/* If the probe or its answer was lost, the next packet shows that at once. */
+	if (con->quiet_ms <= 2 * dead_ms && rtrs_sq_has_room(&con->base, 1))
+		rtrs_sq_probe(&con->base);
+	rtrs_clt_probe(chan->cons[0], tick);
+
+	if (rtrs_clt_call_witnesses(con, tick)) {
+		con->witnessed_ms += DIV_ROUND_UP(tick->step_ms, chan->cons[0]->heard ? 2 : 1);
+		if (con->witnessed_ms >= dead_ms)
+			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent while another path answers",
+					   NULL);
+	}
+	if (con->quiet_ms >= rtrs_tuned(chan->sess, RTRS_LAST_PATH_MS))
+		rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent for too long", NULL);
+}
+
+static void rtrs_clt_judge_silence(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
+{
 	bool suspect = false;
 	u32 cid;
 
-	for (cid = 0; cid < sess->nr_cons; cid++) {
+	for (cid = 0; cid < chan->sess->nr_cons; cid++) {
 		struct rtrs_clt_con *con = chan->cons[cid];
 
-		tick->busy |= con->probed;
-		if (!con->probed || !con->quiet_ms)
-			continue;
-		if (tick->nr_active > chan->active)
-			con->witnessed_ms += witnessed_ms;
-		suspect |= con->witnessed_ms;
-		if (con->witnessed_ms >= rtrs_tuned(sess, RTRS_DEAD_PATH_MS))
-			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent while another path answers",
-					   NULL);
-		else if (con->quiet_ms >= rtrs_tuned(sess, RTRS_LAST_PATH_MS))
-			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent for too long", NULL);
+		if (con->probed && con->quiet_ms)
+			rtrs_clt_weigh_silence(con, tick);
+		suspect |= con->witnessed_ms > 0;
 	}
 	if (suspect != chan->suspect)
 		WRITE_ONCE(chan->suspect, suspect);
@@ -153,11 +181,8 @@ void rtrs_clt_watch_tick(struct timer_list *timer)
 	rcu_read_lock();
 	list_for_each_entry_rcu(chan, &sess->chans, entry)
 		rtrs_clt_listen(chan, &tick);
-	list_for_each_entry_rcu(chan, &sess->chans, entry) {
-		if (tick.need_witnesses)
-			rtrs_clt_probe(chan->cons[0]);
-		rtrs_clt_weigh_silence(chan, &tick);
-	}
+	list_for_each_entry_rcu(chan, &sess->chans, entry)
+		rtrs_clt_judge_silence(chan, &tick);
 	rcu_read_unlock();
 
 	if (!list_empty(&sess->chans))

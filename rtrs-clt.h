@@ -43,6 +43,7 @@ struct rtrs_permit {
 	u8 dir;
 	bool in_doubt;
 	bool aborted;
+	bool was_lost;
 	u32 len;
 	u32 sg_cnt;
 	struct scatterlist *sg;
@@ -51,6 +52,7 @@ struct rtrs_permit {
 	void *usr;
 	/* Between two channels, under the session's lock. */
 	struct list_head link;
+	unsigned long lost_at;
 	u8 usr_inline[RTRS_USR_INLINE_SIZE];
 } ____cacheline_aligned_in_smp;
 
@@ -134,6 +136,7 @@ struct rtrs_clt_con {
 	struct rtrs_latency latency;
 	bool key_invalidated;
 	u32 invalidated_key;
+	u32 invalidated_after;
 	struct rtrs_clt_recv *recvs;
 	struct ib_recv_wr *spent;
 	u32 nr_spent;
@@ -143,6 +146,7 @@ struct rtrs_clt_con {
 	u32 quiet_ms;
 	u32 witnessed_ms;
 	bool probed;
+	bool heard;
 
 	/* Handed back and forth between the CM handler and the path's worker */
 	enum rtrs_clt_con_stage stage;
@@ -185,15 +189,15 @@ struct rtrs_clt_chan {
 	struct ib_pd *pd;
 	struct rtrs_clt_loss *loss;
 	struct rtrs_hb hb;
-	/* The watch timer's: whether anything completed during the last tick */
-	bool active;
+	/* Its server may have restarted; the watch timer finds out. */
+	bool doubted;
 
 	/* The set-up, which belongs to the path's worker */
 	u16 recon_cnt;
 	bool first_conn;
-	/* The session's count of accepts when this channel asked, and with its own */
+	bool accepted;
+	/* The session's count of accepts when this channel asked */
 	u64 asked_at;
-	u64 accepted_at;
 	u32 path_id;
 	u64 server_id;
 	u32 nr_registered;
@@ -419,6 +423,7 @@ void rtrs_clt_fence_work(struct work_struct *work);
 void rtrs_clt_record_loss(struct rtrs_clt_chan *chan);
 void rtrs_clt_review_losses(struct rtrs_clt_sess *sess);
 void rtrs_clt_losses_ended_by(struct rtrs_clt_chan *chan);
+void rtrs_clt_path_drained(struct rtrs_clt_path *path);
 void rtrs_clt_on_fenced(struct rtrs_clt_sess *sess, u32 path_id);
 void rtrs_clt_forget_losses(struct rtrs_clt_sess *sess);
 

@@ -13,6 +13,7 @@
 /* Enough for a block request without data. */
 #define RTRS_WANTED_INLINE	64
 #define RTRS_POLL_BUDGET	64
+#define RTRS_DRAIN_TIMEOUT	(30 * HZ)
 
 static_assert(sizeof(struct rtrs_conn_req) == 56);
 static_assert(sizeof(struct rtrs_conn_rsp) == 56);
@@ -196,23 +197,34 @@ void rtrs_con_stop(struct rtrs_con *con)
 	if (!con->qp)
 		return;
 	rdma_disconnect(con->cm_id);
-	if (ib_modify_qp(con->qp, &attr, IB_QP_STATE))
-		return;
-	con->markers_posted += !ib_post_send(con->qp, &send.wr, NULL);
-	con->markers_posted += !ib_post_recv(con->qp, &recv, NULL);
+	con->markers_posted = !ib_modify_qp(con->qp, &attr, IB_QP_STATE) &&
+			      !ib_post_send(con->qp, &send.wr, NULL) &&
+			      !ib_post_recv(con->qp, &recv, NULL);
 }
 EXPORT_SYMBOL_GPL(rtrs_con_stop);
 
-/* Afterwards the device touches no buffer, and no completion is handled. */
+static bool rtrs_con_await_marker(struct rtrs_con *con)
+{
+	unsigned long deadline = jiffies + RTRS_DRAIN_TIMEOUT;
+
+	do {
+		while (con->polled && rtrs_con_poll(con) > 0)
+			cond_resched();
+		if (wait_for_completion_timeout(&con->marker_done, con->polled ? 1 : HZ))
+			return true;
+	} while (time_before(jiffies, deadline));
+	return false;
+}
+
+/* Afterwards the device touches no buffer for this connection. */
 void rtrs_con_drain(struct rtrs_con *con)
 {
-	while (con->markers_posted) {
-		if (con->polled)
-			rtrs_con_poll(con);
-		if (wait_for_completion_timeout(&con->marker_done,
-						con->polled ? 1 : HZ))
-			con->markers_posted--;
-	}
+	if (!con->qp ||
+	    (con->markers_posted && rtrs_con_await_marker(con) && rtrs_con_await_marker(con)))
+		return;
+	/* A broken device or completion queue leaves only this way to be sure. */
+	rdma_destroy_qp(con->cm_id);
+	con->qp = NULL;
 }
 EXPORT_SYMBOL_GPL(rtrs_con_drain);
 

@@ -194,7 +194,7 @@ struct rtrs_con {
 	spinlock_t poll_lock;
 	struct ib_cqe send_cqe;
 	struct ib_cqe drain_cqe;
-	unsigned int markers_posted;
+	bool markers_posted;
 	struct completion marker_done;
 };
 

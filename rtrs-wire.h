@@ -273,6 +273,9 @@ static inline int rtrs_refusal_errno(__le16 wire)
 {
 	int errno = (s16)le16_to_cpu(wire);
 
+	/* To a client these two say that its attempt goes on, or that it ended it. */
+	if (errno == -EINPROGRESS || errno == -ECANCELED)
+		return -ECONNRESET;
 	return errno < 0 && errno >= -RTRS_MAX_WIRE_ERRNO ? errno : -ECONNRESET;
 }
 
