@@ -9,7 +9,7 @@
 #include "rnbd-resume.h"
 
 #define CREATE_TRACE_POINTS
-#include "rnbd-clt-trace.h"
+#include "rnbd_clt_trace.h"
 
 #define RNBD_CLT_REOPEN_PAUSE_MIN	(HZ / 10)
 #define RNBD_CLT_REOPEN_PAUSE_MAX	(2 * HZ)

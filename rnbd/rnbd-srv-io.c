@@ -4,7 +4,7 @@
  * the block layer splits it for the device. Nothing here allocates or takes a
  * lock (guarantee 7).
  */
-#include "rnbd-srv-trace.h"
+#include "rnbd_srv_trace.h"
 
 static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 {

@@ -13,7 +13,7 @@
 #include "rnbd-srv.h"
 
 #define CREATE_TRACE_POINTS
-#include "rnbd-srv-trace.h"
+#include "rnbd_srv_trace.h"
 
 #define RNBD_SRV_LISTEN_MAX	16
 #define RNBD_SRV_LOG_INTERVAL	(5 * HZ)

@@ -31,5 +31,5 @@ TRACE_EVENT(rnbd_clt_disk_state,
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
-#define TRACE_INCLUDE_FILE rnbd-clt-trace
+#define TRACE_INCLUDE_FILE rnbd_clt_trace
 #include <trace/define_trace.h>

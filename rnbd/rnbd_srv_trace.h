@@ -100,5 +100,5 @@ TRACE_EVENT(process_msg_close,
 
 #undef TRACE_INCLUDE_PATH
 #define TRACE_INCLUDE_PATH .
-#define TRACE_INCLUDE_FILE rnbd-srv-trace
+#define TRACE_INCLUDE_FILE rnbd_srv_trace
 #include <trace/define_trace.h>
