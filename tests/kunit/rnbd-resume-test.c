@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Whether IO may resume on the disk that a server has reopened.
+ */
+#include "rnbd/rnbd-resume.h"
+#include "rtrs-kunit.h"
+
+enum circumstance {
+	/* Of the disk and the client before the outage */
+	HAS_SERIAL	= BIT(0),
+	MAINLINE	= BIT(1),
+	NO_CACHE	= BIT(2),
+	UNFLUSHED	= BIT(3),
+	FORCED		= BIT(4),
+	/* What has changed since */
+	REBOOTED	= BIT(5),
+	REATTACHED	= BIT(6),
+	OTHER_ID	= BIT(7),
+	MOVED		= BIT(8),
+	GROWN		= BIT(9),
+	SHRUNK		= BIT(10),
+	OTHER_BLOCKS	= BIT(11),
+};
+
+static int resume(u32 what, const char **why)
+{
+	struct rnbd_disk_info old = {
+		.nsectors = 100,
+		.block_size = 512,
+		.write_cache = !(what & NO_CACHE),
+		.identity.known = !(what & MAINLINE),
+		.identity.kind = what & HAS_SERIAL ? RNBD_ID_HARDWARE : RNBD_ID_KERNEL_NAME,
+	}, new = old;
+	struct rnbd_resume_terms terms = { &old, 100, what & UNFLUSHED, what & FORCED };
+
+	new.identity.boot_id[15] = !!(what & REBOOTED);
+	new.identity.disk_seq = !!(what & REATTACHED);
+	new.identity.disk_id[15] = !!(what & OTHER_ID);
+	new.identity.start_sector = !!(what & MOVED);
+	new.nsectors += !!(what & GROWN) - !!(what & SHRUNK);
+	new.block_size <<= !!(what & OTHER_BLOCKS);
+	return rnbd_check_resume(&terms, &new, why);
+}
+
+static void resume_decisions(struct kunit *test)
+{
+	static const int rows[][2] = {
+		{ UNFLUSHED | GROWN, 0 },
+		{ REBOOTED | REATTACHED, 0 },
+		{ REBOOTED | UNFLUSHED | NO_CACHE, 0 },
+		{ HAS_SERIAL | REBOOTED | GROWN, 0 },
+		{ HAS_SERIAL | REATTACHED, 0 },
+		{ MAINLINE | REBOOTED | UNFLUSHED | OTHER_ID, 0 },
+		{ FORCED | REBOOTED | UNFLUSHED | OTHER_ID | SHRUNK, 0 },
+		{ REBOOTED | UNFLUSHED, -ESTALE },
+		{ HAS_SERIAL | REATTACHED | UNFLUSHED, -ESTALE },
+		{ REATTACHED, -EMEDIUMTYPE },
+		{ MOVED, -EMEDIUMTYPE },
+		{ REBOOTED | OTHER_ID, -EMEDIUMTYPE },
+		{ REBOOTED | MOVED, -EMEDIUMTYPE },
+		{ REBOOTED | GROWN, -EMEDIUMTYPE },
+		{ HAS_SERIAL | OTHER_ID, -EMEDIUMTYPE },
+		{ MAINLINE | SHRUNK, -EMEDIUMTYPE },
+		{ FORCED | OTHER_BLOCKS, -EMEDIUMTYPE },
+	};
+	const char *why;
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(rows); i++) {
+		KUNIT_EXPECT_EQ_MSG(test, resume(rows[i][0], &why), rows[i][1], "row %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, !why, !rows[i][1], "a refusal says why; row %d", i);
+	}
+}
+
+/* No combination of other circumstances excuses lost writes. */
+static void resume_never_after_lost_writes(struct kunit *test)
+{
+	const char *why;
+	u32 what;
+
+	for (what = 0; what < 2 * OTHER_BLOCKS; what++)
+		if (!(what & (MAINLINE | NO_CACHE | FORCED)))
+			KUNIT_ASSERT_LT_MSG(test, resume(what | UNFLUSHED | REBOOTED, &why), 0,
+					    "%#x", what);
+}
+
+static struct kunit_case resume_cases[] = {
+	KUNIT_CASE(resume_decisions),
+	KUNIT_CASE(resume_never_after_lost_writes),
+	{}
+};
+
+RTRS_TEST_SUITE("rnbd-resume", resume_cases);

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The slots that permits are made from.
+ */
+#include <linux/workqueue.h>
+
+#include "rtrs-clt-slots.h"
+#include "rtrs-kunit.h"
+
+/* Not a whole number of the bitmap's words. */
+#define DEPTH	70
+#define TAKERS	4
+
+KUNIT_DEFINE_ACTION_WRAPPER(slots_destroy, rtrs_slots_exit, struct rtrs_slots *);
+
+static struct rtrs_slots *slots_create(struct kunit *test, u32 depth)
+{
+	struct rtrs_slots *slots = kunit_kzalloc(test, sizeof(*slots), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, slots);
+	KUNIT_ASSERT_EQ(test, rtrs_slots_init(slots, depth), 0);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, slots_destroy, slots), 0);
+	return slots;
+}
+
+static int take_all(struct rtrs_slots *slots)
+{
+	int count = 0;
+
+	while (count <= DEPTH && rtrs_slots_get(slots) >= 0)
+		count++;
+	return count;
+}
+
+/* Guarantee 4 */
+static void slots_in_doubt_wait_for_the_quarantine(struct kunit *test)
+{
+	struct rtrs_slots *slots = slots_create(test, DEPTH);
+
+	KUNIT_ASSERT_EQ(test, take_all(slots), DEPTH);
+	rtrs_slots_limit(slots, DEPTH, true);
+	rtrs_slots_put(slots, 5, true);
+	rtrs_slots_put(slots, 6, false);
+	rtrs_slots_limit(slots, DEPTH, true);
+	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 6);
+	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), -1);
+
+	rtrs_slots_limit(slots, DEPTH, false);
+	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 5);
+	rtrs_slots_put(slots, 5, true);
+	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 5);
+}
+
+static void slots_follow_the_servers_depth(struct kunit *test)
+{
+	struct rtrs_slots *slots = slots_create(test, DEPTH);
+
+	rtrs_slots_limit(slots, 3, false);
+	KUNIT_EXPECT_EQ(test, take_all(slots), 3);
+	rtrs_slots_limit(slots, 65, false);
+	KUNIT_EXPECT_EQ(test, take_all(slots), 62);
+}
+
+/* What a slot is, in a model too simple to be wrong. */
+enum { FREE, HELD, IN_DOUBT };
+
+static void random_get(struct kunit *test, struct rtrs_slots *slots, u8 *model)
+{
+	int slot = rtrs_slots_get(slots);
+
+	if (slot < 0) {
+		KUNIT_ASSERT_TRUE(test, slots->quarantine || !memchr(model, FREE, slots->usable));
+		return;
+	}
+	KUNIT_ASSERT_LT(test, slot, slots->usable);
+	KUNIT_ASSERT_EQ(test, model[slot], FREE);
+	model[slot] = HELD;
+}
+
+static void random_put(struct rtrs_slots *slots, u8 *model, int slot)
+{
+	bool in_doubt = !rtrs_test_below(4);
+
+	if (model[slot] != HELD)
+		return;
+	rtrs_slots_put(slots, slot, in_doubt);
+	model[slot] = in_doubt && slots->quarantine ? IN_DOUBT : FREE;
+}
+
+static void set_limit(struct rtrs_slots *slots, u8 *model, u32 usable, bool quarantine)
+{
+	int slot;
+
+	rtrs_slots_limit(slots, usable, quarantine);
+	for (slot = 0; slot < DEPTH && !quarantine; slot++)
+		if (model[slot] == IN_DOUBT)
+			model[slot] = FREE;
+}
+
+static void slots_random_use(struct kunit *test)
+{
+	struct rtrs_slots *slots = slots_create(test, DEPTH);
+	u8 model[DEPTH] = {};
+	int round;
+
+	for (round = 0; round < RTRS_TEST_ROUNDS; round++) {
+		if (!rtrs_test_below(100))
+			set_limit(slots, model, 1 + rtrs_test_below(DEPTH), rtrs_test_below(2));
+		if (rtrs_test_below(2))
+			random_get(test, slots, model);
+		else
+			random_put(slots, model, rtrs_test_below(DEPTH));
+	}
+	for (round = 0; round < DEPTH; round++)
+		random_put(slots, model, round);
+	set_limit(slots, model, DEPTH, false);
+	KUNIT_EXPECT_EQ_MSG(test, take_all(slots), DEPTH, "no slot is lost");
+}
+
+struct taker {
+	struct work_struct work;
+	struct rtrs_slots *slots;
+	/* Guarded by the one slot alone. */
+	int *turns;
+};
+
+static void take_turns(struct work_struct *work)
+{
+	struct taker *taker = container_of(work, struct taker, work);
+	int round, slot, turns;
+
+	for (round = 0; round < 200; round++) {
+		slot = rtrs_slots_get_wait(taker->slots);
+		turns = READ_ONCE(*taker->turns);
+		schedule();
+		WRITE_ONCE(*taker->turns, turns + 1);
+		rtrs_slots_put(taker->slots, slot, false);
+	}
+}
+
+/* A lost wake-up hangs this, and a slot that is given twice loses a turn. */
+static void slots_one_among_many_cpus(struct kunit *test)
+{
+	struct taker *takers = kunit_kcalloc(test, TAKERS, sizeof(*takers), GFP_KERNEL);
+	struct rtrs_slots *slots = slots_create(test, 1);
+	int turns = 0, i;
+
+	KUNIT_ASSERT_NOT_NULL(test, takers);
+	for (i = 0; i < TAKERS; i++) {
+		takers[i] = (struct taker){ .slots = slots, .turns = &turns };
+		INIT_WORK(&takers[i].work, take_turns);
+		queue_work(system_unbound_wq, &takers[i].work);
+	}
+	while (i--)
+		flush_work(&takers[i].work);
+	rtrs_slots_wait_for_all(slots);
+	KUNIT_EXPECT_EQ(test, turns, TAKERS * 200);
+}
+
+static struct kunit_case slots_cases[] = {
+	KUNIT_CASE(slots_in_doubt_wait_for_the_quarantine),
+	KUNIT_CASE(slots_follow_the_servers_depth),
+	KUNIT_CASE(slots_random_use),
+	KUNIT_CASE(slots_one_among_many_cpus),
+	{}
+};
+
+RTRS_TEST_SUITE("rtrs-slots", slots_cases);
