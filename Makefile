@@ -4,7 +4,8 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-.PHONY: fuzz modules clean install-in-tree test lint demo soak bench
+.PHONY: modules clean tools install install-modules install-tools install-in-tree
+.PHONY: test lint demo soak fuzz bench
 
 modules clean:
 	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }

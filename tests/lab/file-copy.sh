@@ -9,11 +9,12 @@ sample_files() {
 	echo "$(kernel_dir 6.12)"/lib/modules/*/kernel/drivers
 }
 
-# pack_files DIR: sets FILE_COUNT and FILE_BYTES.
+# pack_files DIR TO: makes TO/files.tar, which the steps below expect in $SHARE,
+# and sets FILE_COUNT and FILE_BYTES.
 pack_files() {
-	tar -C "$1" --numeric-owner -cf "$SHARE/files.tar" .
-	FILE_COUNT=$(tar -tf "$SHARE/files.tar" | wc -l)
-	FILE_BYTES=$(stat -c %s "$SHARE/files.tar")
+	tar -C "$1" --numeric-owner -cf "$2/files.tar" .
+	FILE_COUNT=$(tar -tf "$2/files.tar" | wc -l)
+	FILE_BYTES=$(stat -c %s "$2/files.tar")
 }
 
 disk_mib_for_files() {
