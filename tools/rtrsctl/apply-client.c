@@ -197,19 +197,12 @@ static enum status apply_session(struct round *round, const struct section *sect
 /* A session that stays for a disk in use needs its key to reconnect. */
 static void prune_client_keys(struct round *round)
 {
-	struct list wanted = {}, open = sysfs_list(CLIENT_SESSIONS, "");
+	struct list wanted = keys_in_use();
 	const struct section *section;
-	const char *session;
 
 	list_for_each(section, &round->config->sections[SECTION_SESSION])
 		if (section->session.secret)
 			list_add(&wanted, key_name(section->session.identity, false));
-	list_for_each(session, &open) {
-		const char *identity = sysfs_read(session_dir(CLIENT, session), "identity");
-
-		if (identity && *identity)
-			list_add(&wanted, key_name(identity, false));
-	}
 	prune_keys(round, CLIENT, &wanted);
 }
 

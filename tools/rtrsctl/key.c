@@ -117,6 +117,21 @@ struct list key_names(enum side side)
 	return read_keyring(side, &serials);
 }
 
+/* The names of the keys that the client's open sessions need to reconnect. */
+struct list keys_in_use(void)
+{
+	struct list sessions = sysfs_list(CLIENT_SESSIONS, ""), names = {};
+	const char *session;
+
+	list_for_each(session, &sessions) {
+		const char *identity = sysfs_read(session_dir(CLIENT, session), "identity");
+
+		if (identity && *identity)
+			list_add(&names, key_name(identity, false));
+	}
+	return names;
+}
+
 bool key_is_loaded(enum side side, const char *name)
 {
 	struct list names = key_names(side);

@@ -230,6 +230,8 @@ int main(int argc, char **argv)
 
 	/* Only for drawing tables: numbers and messages are the same everywhere. */
 	setlocale(LC_CTYPE, "");
+	/* modprobe and rdma are there, which cron and users leave out. */
+	setenv("PATH", format("%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin:/bin"), true);
 	parse_arguments(argc, argv, &args);
 	scratch_keep();
 	status = dispatch(&args);

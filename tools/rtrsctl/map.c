@@ -266,6 +266,21 @@ static enum status check_open_session(const struct session_spec *session,
 	return OK;
 }
 
+/* A wrong file must not take away the key with which an open session reconnects. */
+static enum status prepare_key(const struct session_spec *session)
+{
+	const char *name = key_name(session->identity, false);
+	struct list needed = keys_in_use();
+
+	need_root();
+	if (key_is_loaded(CLIENT, name) && (!session->secret || list_has(&needed, name)))
+		return OK;
+	if (!session->secret)
+		return fail(NOT_FOUND, "the client has no key for %s; give --key-file",
+			    session->identity);
+	return key_load(CLIENT, name, session->secret);
+}
+
 static enum status prepare_client(const struct session_spec *session)
 {
 	enum status status = modules_load(CLIENT, NULL);
@@ -274,13 +289,7 @@ static enum status prepare_client(const struct session_spec *session)
 		status = modules_need_ours(CLIENT, "identity, connections or allow-partial");
 	if (status || !session->identity)
 		return status;
-	if (session->secret)
-		return key_load(CLIENT, key_name(session->identity, false), session->secret);
-	need_root();
-	if (!key_is_loaded(CLIENT, key_name(session->identity, false)))
-		return fail(NOT_FOUND, "the client has no key for %s; give --key-file",
-			    session->identity);
-	return OK;
+	return prepare_key(session);
 }
 
 static void print_node(struct json_object *document)
