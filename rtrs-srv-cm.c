@@ -332,8 +332,11 @@ static int rtrs_srv_listen_on(struct rtrs_srv_ctx *ctx, sa_family_t family,
 /* The caller calls rtrs_srv_unlisten() even after a failure. */
 int rtrs_srv_listen(struct rtrs_srv_ctx *ctx)
 {
-	return rtrs_srv_listen_on(ctx, AF_INET6, RDMA_PS_TCP, &ctx->ip_listener) ?:
-	       rtrs_srv_listen_on(ctx, AF_IB, RDMA_PS_IB, &ctx->ib_listener);
+	int err = rtrs_srv_listen_on(ctx, AF_INET6, RDMA_PS_TCP, &ctx->ip_listener) ?:
+		  rtrs_srv_listen_on(ctx, AF_IB, RDMA_PS_IB, &ctx->ib_listener);
+
+	/* That is how the connection manager says that a wildcard's port is taken. */
+	return err == -EADDRNOTAVAIL ? -EADDRINUSE : err;
 }
 
 /* Afterwards the server gets no further path or connection. */
