@@ -11,7 +11,7 @@ case_kunit() {
 		"address=ip:$(address srv 1)"
 	srv 'cat /sys/kernel/debug/kunit/*/results' >"$results"
 	if grep -qE '^ *not ok |# SKIP' "$results"; then
-		grep -vE '^ *(ok [^#]*$|KTAP|1\.\.|# (Subtest|module|Totals))' "$results"
+		grep -vE '^ *(ok [^#]*$|KTAP|1\.\.|# (Subtest|module))|speed: | pass:' "$results"
 		fail "not every test passed, with RTRS_SEED=${RTRS_SEED:-1}"
 	fi
 
