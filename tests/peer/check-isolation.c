@@ -17,7 +17,6 @@ static void isolation_keys(void)
 	struct chunk chunk = owner->chunks[1];
 	u32 size = owner->max_io + owner->max_hdr;
 	struct client *c = client_established(client_new());
-	u8 byte;
 
 	trying("a key in its own session");
 	expect(!con_write(owner->cons[IO_CID], chunk.addr + size - 1, chunk.key, 1, 1),
@@ -29,11 +28,7 @@ static void isolation_keys(void)
 
 	trying("to write past a chunk");
 	expect_no_access(con_write(owner->cons[IO_CID], chunk.addr + size - 1, chunk.key, 1, 2));
-
-	trying("to read a chunk");
-	c = client_established(client_new());
-	expect(con_read(c->cons[IO_CID], c->chunks[0].addr, c->chunks[0].key, &byte, 1),
-	       "the chunk can be read");
+	expect(!owner->cons[IO_CID]->may_read, "the server takes RDMA READs");
 }
 
 /* Needs always_invalidate. The slow disk takes the data long after the request came. */

@@ -35,6 +35,7 @@ static void keep_cm_data(struct con *con, const struct rdma_conn_param *param)
 {
 	size_t len = param->private_data_len;
 
+	con->may_read = param->initiator_depth;
 	if (param->private_data)
 		memcpy(con->cm_data, param->private_data, len < CM_DATA_SIZE ? len : CM_DATA_SIZE);
 }
@@ -53,7 +54,6 @@ static void handle_event(const struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		con = con_new(event->id);
 		keep_cm_data(con, &event->param.conn);
-		con->responder_resources = event->param.conn.initiator_depth;
 		con->state = CON_REQUESTED;
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
@@ -141,7 +141,8 @@ static void await_change(struct con *con, enum con_state from, const char *await
 
 static void resolve(struct con *con, const char *source, const char *server, u16 port)
 {
-	int timeout = opt.patience * 1000;
+	/* The kernel can miss a quick ARP reply, and then finds it only when this is up. */
+	int timeout = opt.patience * 1000 / 4;
 
 	expect(!rdma_resolve_addr(con->id, source ? parse_address(source, 0) : NULL,
 				  parse_address(server, port), timeout), "rdma_resolve_addr: %m");
@@ -160,7 +161,7 @@ struct con *con_connect(const char *source, const char *server, u16 port,
 		.private_data = data,
 		.private_data_len = len,
 		.responder_resources = allow_reads ? 4 : 0,
-		/* So that a check can try to read the server's memory */
+		/* So that the accept shows whether the server would take them */
 		.initiator_depth = 1,
 		.retry_count = 7,
 		.rnr_retry_count = 7,
@@ -203,7 +204,7 @@ void con_accept(struct con *con, const u8 *data, size_t len,
 	struct rdma_conn_param param = {
 		.private_data = data,
 		.private_data_len = len,
-		.initiator_depth = con->responder_resources ? 1 : 0,
+		.initiator_depth = con->may_read,
 		.rnr_retry_count = 7,
 	};
 

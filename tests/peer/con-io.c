@@ -72,7 +72,8 @@ static void received(struct con *con, const struct ibv_wc *wc)
 	msg->len = wc->byte_len;
 	msg->has_imm = wc->wc_flags & IBV_WC_WITH_IMM;
 	msg->imm = msg->has_imm ? ntohl(wc->imm_data) : 0;
-	msg->invalidated = wc->wc_flags & IBV_WC_WITH_INV;
+	/* Soft-RoCE passes on the kernel's flag, which has the value of the second. */
+	msg->invalidated = wc->wc_flags & (IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK);
 	msg->invalidated_key = msg->invalidated ? wc->invalidated_rkey : 0;
 	if (is_send)
 		memcpy(msg->data, con->receives + wc->wr_id * con->receive_size, msg->len);

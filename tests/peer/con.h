@@ -49,7 +49,8 @@ struct con {
 	/* What came with the request, the accept or the reject */
 	u8 cm_data[CM_DATA_SIZE];
 	int reject_reason;
-	u8 responder_resources;
+	/* The other end has responder resources */
+	bool may_read;
 	bool ignore_heartbeats;
 
 	u8 *receives;
