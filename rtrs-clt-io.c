@@ -408,7 +408,7 @@ void rtrs_clt_on_credits(struct rtrs_clt_con *con, u32 granted, u32 reclaimed)
 	LIST_HEAD(done);
 
 	spin_lock_irqsave(&con->base.lock, flags);
-	con->credits = min(con->credits + granted, (u32)U16_MAX);
+	con->credits = min(con->credits + granted, max(window, con->chan->terms.queue_depth));
 	held = con->credits + con->nr_posted;
 	reclaimed = min3(reclaimed, con->credits, held - min(held, window));
 	con->credits -= reclaimed;

@@ -168,8 +168,10 @@ static void take_message(struct server *s, struct con *con, const struct message
 		server_take_request(s, con, msg);
 	else if (s->in_use && type == IMM_FENCE)
 		con_send_imm(con, IMM(IMM_FENCED, IMM_PAYLOAD(msg->imm)));
+	else if (s->in_use && type == IMM_RETURN)
+		expect(++s->returns <= SERVER_DEPTH, "the client took more credits than slots");
 	else
-		expect(s->in_use && type == IMM_RETURN, "immediate %#x", msg->imm);
+		fail("immediate %#x", msg->imm);
 }
 
 void server_poll(struct server *s)

@@ -49,7 +49,7 @@ struct server {
 	/* Leave requests to the check; see server_next_held() */
 	bool hold;
 
-	u32 in_use, depth, path_id;
+	u32 in_use, depth, path_id, returns;
 	struct con *cons[SERVER_CONS];
 	u8 *chunks;
 	u8 nonce[TAG_SIZE], key[TAG_SIZE], proof[TAG_SIZE], admit_tag[TAG_SIZE];
