@@ -48,7 +48,7 @@ build_our-server() {
 }
 
 transport() {
-	[[ $CONTENDER == nvme ]] && echo nvme || echo rnbd
+	[[ $CONTENDER == @(nvme|local) ]] && echo "$CONTENDER" || echo rnbd
 }
 
 flavour() {
@@ -83,6 +83,7 @@ serve() {
 	done
 	(($# == 1)) || disks="brd rd_nr=$1 rd_size=1024 max_part=1"
 	srv "modprobe $disks"
+	[[ $CONTENDER != local ]] || return 0
 	in_guest srv start_server $parameters
 	in_guest srv export_disks "${2:-nullb}" "$1"
 	in_guest clt start_client

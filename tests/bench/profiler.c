@@ -77,14 +77,18 @@ static void block_runs(unsigned int cpu, void *data)
 		close_window();
 }
 
+/* An indirect call also loads. QEMU 7.2's own filter mixes the directions up. */
 static void call_runs(unsigned int cpu, uint32_t info, uint64_t stack, void *data)
 {
-	owner_at_call[stack / 8 % STACK_SLOTS] = owner;
+	if (qemu_plugin_mem_is_store(info))
+		owner_at_call[stack / 8 % STACK_SLOTS] = owner;
 }
 
+/* A new task starts by returning, and must find nothing left on its stack. */
 static void return_runs(unsigned int cpu, uint32_t info, uint64_t stack, void *data)
 {
 	owner = owner_at_call[stack / 8 % STACK_SLOTS];
+	owner_at_call[stack / 8 % STACK_SLOTS] = NULL;
 }
 
 /* Either instruction ends a block, so only the last one needs a look. */
@@ -97,10 +101,10 @@ static void watch_call_or_return(struct qemu_plugin_insn *last)
 		code++;
 	if (code[0] == 0xe8 || (code[0] == 0xff && (code[1] & 0x38) == 0x10))
 		qemu_plugin_register_vcpu_mem_cb(last, call_runs, QEMU_PLUGIN_CB_NO_REGS,
-						 QEMU_PLUGIN_MEM_W, NULL);
+						 QEMU_PLUGIN_MEM_RW, NULL);
 	else if (code[0] == 0xc3)
 		qemu_plugin_register_vcpu_mem_cb(last, return_runs, QEMU_PLUGIN_CB_NO_REGS,
-						 QEMU_PLUGIN_MEM_R, NULL);
+						 QEMU_PLUGIN_MEM_RW, NULL);
 }
 
 static void block_translated(uint64_t id, struct qemu_plugin_tb *tb)

@@ -3,12 +3,12 @@
 #ifndef BENCH_QEMU_PLUGIN_H
 #define BENCH_QEMU_PLUGIN_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define QEMU_PLUGIN_CB_NO_REGS	0
-#define QEMU_PLUGIN_MEM_R	1
-#define QEMU_PLUGIN_MEM_W	2
+#define QEMU_PLUGIN_MEM_RW	3
 
 struct qemu_plugin_tb;
 struct qemu_plugin_insn;
@@ -22,6 +22,7 @@ void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb, execution_f
 					  void *data);
 void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn, access_fn fn, int flags,
 				      int direction, void *data);
+bool qemu_plugin_mem_is_store(uint32_t info);
 uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
 struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
