@@ -22,6 +22,7 @@
  * @node: among the session's orphans
  * @reply: a buffer of its own, so that DMA shares no cache line with the rest
  * @sg: describes @reply
+ * @device_id: what an orphan has open
  * @opens: the name that it opens, or empty
  */
 struct rnbd_clt_call {
@@ -34,6 +35,7 @@ struct rnbd_clt_call {
 	struct list_head node;
 	void *reply;
 	struct scatterlist sg;
+	u32 device_id;
 	char opens[RNBD_NAME_MAX + 1];
 };
 
@@ -67,9 +69,25 @@ static void rnbd_clt_call_free(struct rnbd_clt_call *call)
 	kfree(call);
 }
 
+/* Takes over @call, and has @device_id closed later. */
+static void rnbd_clt_orphan(struct rnbd_clt_call *call, u32 device_id)
+{
+	struct rnbd_clt_sess *sess = call->sess;
+
+	lockdep_assert_held(&sess->lock);
+	if (sess->ending) {
+		rnbd_clt_call_free(call);
+		return;
+	}
+	call->device_id = device_id;
+	list_add_tail(&call->node, &sess->orphans);
+	queue_work(system_unbound_wq, &sess->orphan_work);
+}
+
 static void rnbd_clt_call_done(void *priv, int err)
 {
 	struct rnbd_clt_call *call = priv;
+	const struct rnbd_msg_open_rsp *opened = call->reply;
 	struct rtrs_permit *permit = call->permit;
 	struct rnbd_clt_sess *sess = call->sess;
 	unsigned long flags;
@@ -77,14 +95,12 @@ static void rnbd_clt_call_done(void *priv, int err)
 	spin_lock_irqsave(&sess->lock, flags);
 	call->err = err;
 	sess->nr_abandoned -= call->abandoned;
-	if (!call->abandoned) {
+	if (!call->abandoned)
 		WRITE_ONCE(call->done, true);
-	} else if (!err && call->opens[0] && !sess->ending) {
-		list_add_tail(&call->node, &sess->orphans);
-		queue_work(system_unbound_wq, &sess->orphan_work);
-	} else {
+	else if (!err && call->opens[0])
+		rnbd_clt_orphan(call, le32_to_cpu(opened->device_id));
+	else
 		rnbd_clt_call_free(call);
-	}
 	spin_unlock_irqrestore(&sess->lock, flags);
 	rnbd_clt_put_permit(sess, permit);
 	wake_up_all(&sess->call_wait);
@@ -247,16 +263,29 @@ int rnbd_clt_greet(const struct rnbd_clt_scope *scope)
 }
 
 /* The server closes the device in any case when the session ends, so this cannot fail. */
-void rnbd_clt_call_close(const struct rnbd_clt_scope *scope, u32 device_id)
+void rnbd_clt_call_close(const struct rnbd_clt_scope *scope, const char *name, u32 device_id)
 {
 	struct rnbd_msg_close msg = {
 		.hdr.type = cpu_to_le16(RNBD_MSG_CLOSE),
 		.device_id = cpu_to_le32(device_id),
 	};
 	struct rnbd_clt_scope brief = *scope;
+	struct rnbd_clt_call *call;
 
 	brief.timeout = RNBD_CLT_GRACE;
-	rnbd_clt_call(&brief, &msg.hdr, sizeof(msg), NULL, 0);
+	if (!fatal_signal_pending(current)) {
+		rnbd_clt_call(&brief, &msg.hdr, sizeof(msg), NULL, 0);
+		return;
+	}
+
+	/* A killed caller cannot wait, but its device must not stay taken. */
+	call = rnbd_clt_call_alloc(scope, &msg.hdr, 0);
+	if (!call)
+		return;
+	strscpy(call->opens, name, sizeof(call->opens));
+	spin_lock_irq(&scope->sess->lock);
+	rnbd_clt_orphan(call, device_id);
+	spin_unlock_irq(&scope->sess->lock);
 }
 
 int rnbd_clt_call_open(const struct rnbd_clt_scope *scope, const struct rnbd_clt_disk *disk,
@@ -277,7 +306,7 @@ int rnbd_clt_call_open(const struct rnbd_clt_scope *scope, const struct rnbd_clt
 		return err;
 	err = rnbd_decode_open_rsp(&rsp, features, PAGE_SIZE, info);
 	if (err)
-		rnbd_clt_call_close(scope, info->device_id);
+		rnbd_clt_call_close(scope, disk->name, info->device_id);
 	return err;
 }
 
@@ -296,37 +325,37 @@ int rnbd_clt_call_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_size
 	return err;
 }
 
-/* A disk of the same name is given the same device id, and closes it itself. */
-static void rnbd_clt_close_orphan(struct rnbd_clt_call *call)
+/* Closes the devices that no disk wants. Under the session's orphan_mutex. */
+void rnbd_clt_close_orphans(struct rnbd_clt_sess *sess)
 {
-	struct rnbd_clt_sess *sess = call->sess;
 	struct rnbd_clt_scope scope = rnbd_clt_scope(sess, &sess->ending);
-	const struct rnbd_msg_open_rsp *rsp = call->reply;
+	struct rnbd_clt_call *call, *next;
 	struct rnbd_clt_disk *heir;
+	LIST_HEAD(orphans);
 	bool wanted;
 
-	mutex_lock(&sess->orphan_mutex);
-	rnbd_clt_sess_lock(sess);
-	heir = rnbd_clt_find_disk(sess, call->opens);
-	wanted = heir && !READ_ONCE(heir->leaving);
-	rnbd_clt_sess_unlock(sess);
-	scope.epoch = call->epoch;
-	if (!wanted)
-		rnbd_clt_call_close(&scope, le32_to_cpu(rsp->device_id));
-	mutex_unlock(&sess->orphan_mutex);
+	spin_lock_irq(&sess->lock);
+	list_splice_init(&sess->orphans, &orphans);
+	spin_unlock_irq(&sess->lock);
+
+	list_for_each_entry_safe(call, next, &orphans, node) {
+		/* A disk of that name is given the same device id, and closes it itself. */
+		rnbd_clt_sess_lock(sess);
+		heir = rnbd_clt_find_disk(sess, call->opens);
+		wanted = heir && !READ_ONCE(heir->leaving);
+		rnbd_clt_sess_unlock(sess);
+		scope.epoch = call->epoch;
+		if (!wanted)
+			rnbd_clt_call_close(&scope, call->opens, call->device_id);
+		rnbd_clt_call_free(call);
+	}
 }
 
 void rnbd_clt_orphan_work(struct work_struct *work)
 {
 	struct rnbd_clt_sess *sess = container_of(work, struct rnbd_clt_sess, orphan_work);
-	struct rnbd_clt_call *call, *next;
-	LIST_HEAD(orphans);
 
-	spin_lock_irq(&sess->lock);
-	list_splice_init(&sess->orphans, &orphans);
-	spin_unlock_irq(&sess->lock);
-	list_for_each_entry_safe(call, next, &orphans, node) {
-		rnbd_clt_close_orphan(call);
-		rnbd_clt_call_free(call);
-	}
+	mutex_lock(&sess->orphan_mutex);
+	rnbd_clt_close_orphans(sess);
+	mutex_unlock(&sess->orphan_mutex);
 }

@@ -125,6 +125,7 @@ static int rnbd_clt_reserve(struct rnbd_clt_disk *disk, const char **why)
 	/* The CLOSE for an abandoned OPEN of this name must not come after our OPEN. */
 	if (mutex_lock_killable(&sess->orphan_mutex))
 		return -EINTR;
+	rnbd_clt_close_orphans(sess);
 	rnbd_clt_sess_lock(sess);
 	if (rnbd_clt_find_disk(sess, disk->name)) {
 		*why = "it is mapped in this session already";
@@ -220,14 +221,19 @@ static int rnbd_clt_first_open(struct rnbd_clt_disk *disk)
 	err = rnbd_clt_call_open(&scope, disk, &info);
 	if (err)
 		return err;
+	/* Our server never reuses a device id, and refuses a disk whose old IO still runs. */
+	if (!info.identity.known)
+		rnbd_clt_inherit_doubts(disk);
 	err = rnbd_clt_alloc_gendisk(disk, &info);
 	if (!err) {
 		rnbd_clt_sess_lock(disk->sess);
 		err = rnbd_clt_adopt(disk, scope.epoch, &info);
 		rnbd_clt_sess_unlock(disk->sess);
 	}
-	if (err)
-		rnbd_clt_call_close(&scope, info.device_id);
+	if (err) {
+		WRITE_ONCE(disk->leaving, true);
+		rnbd_clt_call_close(&scope, disk->name, info.device_id);
+	}
 	return err;
 }
 
@@ -350,6 +356,7 @@ static void rnbd_clt_stop_io(struct rnbd_clt_disk *disk)
 	cancel_delayed_work_sync(&disk->reopen_work);
 	if (disk->added)
 		del_gendisk(disk->gd);
+	rnbd_clt_leave_doubts(disk);
 }
 
 /* The name stays taken until the CLOSE is over, which would else hit its next user. */
@@ -365,7 +372,7 @@ static void rnbd_clt_leave_session(struct rnbd_clt_disk *disk, bool tell_server)
 	rnbd_clt_set_state(disk, RNBD_CLT_UNMAPPED);
 	rnbd_clt_sess_unlock(sess);
 	if (tell_server)
-		rnbd_clt_call_close(&scope, disk->device_id);
+		rnbd_clt_call_close(&scope, disk->name, disk->device_id);
 
 	rnbd_clt_sess_lock(sess);
 	list_del_init(&disk->node);

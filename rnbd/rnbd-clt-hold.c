@@ -83,6 +83,27 @@ void rnbd_clt_add_doubt(struct rnbd_clt_io *io)
 	spin_unlock_irqrestore(&disk->sess->lock, flags);
 }
 
+void rnbd_clt_leave_doubts(struct rnbd_clt_disk *disk)
+{
+	spin_lock_irq(&disk->sess->lock);
+	disk->sess->left_doubts |= disk->nr_doubts > 0;
+	spin_unlock_irq(&disk->sess->lock);
+}
+
+/* The late write of an unmapped disk may land anywhere on one that gets its device id. */
+void rnbd_clt_inherit_doubts(struct rnbd_clt_disk *disk)
+{
+	static const struct rnbd_clt_range everywhere = { 0, RNBD_DISK_SECTORS_MAX };
+	struct rnbd_clt_sess *sess = disk->sess;
+
+	spin_lock_irq(&sess->lock);
+	if (rtrs_clt_settled(sess->rtrs))
+		sess->left_doubts = false;
+	if (sess->left_doubts)
+		rnbd_clt_insert_doubt(disk, &everywhere);
+	spin_unlock_irq(&sess->lock);
+}
+
 /* Guarantee 4 */
 static bool rnbd_clt_overlaps_doubt(struct rnbd_clt_disk *disk, struct rnbd_clt_io *io)
 {

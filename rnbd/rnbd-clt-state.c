@@ -68,9 +68,9 @@ int rnbd_clt_adopt(struct rnbd_clt_disk *disk, u32 epoch, const struct rnbd_disk
 		if (other != disk && other->device_id == info->device_id)
 			rnbd_clt_revoke(other, info->device_id);
 
-	disk->info = *info;
 	disk->follow_above = info->nsectors;
 	spin_lock_irq(&sess->lock);
+	disk->info = *info;
 	WRITE_ONCE(disk->device_id, info->device_id);
 	/* The block layer sends no flushes to a disk that had no cache when it was mapped. */
 	WRITE_ONCE(disk->write_flags, info->write_cache && !disk->has_write_cache ? RNBD_F_FUA : 0);
@@ -213,7 +213,6 @@ static int rnbd_clt_reopen(struct rnbd_clt_disk *disk, bool force, const char **
 	struct rnbd_disk_info info;
 	int err;
 
-	*refusal = NULL;
 	if (READ_ONCE(disk->state) == RNBD_CLT_OPEN && !READ_ONCE(disk->revoked))
 		return -EALREADY;
 	err = rnbd_clt_call_open(&scope, disk, &info);
@@ -225,7 +224,7 @@ static int rnbd_clt_reopen(struct rnbd_clt_disk *disk, bool force, const char **
 	rnbd_clt_sess_unlock(disk->sess);
 	regardless.cancel = NULL;
 	if (err)
-		rnbd_clt_call_close(&regardless, info.device_id);
+		rnbd_clt_call_close(&regardless, disk->name, info.device_id);
 	return err;
 }
 
@@ -242,12 +241,13 @@ static void rnbd_clt_retry_reopen(struct rnbd_clt_disk *disk)
 void rnbd_clt_reopen_work(struct work_struct *work)
 {
 	struct rnbd_clt_disk *disk = container_of(work, struct rnbd_clt_disk, reopen_work.work);
-	const char *refusal;
-	int err;
+	const char *refusal = NULL;
+	int err = 0;
 
 	mutex_lock(&disk->reopen_mutex);
-	err = rnbd_clt_reopen(disk, false, &refusal);
-	if (err && err != -EALREADY && !READ_ONCE(disk->leaving)) {
+	if (READ_ONCE(disk->state) == RNBD_CLT_CLOSED)
+		err = rnbd_clt_reopen(disk, false, &refusal);
+	if (err && !READ_ONCE(disk->leaving)) {
 		if (err != -ECONNABORTED && rnbd_clt_note_failure(disk, err, refusal))
 			rnbd_clt_disk_log(pr_err, disk, "not %s: %s",
 					  refusal ? "resumed" : "reopened",

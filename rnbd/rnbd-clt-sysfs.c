@@ -255,9 +255,9 @@ static ssize_t wwid_show(struct device *dev, struct device_attribute *attr, char
 	struct rnbd_clt_disk *disk = dev_to_disk(dev)->private_data;
 	struct rnbd_identity id;
 
-	rnbd_clt_sess_lock(disk->sess);
+	spin_lock_irq(&disk->sess->lock);
 	id = disk->info.identity;
-	rnbd_clt_sess_unlock(disk->sess);
+	spin_unlock_irq(&disk->sess->lock);
 	if (!id.known || id.kind == RNBD_ID_KERNEL_NAME)
 		return sysfs_emit(buf, "\n");
 	return sysfs_emit(buf, "rnbd.%*phN\n", RNBD_ID_SIZE, id.disk_id);

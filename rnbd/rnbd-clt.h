@@ -36,7 +36,8 @@
  * @nr_abandoned: service requests that nobody waits for any more; under @lock
  * @orphans: those of them that have opened a device; under @lock
  * @orphan_work: closes those devices
- * @orphan_mutex: held while one is closed
+ * @orphan_mutex: held while they are closed
+ * @left_doubts: a disk was unmapped with writes in doubt; under @lock
  * @mutex: guards @disks, their states, @online, @greeted and @features; never
  *	held while waiting for the server
  * @noio_flags: the allocation scope of @mutex's holder before it took it
@@ -68,6 +69,7 @@ struct rnbd_clt_sess {
 	struct list_head orphans;
 	struct work_struct orphan_work;
 	struct mutex orphan_mutex;
+	bool left_doubts;
 
 	struct mutex mutex;
 	unsigned int noio_flags;
@@ -136,7 +138,8 @@ struct rnbd_clt_range {
  * @reap_work: takes back all requests, until there are none
  * @doubts: where writes that have completed may yet land (guarantee 4)
  * @last_error: why IO is or was held or failing
- * @info: the server's description; from here to @node, under @sess's mutex
+ * @info: the server's description. From here to @node, all is under @sess's
+ *	mutex; the identity changes under its spinlock too
  * @follow_above: a server's size above this one means that the disk has grown
  * @announced: user space has been told that it is online
  * @check_serial: the check request that last asked about it
@@ -327,9 +330,10 @@ const char *rnbd_clt_strerror(int err);
 int rnbd_clt_greet(const struct rnbd_clt_scope *scope);
 int rnbd_clt_call_open(const struct rnbd_clt_scope *scope, const struct rnbd_clt_disk *disk,
 		       struct rnbd_disk_info *info);
-void rnbd_clt_call_close(const struct rnbd_clt_scope *scope, u32 device_id);
+void rnbd_clt_call_close(const struct rnbd_clt_scope *scope, const char *name, u32 device_id);
 int rnbd_clt_call_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_sizes *msg,
 			u32 count, struct rnbd_msg_sizes_rsp *rsp);
+void rnbd_clt_close_orphans(struct rnbd_clt_sess *sess);
 void rnbd_clt_orphan_work(struct work_struct *work);
 
 /* rnbd-clt-check.c */
@@ -353,6 +357,8 @@ void rnbd_clt_add_backlog(struct rnbd_clt_io *io);
 void rnbd_clt_wake_waiters(struct rnbd_clt_sess *sess);
 void rnbd_clt_backlog_work(struct work_struct *work);
 void rnbd_clt_add_doubt(struct rnbd_clt_io *io);
+void rnbd_clt_leave_doubts(struct rnbd_clt_disk *disk);
+void rnbd_clt_inherit_doubts(struct rnbd_clt_disk *disk);
 bool rnbd_clt_cancel(struct rnbd_clt_io *io, int err);
 void rnbd_clt_wind_down(struct rnbd_clt_disk *disk, unsigned long grace);
 
