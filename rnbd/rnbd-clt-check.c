@@ -29,7 +29,7 @@ static int rnbd_clt_set_check_interval(const char *text, const struct kernel_par
 	int err = param_set_uint_minmax(text, kp, 0, RNBD_SECONDS_MAX);
 
 	if (!err)
-		rnbd_clt_for_each_sess(rnbd_clt_schedule_check);
+		rnbd_clt_visit_sessions(rnbd_clt_schedule_check);
 	return err;
 }
 

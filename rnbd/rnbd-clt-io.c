@@ -303,14 +303,13 @@ static enum blk_eh_timer_return rnbd_clt_timeout(struct request *rq)
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
 	unsigned long age = jiffies - io->start;
 
-	if (!timeout)
-		rq->timeout = RNBD_CLT_TIMER_MAX;
-	else if (age < timeout)
-		rq->timeout = min_t(unsigned long, timeout - age, RNBD_CLT_TIMER_MAX);
-	else if (rnbd_clt_cancel(io, -ETIMEDOUT))
-		return BLK_EH_DONE;
-	else
+	if (timeout && age >= timeout) {
 		rq->timeout = HZ;
+		return rnbd_clt_cancel(io, -ETIMEDOUT) ? BLK_EH_DONE : BLK_EH_RESET_TIMER;
+	}
+	rq->timeout = RNBD_CLT_TIMER_MAX;
+	if (timeout && timeout - age < RNBD_CLT_TIMER_MAX)
+		rq->timeout = timeout - age;
 	return BLK_EH_RESET_TIMER;
 }
 

@@ -359,7 +359,12 @@ static int rnbd_clt_map_text(char *text)
 
 static ssize_t map_device_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "Usage: echo \"[dest_port=server port number] sessname=<name of the rtrs session> path=<[srcaddr@]dstaddr> [path=<[srcaddr@]dstaddr>] device_path=<full path on remote side> [access_mode=<ro|rw|migration>] [nr_poll_queues=<number of queues>]\" > map_device\n\naddr ::= [ ip:<ipv4> | ip:<ipv6> | gid:<gid> ]\n");
+	return sysfs_emit(buf, "Usage: echo \"%s %s %s %s\" > map_device\n\n%s\n",
+			  "[dest_port=server port number] sessname=<name of the rtrs session>",
+			  "path=<[srcaddr@]dstaddr> [path=<[srcaddr@]dstaddr>]",
+			  "device_path=<full path on remote side> [access_mode=<ro|rw|migration>]",
+			  "[nr_poll_queues=<number of queues>]",
+			  "addr ::= [ ip:<ipv4> | ip:<ipv6> | gid:<gid> ]");
 }
 
 static ssize_t map_device_store(struct device *dev, struct device_attribute *attr,

@@ -73,7 +73,7 @@ struct rnbd_clt_disk *rnbd_clt_find_disk(struct rnbd_clt_sess *sess, const char 
 }
 
 /* Calls @fn for each usable session, which stays so until it returns. */
-void rnbd_clt_for_each_sess(void (*fn)(struct rnbd_clt_sess *sess))
+void rnbd_clt_visit_sessions(void (*fn)(struct rnbd_clt_sess *sess))
 {
 	struct rnbd_clt_sess *sess;
 
@@ -274,7 +274,7 @@ static void rnbd_clt_wind_down_sess(struct rnbd_clt_sess *sess)
 /* Drivers on top of ours still write while they stop, and must not wait for ever. */
 static int rnbd_clt_on_reboot(struct notifier_block *nb, unsigned long action, void *unused)
 {
-	rnbd_clt_for_each_sess(rnbd_clt_wind_down_sess);
+	rnbd_clt_visit_sessions(rnbd_clt_wind_down_sess);
 	return NOTIFY_DONE;
 }
 
@@ -289,7 +289,7 @@ static void rnbd_clt_unmap_all(void)
 	struct rnbd_clt_sess *sess;
 	struct rnbd_clt_disk *disk;
 
-	rnbd_clt_for_each_sess(rnbd_clt_wind_down_sess);
+	rnbd_clt_visit_sessions(rnbd_clt_wind_down_sess);
 	while ((sess = list_first_entry_or_null(&rnbd_clt_sessions, struct rnbd_clt_sess, node))) {
 		disk = list_first_entry(&sess->disks, struct rnbd_clt_disk, node);
 		rnbd_clt_begin_unmap(disk, true);

@@ -62,16 +62,17 @@ struct rnbd_clt_sess {
 	struct list_head backlog;
 	atomic_t callers_waiting;
 
+	/* The data path only reads what is above. */
 	spinlock_t lock ____cacheline_aligned_in_smp;
 	struct delayed_work backlog_work;
 	wait_queue_head_t call_wait;
 	unsigned int nr_abandoned;
 	struct list_head orphans;
 	struct work_struct orphan_work;
-	struct mutex orphan_mutex;
+	struct mutex orphan_mutex;	/* before @mutex */
 	bool left_doubts;
 
-	struct mutex mutex;
+	struct mutex mutex;		/* before @lock */
 	unsigned int noio_flags;
 	struct list_head disks;
 	bool online;
@@ -196,11 +197,11 @@ struct rnbd_clt_disk {
 	unsigned int check_slot;
 	struct list_head node;
 
-	struct mutex reopen_mutex;
+	struct mutex reopen_mutex;	/* before the session's mutex */
 	struct delayed_work reopen_work;
 	unsigned long reopen_pause;
 
-	spinlock_t openers_lock;
+	spinlock_t openers_lock;	/* after the session's mutex */
 	unsigned int openers;
 	bool leaving;
 
@@ -235,7 +236,7 @@ struct rnbd_clt_disk {
  * @inline_sg: the start of @table
  */
 struct rnbd_clt_io {
-	spinlock_t lock;
+	spinlock_t lock;		/* innermost */
 	struct rtrs_permit *permit;
 	unsigned int queue;
 	u32 device_id;
@@ -321,7 +322,7 @@ extern int rnbd_clt_major;
 struct rnbd_clt_sess *rnbd_clt_sess_get(const struct rnbd_map_options *opts,
 					const struct rtrs_addr *paths, const char **why);
 void rnbd_clt_sess_put(struct rnbd_clt_sess *sess);
-void rnbd_clt_for_each_sess(void (*fn)(struct rnbd_clt_sess *sess));
+void rnbd_clt_visit_sessions(void (*fn)(struct rnbd_clt_sess *sess));
 void rnbd_clt_update_limits(struct rnbd_clt_sess *sess);
 struct rnbd_clt_disk *rnbd_clt_find_disk(struct rnbd_clt_sess *sess, const char *name);
 const char *rnbd_clt_strerror(int err);

@@ -22,7 +22,7 @@ struct rnbd_limits {
 #define RNBD_OPEN_ARGS		struct gendisk *gd, blk_mode_t mode
 #define RNBD_OPEN_DISK		gd
 #define RNBD_RELEASE_ARGS	struct gendisk *gd
-#define rnbd_assign_str(field, text)	__assign_str(field)
+#define rnbd_assign_str(field, ...)	__assign_str(field)
 
 static inline struct gendisk *rnbd_alloc_disk(struct blk_mq_tag_set *set,
 					      struct rnbd_limits *lim,

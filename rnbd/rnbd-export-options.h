@@ -15,6 +15,11 @@
 #define RNBD_EXPORT_ID_MAX	128
 #define RNBD_EXPORT_ALLOW_MAX	64
 
+#define RNBD_BAD_EXPORT_NAME \
+	"must have 1 to 254 characters, without '!' or \"..\", and not be \".\""
+#define RNBD_BAD_ALLOW \
+	"must be none, or a list of up to 64 of: any,id:<name>,ip:<addr>[/<bits>],gid:<gid>[/<bits>]"
+
 enum rnbd_export_option {
 	RNBD_EXPORT_NAME,
 	RNBD_EXPORT_DEVICE,
@@ -149,7 +154,7 @@ static inline const char *rnbd_check_export_option(enum rnbd_export_option optio
 	switch (option) {
 	case RNBD_EXPORT_NAME:
 		if (!rnbd_name_is_valid(value) || strchr(value, '!') || !strcmp(value, "."))
-			return "must have 1 to 254 characters, without '!' or \"..\", and not be \".\"";
+			return RNBD_BAD_EXPORT_NAME;
 		return NULL;
 	case RNBD_EXPORT_DEVICE:
 		if (value[0] != '/' || strlen(value) > RNBD_EXPORT_DEVICE_MAX)
@@ -157,7 +162,7 @@ static inline const char *rnbd_check_export_option(enum rnbd_export_option optio
 		return NULL;
 	case RNBD_EXPORT_ALLOW:
 		if (rnbd_match_allow(value, &nobody) < 0)
-			return "must be none, or up to 64 of any, id:<identity>, ip:<address>[/<bits>] and gid:<GID>[/<bits>] with commas between";
+			return RNBD_BAD_ALLOW;
 		return NULL;
 	case RNBD_EXPORT_ACCESS_MODE:
 		return rnbd_parse_access_mode(value) < 0 ? RNBD_BAD_ACCESS_MODE : NULL;

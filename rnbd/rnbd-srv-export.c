@@ -340,7 +340,10 @@ static int rnbd_exports_change_text(char *text)
 
 static ssize_t add_export_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "Usage: echo \"name=<name> device=<path> allow=<client>[,<client>...] [access_mode=<ro|rw|migration>] [id=<text>]\" > add_export\n\nclient ::= [ any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>] ]\n");
+	return sysfs_emit(buf, "Usage: echo \"%s %s\" > add_export\n\nclient ::= [ %s ]\n",
+			  "name=<name> device=<path> allow=<client>[,<client>...]",
+			  "[access_mode=<ro|rw|migration>] [id=<text>]",
+			  "any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>]");
 }
 
 static ssize_t add_export_store(struct device *dev, struct device_attribute *attr,
@@ -352,7 +355,7 @@ static DEVICE_ATTR_RW(add_export);
 
 static ssize_t change_export_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "Usage: echo \"name=<name> [<option of add_export>...]\" > change_export\n");
+	return sysfs_emit(buf, "Usage: echo \"name=<name> [<option>...]\" > change_export\n");
 }
 
 static ssize_t change_export_store(struct device *dev, struct device_attribute *attr,

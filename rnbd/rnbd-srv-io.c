@@ -4,6 +4,8 @@
  * the block layer splits it for the device. Nothing here allocates or takes a
  * lock (guarantee 7).
  */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include "rnbd_srv_trace.h"
 
 static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
@@ -85,20 +87,20 @@ int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *r
 	err = rnbd_decode_io(req->msg, req->msglen, READ_ONCE(sess->version),
 			     req->op->dir == WRITE, req->datalen, &desc);
 	if (unlikely(err)) {
-		rnbd_srv_log(sess, KERN_WARNING, "invalid IO request (%pe)", ERR_PTR(err));
+		rnbd_srv_log(sess, pr_warn, "invalid IO request (%pe)", ERR_PTR(err));
 		return err;
 	}
 	trace_process_rdma(sess, req, &desc);
 
 	map = rnbd_srv_map_get(sess, desc.device_id);
 	if (unlikely(!map)) {
-		rnbd_srv_log(sess, KERN_WARNING, "IO for device id %u, which is not open",
+		rnbd_srv_log(sess, pr_warn, "IO for device id %u, which is not open",
 			     desc.device_id);
 		return -ENOTCONN;
 	}
 	err = rnbd_srv_check_access(map, &desc);
 	if (unlikely(err)) {
-		rnbd_srv_log(sess, KERN_WARNING,
+		rnbd_srv_log(sess, pr_warn,
 			     "refused operation %u on %u bytes at sector %llu of %s (%pe)",
 			     desc.op, desc.bytes, desc.sector, map->name, ERR_PTR(err));
 		rnbd_srv_map_put(map);

@@ -5,6 +5,8 @@
  * A close only stops new requests. The rest is done by a work item once the last
  * request has ended, so nobody has to wait for a stuck disk without a bound.
  */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
 #include <linux/module.h>
 
 #include "rnbd-srv.h"
@@ -13,6 +15,7 @@ static unsigned int max_devices = 1024;
 module_param(max_devices, uint, 0444);
 MODULE_PARM_DESC(max_devices, "Most devices that a session may have open (default: 1024)");
 
+/* Guards the exports and all lists of devices and mappings. Never held over IO. */
 DEFINE_MUTEX(rnbd_srv_mutex);
 static LIST_HEAD(rnbd_srv_devs);
 static struct workqueue_struct *rnbd_srv_wq;
@@ -285,7 +288,7 @@ static struct rnbd_srv_map *rnbd_srv_map_create(struct rnbd_srv_sess *sess, cons
 		kobject_put(&map->kobj);
 		return ERR_PTR(err);
 	}
-	rnbd_srv_log(sess, KERN_INFO, "opened %s (%pg, %s)", name, map->bdev,
+	rnbd_srv_log(sess, pr_info, "opened %s (%pg, %s)", name, map->bdev,
 		     rnbd_access_mode_name(mode));
 	return map;
 }
@@ -330,7 +333,7 @@ void rnbd_srv_close_id(struct rnbd_srv_sess *sess, u32 id)
 	mutex_lock(&rnbd_srv_mutex);
 	map = xa_load(&sess->maps, id - sess->first_id);
 	if (map) {
-		rnbd_srv_log(sess, KERN_INFO, "closed %s", map->name);
+		rnbd_srv_log(sess, pr_info, "closed %s", map->name);
 		rnbd_srv_map_close(map);
 		rnbd_srv_await_gone(map, RNBD_SRV_CLOSE_WAIT);
 	}
@@ -368,7 +371,7 @@ void rnbd_srv_close_unless(const char *name,
 		list_for_each_entry(map, &dev->maps, dev_node) {
 			if (map->closing || strcmp(map->name, name) || (keep && keep(map, arg)))
 				continue;
-			rnbd_srv_log(map->sess, KERN_NOTICE,
+			rnbd_srv_log(map->sess, pr_notice,
 				     "closed %s, which is no longer exported to it", name);
 			rnbd_srv_map_close(map);
 		}

@@ -39,17 +39,9 @@ static void rnbd_srv_init_log_limit(struct ratelimit_state *limit, int lines)
 	ratelimit_set_flags(limit, RATELIMIT_MSG_ON_RELEASE);
 }
 
-/* For every line that a client can cause. */
-void rnbd_srv_log(struct rnbd_srv_sess *sess, const char *level, const char *fmt, ...)
+bool rnbd_srv_may_log(struct rnbd_srv_sess *sess)
 {
-	va_list args;
-	struct va_format text = { .fmt = fmt, .va = &args };
-
-	if (!__ratelimit(&sess->log_limit) || !__ratelimit(&rnbd_srv_log_limit))
-		return;
-	va_start(args, fmt);
-	printk("%s" pr_fmt("session %s: %pV\n"), level, sess->name, &text);
-	va_end(args);
+	return __ratelimit(&sess->log_limit) && __ratelimit(&rnbd_srv_log_limit);
 }
 
 static bool rnbd_srv_can_reply(const struct rnbd_srv_request *req, size_t len)
@@ -174,7 +166,7 @@ static int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_reque
 	rnbd_srv_get_requester(sess, req->op, &who);
 	map = rnbd_srv_map_open(sess, msg->dev_name, msg->access_mode, &who);
 	if (IS_ERR(map)) {
-		rnbd_srv_log(sess, KERN_WARNING, "refused %s (%s): %s (%pe)", msg->dev_name,
+		rnbd_srv_log(sess, pr_warn, "refused %s (%s): %s (%pe)", msg->dev_name,
 			     rnbd_access_mode_name(msg->access_mode),
 			     rnbd_srv_refusal(PTR_ERR(map)), map);
 		return PTR_ERR(map);
@@ -239,7 +231,7 @@ static noinline_for_stack int rnbd_srv_control(struct rnbd_srv_sess *sess, u16 t
 		break;
 	}
 	if (err == -EINVAL)
-		rnbd_srv_log(sess, KERN_WARNING, "invalid message of type %u", type);
+		rnbd_srv_log(sess, pr_warn, "invalid message of type %u", type);
 	if (!err)
 		rtrs_srv_resp_rdma(req->op, 0);
 	return err;

@@ -41,7 +41,7 @@ struct rnbd_srv_sess {
 	u8 version;
 	u32 features;
 	struct rtrs_srv_sess *rtrs;
-	struct mutex open_mutex;
+	struct mutex open_mutex;	/* before rnbd_srv_mutex */
 	u32 ids_used;
 	struct list_head all_maps;
 	unsigned int nr_maps;
@@ -132,7 +132,6 @@ struct rnbd_srv_grant {
 	char path[PATH_MAX];
 };
 
-/* Guards the exports and all lists of devices and mappings. Never held over IO. */
 extern struct mutex rnbd_srv_mutex;
 
 /* Returns the mapping with @users held, or NULL if @id is not open. */
@@ -154,8 +153,15 @@ static inline void rnbd_srv_map_put(struct rnbd_srv_map *map)
 }
 
 /* rnbd-srv.c */
-__printf(3, 4)
-void rnbd_srv_log(struct rnbd_srv_sess *sess, const char *level, const char *fmt, ...);
+bool rnbd_srv_may_log(struct rnbd_srv_sess *sess);
+
+/* For every line that a client can cause. */
+#define rnbd_srv_log(sess, level, fmt, ...) \
+	do { \
+		struct rnbd_srv_sess *logged = (sess); \
+		if (rnbd_srv_may_log(logged)) \
+			level("session %s: " fmt "\n", logged->name, ##__VA_ARGS__); \
+	} while (0)
 
 /* rnbd-srv-io.c */
 int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req);

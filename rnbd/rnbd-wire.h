@@ -12,7 +12,7 @@
 
 #include "rnbd-proto.h"
 
-#define RNBD_SECTOR_SIZE	(1U << RNBD_SECTOR_SHIFT)
+#define RNBD_SECTOR_SIZE	512U
 /* A disk's size in bytes must fit a loff_t, and a range's a u32. */
 #define RNBD_DISK_SECTORS_MAX	((1ULL << 54) - 1)
 #define RNBD_RANGE_SECTORS_MAX	(~0U >> RNBD_SECTOR_SHIFT)
