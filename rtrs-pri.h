@@ -167,6 +167,8 @@ struct rtrs_con {
 	u32 sq_queued;
 	u32 sq_signalled;
 	u32 sq_retired;
+	/* The latest RDMA READ */
+	u32 sq_read;
 	u32 marks_in;
 	u32 marks_out;
 	u32 *marks;
@@ -268,6 +270,11 @@ static inline bool rtrs_sq_has_room(const struct rtrs_con *con, u32 nr_wrs)
 static inline bool rtrs_sq_is_retired(const struct rtrs_con *con, u32 seq)
 {
 	return (s32)(READ_ONCE(con->sq_retired) - seq) >= 0;
+}
+
+static inline bool rtrs_sq_is_reading(const struct rtrs_con *con)
+{
+	return con->sq_queued - con->sq_read < con->sq_queued - con->sq_retired;
 }
 
 static inline void rtrs_wr_add(struct rtrs_con *con, struct rtrs_wr *wr, u64 dma,

@@ -34,6 +34,8 @@ struct rtrs_wr *rtrs_sq_stage(struct rtrs_con *con, enum ib_wr_opcode opcode)
 		.wr.opcode = opcode,
 	};
 	con->sq_queued++;
+	if (opcode == IB_WR_RDMA_READ)
+		con->sq_read = con->sq_queued;
 	return wr;
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_stage);
@@ -72,6 +74,20 @@ u32 rtrs_sq_signal(struct rtrs_con *con)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_signal);
 
+/*
+ * A Soft-RoCE peer warns and fails the connection if it has to repeat a read's
+ * response after a write of no bytes. So these, which are rare, wait for reads.
+ */
+static void rtrs_sq_fence_empty_writes(struct rtrs_con *con)
+{
+	struct ib_send_wr *wr;
+
+	for (wr = &con->staged[0].wr; wr; wr = wr->next)
+		if (!wr->num_sge &&
+		    (wr->opcode == IB_WR_RDMA_WRITE || wr->opcode == IB_WR_RDMA_WRITE_WITH_IMM))
+			wr->send_flags |= IB_SEND_FENCE;
+}
+
 static int rtrs_sq_post(struct rtrs_con *con)
 {
 	int err = 0;
@@ -85,6 +101,8 @@ static int rtrs_sq_post(struct rtrs_con *con)
 
 	if (con->sq_queued - con->sq_signalled >= rtrs_signal_interval(&con->size))
 		rtrs_sq_signal(con);
+	if (rtrs_sq_is_reading(con))
+		rtrs_sq_fence_empty_writes(con);
 	return ib_post_send(con->qp, &con->staged[0].wr, NULL);
 }
 
