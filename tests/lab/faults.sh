@@ -7,6 +7,8 @@
 . "$LAB/gate.sh"
 . "$LAB/inject.sh"
 
+NETEM='netem limit 100000'
+
 # tune NAME=VALUE...: set tunables of the client's session.
 tune() {
 	local setting script
@@ -55,6 +57,28 @@ cut_links() {
 heal_links() {
 	heal_link 1
 	heal_link 2
+}
+
+# prepare_shaping SIDE...: for shape, before there is traffic. Exchanging a link's
+# queue drops packets for a moment, and Soft-RoCE then fails whichever queue pair
+# was sending. If that is the connection manager's, nothing connects any more.
+prepare_shaping() {
+	local side
+
+	for side; do
+		on "$side" ": >/run/lab/shaped
+			printf 'qdisc add dev link%d root handle 1: $NETEM\n' 1 2 | tc -batch -"
+	done
+}
+
+# shape_script LINK [NETEM_OPTION...]: prints the command. No option ends delay and loss.
+shape_script() {
+	echo "tc qdisc change dev link$1 root handle 1: $NETEM ${*:2}"
+}
+
+# shape SIDE LINK [NETEM_OPTION...]
+shape() {
+	on "$1" "$(shape_script "${@:2}")"
 }
 
 # restart_server [FLAVOUR] [PARAMETER=VALUE...]: reload its modules.

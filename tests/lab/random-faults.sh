@@ -24,15 +24,25 @@ pick_from() {
 	picked=$1
 }
 
-# These run in one go in the guest, which keeps a short cut short.
+# Starting nft takes longer than a short cut lasts, so one stays and reads a pipe.
 cut_script() {
-	echo "nft add element inet soak cut { $1 }; sleep $2; nft flush set inet soak cut"
+	echo "echo 'add element inet soak cut { $1 }' >/run/lab/nft; sleep $2
+		echo 'flush set inet soak cut' >/run/lab/nft"
 }
 
 prepare_cuts() {
 	on_both "nft 'add table inet soak; add set inet soak cut { type ifname; }
 		add chain inet soak input { type filter hook input priority 0; }
-		add rule inet soak input iifname @cut drop'"
+		add rule inet soak input iifname @cut counter drop'
+		rm -f /run/lab/nft; mkfifo /run/lab/nft
+		setsid -f nft --interactive 0<>/run/lab/nft >/dev/null 2>/run/lab/nft.errors"
+}
+
+# Its errors do not reach those who write to the pipe.
+expect_cuts_worked() {
+	expect_eq "$(on_both cat /run/lab/nft.errors)" '' 'what nft said'
+	cut_packets=$(on_both nft list table inet soak |
+		awk '/counter/ { sum += $(NF - 3) } END { print sum + 0 }')
 }
 
 # Each fault_KIND may use $link, $side and $pause.
@@ -52,8 +62,7 @@ fault_outage() {
 }
 
 shape_briefly() {
-	on "$side" ": >/run/lab/shaped; tc qdisc replace dev link$link root netem $*
-		sleep $pause; tc qdisc del dev link$link root"
+	on "$side" "$(shape_script "$link" "$@"); sleep $pause; $(shape_script "$link")"
 }
 
 fault_loss() {
@@ -129,11 +138,12 @@ random_fault() {
 
 # random_faults SEED COUNT: most faults strike before the last one has healed.
 random_faults() {
-	local disk count picked requests rounds longest_wait
+	local disk count picked requests rounds longest_wait cut_packets
 
 	echo "Seed $1"
 	RANDOM=$1
 	build_stamp
+	prepare_shaping srv clt
 	load_server
 	load_client last_path_ms=$((1000 * SLOW))
 	gated_disk
@@ -148,6 +158,7 @@ random_faults() {
 	done
 	await_paths connected
 	stop_load "$disk"
+	expect_cuts_worked
 	read_load_status "$disk"
-	echo "$2 faults, $requests requests, no error; the longest wait was $longest_wait ms"
+	echo "$2 faults, $cut_packets packets cut, $requests requests, no error; longest wait $longest_wait ms"
 }
