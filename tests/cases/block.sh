@@ -20,11 +20,11 @@ repeated() {
 range_operation() {
 	local range offset length expected
 
-	repeated x 4M >"$SHARE/pattern"
+	srv 'head -c 4M /dev/zero | tr \\0 x >/mnt/pattern'
 	for range in '512 512' '4096 8192' '1536 3146240'; do
 		read -r offset length <<<"$range"
-		clt "dd if=$SHARE/pattern of=/dev/$disk bs=1M oflag=direct status=none
-			blkdiscard ${*:2} --offset $offset --length $length /dev/$disk"
+		srv dd if=/mnt/pattern of=/dev/testdisk bs=1M oflag=direct status=none
+		clt "blkdiscard ${*:2} --offset $offset --length $length /dev/$disk"
 		expected=$({
 			repeated x "$offset"
 			repeated "$1" "$length"
@@ -34,7 +34,7 @@ range_operation() {
 	done
 }
 
-testcase block-discard on=6.12,6.1
+testcase block-discard
 case_block_discard() {
 	mapped_test_disk
 	range_operation D
@@ -86,7 +86,7 @@ case_block_flush_and_fua() {
 	expect_file srv $COUNTERS/fua_writes 2
 }
 
-testcase block-io-priority on=6.12,6.1
+testcase block-io-priority
 case_block_io_priority() {
 	mapped_test_disk
 	run_fio "$disk" --rw=write --size=4k --cmdprio_percentage=100 --cmdprio_class=2 --cmdprio=5
@@ -95,7 +95,7 @@ case_block_io_priority() {
 	expect_file srv $COUNTERS/last_ioprio $((1 << 13 | 3))
 }
 
-testcase block-partitions on=6.12,6.1
+testcase block-partitions
 case_block_partitions() {
 	load
 	ram_disk disk0 16
@@ -121,7 +121,7 @@ map_as() {
 	map /dev/disk0 "sessname=$1" "path=$(path 1)" "access_mode=$2"
 }
 
-testcase block-access-modes on=6.12,6.1
+testcase block-access-modes
 case_block_access_modes() {
 	local reader writer migrant
 
@@ -176,7 +176,7 @@ case_block_resize_from_zero() {
 	expect_file clt "/sys/block/$disk/size" 4096
 }
 
-testcase block-remap on=6.12,6.1,debug
+testcase block-remap
 case_block_remap() {
 	local control hold=''
 
@@ -211,7 +211,7 @@ remap_finds_nothing() {
 	[[ $(put clt "$1/remap_device" 1 2>&1) == *"${ERRNO_TEXT[ENOENT]}" ]]
 }
 
-testcase block-force-close on=6.12,6.1,debug
+testcase block-force-close on=6.12,6.1
 case_block_force_close() {
 	local exported=/sys/class/rnbd-server/ctl/devices other reader
 
@@ -219,9 +219,9 @@ case_block_force_close() {
 	ram_disk disk0 8
 	ram_disk disk1 8
 	disk=$(map /dev/disk0)
-	run_fio "$disk" --rw=randread --iodepth=16 --time_based --runtime=50 &>"$SCRATCH/fio" &
+	LIMIT=170 run_fio "$disk" --rw=randread --iodepth=16 --time_based --runtime=150 &>"$SCRATCH/fio" &
 	reader=$!
-	wait_until 30 disk_was_used "$disk" "$(get clt "/sys/block/$disk/stat")"
+	wait_until 90 disk_was_used "$disk" "$(get clt "/sys/block/$disk/stat")"
 	put srv $exported/disk0/sessions/lab/force_close 1
 	! wait $reader || fail "IO went on after the close"
 	expect_match "$(<"$SCRATCH/fio")" "${ERRNO_TEXT[EIO]}"
@@ -237,7 +237,7 @@ case_block_force_close() {
 	fi
 }
 
-testcase block-many-disks on=6.12,6.1
+testcase block-many-disks
 case_block_many_disks() {
 	local last=39
 

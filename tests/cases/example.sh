@@ -22,7 +22,7 @@ has_logged() {
 	[[ $(on "$1" dmesg | sed -n 's/.* example_[a-z]*: //p' | grep -v taint | paste -sd,) == "$2" ]]
 }
 
-testcase example on=6.12,6.1,debug
+testcase example
 case_example() {
 	local limits='up to 512 requests of 126976 bytes' control
 

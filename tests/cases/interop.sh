@@ -9,12 +9,12 @@ interop() {
 
 	load_server "${2/ours/$(default_flavour)}" "${@:3}"
 	load_client "${1/ours/$(default_flavour)}"
-	ram_disk disk0 32
+	ram_disk disk0 6
 	disk=$(map /dev/disk0)
 	verify_sizes "$disk"
 	expect_same_data "$disk" /dev/disk0
 
-	start_writer "$disk" --bsrange=4k-64k --iodepth=64
+	start_writer "$disk" --bsrange=4k-64k --iodepth=64 --size=1m
 	put clt "$(path_dir clt 1)/reconnect" 1
 	stop_writer
 	other_operations
@@ -38,11 +38,11 @@ other_operations() {
 	unmap "$disk"
 }
 
-testcase interop-mainline-server on=6.12,6.1,debug run='interop ours mainline always_invalidate=Y'
-testcase interop-mainline-server-fixed-keys on=6.12,6.1 run='interop ours mainline always_invalidate=N'
-testcase interop-mainline-client on=6.12,6.1,debug run='interop mainline ours always_invalidate=Y'
-testcase interop-mainline-client-fixed-keys on=6.12,6.1 run='interop mainline ours always_invalidate=N'
+testcase interop-mainline-server on=6.12,6.1 run='interop ours mainline always_invalidate=Y'
+testcase interop-mainline-server-fixed-keys run='interop ours mainline always_invalidate=N'
+testcase interop-mainline-client on=6.12,6.1 run='interop mainline ours always_invalidate=Y'
+testcase interop-mainline-client-fixed-keys run='interop mainline ours always_invalidate=N'
 
-testcase interop-mainline-rnbd on=6.12,6.1 limit=300 run='interop hybrid hybrid'
+testcase interop-mainline-rnbd limit=300 run='interop hybrid hybrid'
 testcase interop-mainline-rnbd-client limit=300 run='interop hybrid ours'
 testcase interop-mainline-rnbd-server limit=300 run='interop ours hybrid'

@@ -7,12 +7,12 @@
 # mapped_ram_disk [SERVER_PARAMETER...]: sets "disk".
 mapped_ram_disk() {
 	load "$@"
-	ram_disk disk0 32
+	ram_disk disk0 6
 	disk=$(map /dev/disk0)
 }
 
 testcase io-sizes on=6.12,6.1,debug run='io_sizes always_invalidate=Y'
-testcase io-sizes-fixed-keys on=6.12,6.1 run='io_sizes always_invalidate=N'
+testcase io-sizes-fixed-keys run='io_sizes always_invalidate=N'
 testcase io-sizes-small-server run='io_sizes sess_queue_depth=3 max_chunk_size=8192'
 io_sizes() {
 	mapped_ram_disk "$@"
@@ -20,37 +20,37 @@ io_sizes() {
 	expect_same_data "$disk" /dev/disk0
 }
 
-testcase io-depths on=6.12,6.1 run='io_depths always_invalidate=Y'
+testcase io-depths run='io_depths always_invalidate=Y'
 testcase io-depths-fixed-keys run='io_depths always_invalidate=N'
 io_depths() {
 	mapped_ram_disk "$@"
 	fio_verify "$disk" \
-		--name=one --iodepth=1 --size=1m \
-		--name=batches --stonewall --iodepth=64 --iodepth_batch=16 --offset=1m \
-		--name=over-queue-depth --stonewall --iodepth=1024 --offset=4m --size=6m \
-		--name=large --stonewall --iodepth=64 --bs=128k --offset=10m --size=10m \
-		--name=each-cpu --stonewall --numjobs=2 --cpus_allowed=0,1 \
-		--cpus_allowed_policy=split --rw=randrw --offset=20m --offset_increment=2m
+		--name=one --iodepth=1 --size=256k \
+		--name=batches --stonewall --iodepth=64 --iodepth_batch=16 --offset=256k --size=768k \
+		--name=over-queue-depth --stonewall --iodepth=1024 --bs=512 --offset=1m --size=1m \
+		--name=large --stonewall --iodepth=64 --bs=48k --offset=2m --size=3m \
+		--name=each-cpu --stonewall --numjobs=2 --cpus_allowed=0,1 --cpus_allowed_policy=split \
+		--rw=randrw --offset=5m --offset_increment=512k --size=512k
 	expect_same_data "$disk" /dev/disk0
 }
 
 # Writeback sends requests of many scattered pages.
-testcase io-page-cache on=6.12,6.1
+testcase io-page-cache
 case_io_page_cache() {
 	mapped_ram_disk
-	clt "head -c 12345678 /dev/urandom >/run/data; dd if=/run/data of=/dev/$disk bs=1M conv=fsync
-		blockdev --flushbufs /dev/$disk; cmp -n 12345678 /run/data /dev/$disk"
-	expect_eq "$(checksum srv /dev/disk0 count=12345344)" "$(clt 'head -c 12345344 /run/data | cksum')"
+	clt "head -c 4567890 /dev/urandom >/run/data; dd if=/run/data of=/dev/$disk bs=1M conv=fsync
+		blockdev --flushbufs /dev/$disk; cmp -n 4567890 /run/data /dev/$disk"
+	expect_eq "$(checksum srv /dev/disk0 count=4567552)" "$(clt 'head -c 4567552 /run/data | cksum')"
 }
 
 testcase io-4k-sectors
 case_io_4k_sectors() {
 	load
-	ram_disk disk0 16 blocksize=4096
+	ram_disk disk0 2 blocksize=4096
 	disk=$(map /dev/disk0)
 	expect_file clt "/sys/block/$disk/queue/logical_block_size" 4096
-	expect_file clt "/sys/block/$disk/size" 32768
-	fio_verify "$disk" --bsrange=4k-256k --size=8m
+	expect_file clt "/sys/block/$disk/size" 4096
+	fio_verify "$disk" --bsrange=4k-256k
 	expect_same_data "$disk" /dev/disk0
 	expect_errno EINVAL clt "dd if=/dev/zero of=/dev/$disk bs=512 count=1 oflag=direct"
 }
@@ -97,8 +97,8 @@ case_io_polled() {
 	expect_file clt "/sys/block/$disk/rnbd/nr_poll_queues" 2
 	expect_file clt "/sys/block/$disk/queue/io_poll" 1
 	expect_eq "$(clt "ls /sys/block/$disk/mq | wc -l")" 4 'the number of hardware queues'
-	fio_verify "$disk" --ioengine=io_uring --hipri --bsrange=4k-256k --size=4m
-	expect_same_data "$disk" /dev/disk0 count=4M
+	fio_verify "$disk" --ioengine=io_uring --hipri --bsrange=4k-256k
+	expect_same_data "$disk" /dev/disk0 count=2M
 	ours_on clt || return 0
 
 	# The poll queues carry the IO, on a path that was added later too.

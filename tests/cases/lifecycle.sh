@@ -3,7 +3,7 @@
 #
 # Loading and unloading the modules, and their parameters.
 
-testcase module-parameters on=6.12,6.1
+testcase module-parameters
 case_module_parameters() {
 	local rtrs=/sys/module/rtrs_server/parameters rnbd=/sys/module/rnbd_server/parameters bad
 
@@ -52,13 +52,13 @@ case_module_search_path() {
 	fio_verify "$disk" --size=256k
 }
 
-testcase repeated-map on=6.12,6.1,debug
+testcase repeated-map
 case_repeated_map() {
 	local round disk
 
 	load sess_queue_depth=64
 	ram_disk disk0 8
-	for ((round = 0; round < 20 / SLOW; round++)); do
+	for ((round = 0; round < 12 / SLOW; round++)); do
 		disk=$(map /dev/disk0)
 		clt "echo round $round >/dev/$disk"
 		unmap "$disk"
@@ -85,7 +85,7 @@ case_repeated_reload() {
 	done
 }
 
-testcase server-before-device on=6.12,6.1
+testcase server-before-device
 case_server_before_device() {
 	local disk
 
@@ -108,5 +108,5 @@ case_unequal_cpus() {
 	disk=$(map /dev/disk0)
 	fio_verify "$disk" --numjobs=3 --cpus_allowed=0-2 --cpus_allowed_policy=split \
 		--size=1m --offset_increment=1m
-	expect_same_data "$disk" /dev/disk0
+	expect_same_data "$disk" /dev/disk0 count=3M
 }

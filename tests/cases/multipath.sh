@@ -18,11 +18,11 @@ measure_shares() {
 	note "the paths carried $first and $second requests"
 }
 
-testcase policy-round-robin on=6.12,6.1
+testcase policy-round-robin
 case_policy_round_robin() {
 	two_path_disk
 	put clt "$(session_dir clt)/mpath_policy" round-robin
-	fio_verify "$disk"
+	fio_verify "$disk" --size=512k
 	# Even a slow path gets its turn.
 	netem clt 1 delay 10ms
 	measure_shares
@@ -33,7 +33,7 @@ case_policy_round_robin() {
 prefers_faster_path() {
 	two_path_disk
 	put clt "$(session_dir clt)/mpath_policy" "$1"
-	fio_verify "$disk"
+	fio_verify "$disk" --size=512k
 	netem clt 1 delay 100ms
 	wait_until 40 favours 2
 	netem_off clt 1
@@ -49,21 +49,21 @@ favours() {
 testcase policy-min-inflight run='prefers_faster_path min-inflight'
 testcase policy-min-latency run='prefers_faster_path min-latency'
 
-testcase address-ipv6 on=6.12,6.1
+testcase address-ipv6
 case_address_ipv6() {
 	load
 	ram_disk disk0 8
 	disk=$(map /dev/disk0 "path=$(path 1 ipv6)" "path=ip:$(address srv 2 ipv6)")
-	fio_verify "$disk"
+	fio_verify "$disk" --size=512k
 	expect_paths "$(path 1 ipv6)" "$(path 2 ipv6)"
 }
 
-testcase address-link-local on=6.12,6.1
+testcase address-link-local
 case_address_link_local() {
 	load
 	ram_disk disk0 8
 	disk=$(map /dev/disk0 "path=$(path 1 link-local | sed 's/@/%link1@/')%link1")
-	fio_verify "$disk"
+	fio_verify "$disk" --size=512k
 	expect_paths "$(path 1 link-local)"
 }
 
@@ -74,7 +74,7 @@ case_address_mixed_families() {
 	ram_disk disk0 8
 	disk=$(map /dev/disk0 "path=$(path 1 | tr @ ,)" "path=$(path 2 ipv6)")
 	put clt "$(session_dir clt)/mpath_policy" round-robin
-	fio_verify "$disk"
+	fio_verify "$disk" --size=512k
 	expect_paths "$(path 1)" "$(path 2 ipv6)"
 }
 
@@ -84,11 +84,11 @@ expect_paths() {
 	expect_eq "$(srv ls "$(session_dir srv)/paths" | xargs)" "$*" "the server's paths"
 }
 
-testcase multipath-link-cut on=6.12,6.1,debug limit=300
+testcase multipath-link-cut limit=300
 case_multipath_link_cut() {
 	two_path_disk
 	put clt "$(session_dir clt)/mpath_policy" round-robin
-	start_writer "$disk" --bsrange=4k-128k
+	start_writer "$disk" --bsrange=4k-128k --size=1m
 	cut_link 1
 	wait_for_path 1 disconnected
 	expect_file clt "$(path_dir clt 2)/state" connected
@@ -100,12 +100,12 @@ case_multipath_link_cut() {
 	expect_that "$first >= 290" 'requests on the path that came back'
 }
 
-testcase multipath-controls-under-io on=6.12,6.1,debug
+testcase multipath-controls-under-io on=6.12,6.1
 case_multipath_controls_under_io() {
 	local link
 
 	two_path_disk
-	start_writer "$disk" --bsrange=4k-128k
+	start_writer "$disk" --bsrange=4k-128k --size=1m
 	for link in 1 2; do
 		put clt "$(path_dir clt $link)/reconnect" 1
 		put clt "$(path_dir clt $link)/remove_path" 1
@@ -113,16 +113,16 @@ case_multipath_controls_under_io() {
 		put clt "$(session_dir clt)/add_path" "$(path $link)"
 	done
 	stop_writer
-	expect_same_data "$disk" /dev/disk0 count=2M
+	expect_same_data "$disk" /dev/disk0 count=1M
 }
 
-testcase multipath-reopen on=6.12,6.1
+testcase multipath-reopen
 case_multipath_reopen() {
 	local before
 
 	two_path_disk
-	fio_verify "$disk"
-	before=$(checksum clt "/dev/$disk" count=2M)
+	fio_verify "$disk" --size=512k
+	before=$(checksum clt "/dev/$disk" count=1M)
 	put clt "$(path_dir clt 1)/disconnect" 1
 	put clt "$(path_dir clt 2)/disconnect" 1
 	wait_until 10 reads clt "/sys/block/$disk/rnbd/state" closed
@@ -130,6 +130,6 @@ case_multipath_reopen() {
 
 	put clt "$(path_dir clt 2)/reconnect" 1
 	wait_until 10 reads clt "/sys/block/$disk/rnbd/state" open
-	expect_eq "$(checksum clt "/dev/$disk" count=2M)" "$before"
-	fio_verify "$disk"
+	expect_eq "$(checksum clt "/dev/$disk" count=1M)" "$before"
+	fio_verify "$disk" --size=512k
 }

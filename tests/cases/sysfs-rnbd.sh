@@ -72,7 +72,7 @@ refused() {
 	expect_errno "$1" put clt "$MAP_DEVICE" "$2"
 }
 
-testcase sysfs-map-errors on=6.12,6.1,debug
+testcase sysfs-map-errors
 case_sysfs_map_errors() {
 	local route good long option
 
@@ -106,7 +106,7 @@ case_sysfs_map_errors() {
 	refused EINVAL "$good device_path=/dev/disk1 nr_poll_queues=1"
 }
 
-testcase sysfs-unmap on=6.12,6.1,debug
+testcase sysfs-unmap on=6.12,6.1
 case_sysfs_unmap() {
 	local disk holder
 

@@ -22,7 +22,7 @@ expect_trigger() {
 	expect_errno EINVAL put "$1" "$2" 11
 }
 
-testcase sysfs-session on=6.12,6.1
+testcase sysfs-session
 case_sysfs_session() {
 	local attempts value
 
@@ -87,7 +87,7 @@ case_sysfs_path_files() {
 	wait_until 20 clt "grep -qx '[1-9][0-9]* ns' $dir/cur_latency"
 }
 
-testcase sysfs-add-and-remove-path on=6.12,6.1
+testcase sysfs-add-and-remove-path
 case_sysfs_add_and_remove_path() {
 	local form
 
@@ -118,7 +118,7 @@ case_sysfs_add_and_remove_path() {
 	fio_verify "$disk" --size=256k
 }
 
-testcase sysfs-disconnect-and-reconnect on=6.12,6.1 limit=240
+testcase sysfs-disconnect-and-reconnect limit=240
 case_sysfs_disconnect_and_reconnect() {
 	local dir
 
@@ -161,7 +161,7 @@ case_sysfs_failed_reconnect() {
 	expect_file clt "$dir/stats/reconnects" '0 [1-9][0-9]*'
 }
 
-testcase sysfs-statistics on=6.12,6.1
+testcase sysfs-statistics
 case_sysfs_statistics() {
 	local client server file
 

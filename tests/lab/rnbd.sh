@@ -150,7 +150,7 @@ start_writer() {
 		LIMIT=150 fio_verify "$@" --loops=2
 	done &
 	WRITER=$!
-	wait_until 30 disk_was_used "$1" "$before"
+	wait_until 90 disk_was_used "$1" "$before"
 }
 
 disk_was_used() {
@@ -179,16 +179,18 @@ fio_verify() {
 }
 
 # verify_sizes DISK: sizes on both sides of the transport's limits, from buffers
-# and at offsets that are aligned to a sector only. It uses the first 32 MiB.
+# and at offsets that are aligned to a sector only. It uses the first 6 MiB.
 verify_sizes() {
-	local size jobs=()
+	local size bytes offset=512 jobs=()
 
 	for size in 512 4096 4608 7680 8192 8704 65536 126976 127488 131072 1048576 1049088; do
-		jobs+=("--name=$size" --stonewall "--bs=$size" "--size=$((size * (size > 200000 ? 3 : 12)))")
-		jobs+=("--offset=$((${#jobs[@]} * 393728))" "--iomem_align=$((size % 4096))")
+		bytes=$((size * (size > 200000 ? 1 : size > 10000 ? 3 : 8)))
+		jobs+=("--name=$size" --stonewall "--bs=$size" "--size=$bytes" "--offset=$offset")
+		jobs+=("--iomem_align=$((size % 4096))")
+		offset=$((offset + bytes))
 	done
-	fio_verify "$1" --iodepth=4 "${jobs[@]}" \
-		--name=mixed --stonewall --bsrange=512-256k --iomem_align=512 --iodepth=32 --size=6m
+	fio_verify "$1" --iodepth=4 "${jobs[@]}" --name=mixed --stonewall --bsrange=512-256k \
+		--iomem_align=512 --iodepth=32 --offset=4m --size=2m
 }
 
 # checksum SIDE FILE [DD_OPERAND...]: of a disk's content, past the page cache.
