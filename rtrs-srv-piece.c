@@ -278,14 +278,17 @@ void rtrs_srv_sync_pieces(struct rtrs_srv_req *req)
 
 /*
  * Keeps a read's pieces until its reply, which was staged last, has retired.
- * A small one is not worth a completion of its own, unless memory is short.
+ * Unless memory is short, reads share a completion until they hold about as
+ * much as one largest request.
  */
 void rtrs_srv_retire_pieces(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
+	u64 unsignalled = con->base.sq_queued - con->base.sq_signalled;
 	struct rtrs_srv_piece *piece;
 
-	if (req->msg.len > RTRS_SRV_PIECE_SIZE || con->cache.starved || con->cache.nr_borrowed)
+	if (unsignalled * req->msg.len >= RTRS_SRV_MAX_IO_SIZE ||
+	    con->cache.starved || con->cache.nr_borrowed)
 		rtrs_sq_signal(&con->base);
 	list_for_each_entry(piece, &req->pieces, entry)
 		piece->seq = con->base.sq_queued;
