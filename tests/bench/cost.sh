@@ -56,7 +56,7 @@ jobs_with_warm_up() {
 		$1 == "[global]" { print }
 		$1 ~ wanted && match($0, /iodepth=[0-9]+/) {
 			depth = substr($0, RSTART + 8, RLENGTH - 8)
-			print "[warm-up]" substr($0, length($1) + 1) "\nnumber_ios=" depth + 2
+			print "[warm-up]" substr($0, length($1) + 1) "\nnumber_ios=" 2 * depth + 2
 			print
 		}' "$BENCH/jobs.fio"
 }

@@ -6,6 +6,7 @@
 . "$LAB/workload.sh"
 
 FEW_SESSIONS=25
+MANY_SESSIONS=250
 # As many as mainline fits in the server with room to spare.
 PEER_SESSIONS=8
 MANY_DISKS=100
@@ -35,13 +36,13 @@ verify_sessions() {
 	record verified_sessions "$1"
 }
 
-# One guest stands for all the clients.
+# client_memory SESSIONS: one guest stands for all the clients.
 client_memory() {
-	echo $((2048 + SESSIONS * 10))
+	echo $((2048 + $1 * 10))
 }
 
 part_memory() {
-	start_guests cpus=1 "memory=2048,$(client_memory)"
+	start_guests cpus=1 "memory=2048,$(client_memory "$SESSIONS")"
 	for_contenders weigh_idle_sessions ours mainline our-server nvme
 }
 
@@ -63,7 +64,7 @@ grow() {
 }
 
 grow_sessions() {
-	grow sessions $FEW_SESSIONS "$SESSIONS"
+	grow sessions $FEW_SESSIONS $MANY_SESSIONS
 }
 
 grow_disks() {
@@ -71,7 +72,7 @@ grow_disks() {
 }
 
 part_scale() {
-	start_counting_guest "memory=$(client_memory)"
+	start_counting_guest "memory=$(client_memory $MANY_SESSIONS)"
 	for_contenders grow_sessions ours
 	for_contenders grow_disks ours
 }

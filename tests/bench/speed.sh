@@ -13,7 +13,7 @@ time_jobs() {
 	serve 1
 	attach 1
 	record connect_us "$connect_us"
-	record largest_request_kib "$(get clt "/sys/block/$(basename "$(client_disk 0)")/queue/max_hw_sectors_kb")"
+	record largest_request_kib "$(in_guest clt largest_request "$(client_disk 0)")"
 	run_jobs "$(client_disk 0)" "$CONTENDER.$round.json" --time_based --runtime=1 --ramp_time=200ms \
 		"${SPEED_JOBS[@]/#/--section=}" jobs.fio
 }
