@@ -16,25 +16,23 @@ char *strim(char *text)
 	return text;
 }
 
-static int parse_number(const char *text, unsigned int base, long long least, long long most,
-			long long *to)
+int kstrtoint(const char *text, unsigned int base, int *to)
 {
 	char *end;
+	long value = strtol(text, &end, base);
 
-	*to = strtoll(text, &end, base);
-	if (end == text || *end || isspace((u8)*text) || (*text == '-' && least >= 0))
+	if (end == text || *end || isspace((u8)*text))
 		return -EINVAL;
-	return *to < least || *to > most ? -ERANGE : 0;
+	if (value != (int)value)
+		return -ERANGE;
+	*to = value;
+	return 0;
 }
 
+/* No parser takes a number that is too large for an int. */
 int kstrtouint(const char *text, unsigned int base, unsigned int *to)
 {
-	long long value;
-	int err = parse_number(text, base, 0, UINT_MAX, &value);
-
-	if (!err)
-		*to = value;
-	return err;
+	return *text == '-' ? -EINVAL : kstrtoint(text, base, (int *)to);
 }
 
 /* Of the kernel's own conversions, it knows an address at the end of the format. */

@@ -60,6 +60,7 @@ static inline int order_base_2(u64 n)
 /* Text */
 
 char *strim(char *text);
+int kstrtoint(const char *text, unsigned int base, int *to);
 int kstrtouint(const char *text, unsigned int base, unsigned int *to);
 int scnprintf(char *buf, size_t size, const char *format, ...);
 
