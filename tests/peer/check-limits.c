@@ -14,16 +14,17 @@ static int half_open(struct client *c)
 }
 
 /* The server forgets what was closed a moment later. */
-static void expect_room_for(struct client *(*make)(void), int (*step)(struct client *c))
+static struct client *expect_room_for(int (*step)(struct client *c))
 {
 	struct client *c;
 	int outcome;
 
-	until((outcome = step(c = make())) != EUSERS, "room below the limit") {
+	until((outcome = step(c = client_new())) != EUSERS, "room below the limit") {
 		client_close(c);
 		con_idle(0.05);
 	}
 	expect_outcome(outcome, WORKS);
+	return c;
 }
 
 static void limit_sessions(void)
@@ -31,14 +32,14 @@ static void limit_sessions(void)
 	struct client *c = NULL;
 
 	for (unsigned int i = 0; i < opt.count; i++)
-		c = client_established(client_new());
+		c = expect_room_for(client_establish);
 	trying("one session more");
 	expect_outcome(client_establish(client_new()), EUSERS);
 	trying("another path of a session that is in");
 	client_close(client_established(client_new_path(c, 1)));
 	trying("a session in place of one that left");
 	client_close(c);
-	expect_room_for(client_new, client_establish);
+	expect_room_for(client_establish);
 }
 
 /* With max_paths at 1. */
@@ -75,33 +76,31 @@ static void limit_handshakes(void)
 {
 	struct client *c = NULL;
 
-	for (unsigned int i = 0; i < opt.count; i++) {
-		c = client_new();
-		expect_outcome(half_open(c), WORKS);
-	}
+	for (unsigned int i = 0; i < opt.count; i++)
+		c = expect_room_for(half_open);
 	trying("one handshake more");
 	expect_outcome(half_open(client_new()), EUSERS);
 	trying("a client from another address");
 	client_established(client_on_link_1());
 	trying("a handshake in place of one that ended");
 	client_close(c);
-	expect_room_for(client_new, half_open);
+	expect_room_for(half_open);
 }
 
 /* With max_handshakes at 4, and five addresses that differ in their last digit. */
 static void limit_all_handshakes(void)
 {
-	expect(opt.source[0], "this check needs a source address");
-	for (int i = 0; i < 5; i++) {
-		struct client *c = client_new();
-		size_t len = strlen(c->source);
-		char *source = memcpy(zalloc(len), c->source, len);
+	const char *first = opt.source[0];
+	static char source[64];
 
-		source[len - 1] += i;
-		c->source = source;
-		trying("a handshake from %s", source);
-		expect_outcome(half_open(c), i < 4 ? WORKS : EUSERS);
-	}
+	expect(first, "this check needs a source address");
+	snprintf(source, sizeof(source), "%s", first);
+	opt.source[0] = source;
+	for (int i = 0; i < 4; i++, source[strlen(source) - 1]++)
+		expect_room_for(half_open);
+	trying("a fifth handshake, from %s", source);
+	expect_outcome(half_open(client_new()), EUSERS);
+	opt.source[0] = first;
 }
 
 /* Sessions up to the budget, at most --count of them. */
