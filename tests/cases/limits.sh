@@ -28,7 +28,7 @@ try_limit() {
 
 	for protocol in -2 -x; do
 		with_limit "$1" "$2" peer_client "$protocol" "${@:3}"
-		wait_until 10 has_logged srv "path ip:[^ ]+@ip:$(address srv '[12]') refused: ($1|no memory for buffers)"
+		wait_until 10 has_logged srv "path ip:[^ ]+@ip:$(address srv '[12]') refused: $1"
 	done
 }
 
