@@ -10,15 +10,18 @@ from targets import jobs
 COLOURS = ("#0072b2", "#555555", "#aaaaaa", "#56b4e9", "#009e73", "#e69f00")
 STYLE = """
 set terminal svg size 920,400 font 'sans,12' background 'white'
-set title 'Instructions per IO, in percent of mainline (Soft-RoCE under emulation; lower is better)'
+set ylabel 'Instructions per IO, % of mainline'
+set xlabel 'Soft-RoCE under emulation; lower is better' offset 0,-0.5
 set style data histogram
 set style histogram clustered gap 1.5
 set style fill solid noborder
 set border 3
+set bmargin 5
 set grid ytics
 set tics nomirror scale 0
 set yrange [0:*]
-set key below
+set xtics font 'sans,9'
+set key top center horizontal outside
 """
 
 
