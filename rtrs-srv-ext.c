@@ -119,9 +119,10 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 	return wr;
 }
 
-static void rtrs_srv_ext_stage_dataless(struct list_head *reqs)
+/* Unlike a list, an immediate without data would have to wait for fetches. */
+static void rtrs_srv_ext_stage_dataless(struct rtrs_srv_con *con, struct list_head *reqs)
 {
-	if (list_is_singular(reqs))
+	if (list_is_singular(reqs) && !rtrs_sq_is_reading(&con->base))
 		rtrs_srv_ext_stage_imm(list_first_entry(reqs, struct rtrs_srv_req, entry));
 	else if (!list_empty(reqs))
 		rtrs_srv_ext_stage_list(reqs, IB_WR_SEND);
@@ -159,10 +160,10 @@ static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
 		} else {
 			list_move_tail(&req->entry, &dataless);
 			if (++nr_dataless % RTRS_MAX_REPLIES == 0)
-				rtrs_srv_ext_stage_dataless(&dataless);
+				rtrs_srv_ext_stage_dataless(con, &dataless);
 		}
 	}
-	rtrs_srv_ext_stage_dataless(&dataless);
+	rtrs_srv_ext_stage_dataless(con, &dataless);
 }
 
 static void rtrs_srv_ext_stage_credits(struct rtrs_srv_con *con)
@@ -244,11 +245,20 @@ static void rtrs_srv_ext_grow(struct rtrs_srv_con *con)
 		WRITE_ONCE(window->size, window->size + 1);
 }
 
+/* The credits that requests hold; an estimate, except for the poller. */
+static u32 rtrs_srv_ext_busy(const struct rtrs_srv_window *window)
+{
+	return min(READ_ONCE(window->arrived) - READ_ONCE(window->answered),
+		   READ_ONCE(window->size));
+}
+
 static void rtrs_srv_ext_spend_credit(struct rtrs_srv_con *con, bool want_more)
 {
 	struct rtrs_srv_window *window = &con->window;
-	u32 busy = ++window->arrived - READ_ONCE(window->answered);
+	u32 busy;
 
+	WRITE_ONCE(window->arrived, window->arrived + 1);
+	busy = rtrs_srv_ext_busy(window);
 	if (busy > READ_ONCE(window->peak))
 		WRITE_ONCE(window->peak, busy);
 	if (window->deaf)
@@ -295,12 +305,17 @@ static void rtrs_srv_ext_take_back(struct rtrs_srv_req *req)
 		return;
 	}
 	WRITE_ONCE(con->window.size, con->window.size - 1);
+	con->window.deaf = 0;
 	req->recv.returned = true;
 
 	spin_lock_irq(&con->base.lock);
 	req->seq = con->base.sq_queued;
 	list_add_tail(&req->entry, &con->window.retiring);
 	spin_unlock_irq(&con->base.lock);
+
+	/* A client with no credit left cannot even ask for more. */
+	if (rtrs_srv_ext_busy(&con->window) == con->window.size)
+		rtrs_srv_ext_grow(con);
 }
 
 /* A path that is still known answers on all paths when it has drained. */
@@ -345,10 +360,11 @@ static void rtrs_srv_ext_trim(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_window *window = &con->window;
 	u32 size = READ_ONCE(window->size), base = con->path->terms.window;
-	u32 keep;
+	u32 peak, keep;
 
 	if (size > base) {
-		keep = max(2 * xchg(&window->peak, 0), base);
+		peak = xchg(&window->peak, 0);
+		keep = max3(2 * peak, 2 * rtrs_srv_ext_busy(window), base);
 		if (size > keep)
 			rtrs_con_send_imm(&con->base, rtrs_imm(RTRS_IMM_RECLAIM, size - keep));
 	}
@@ -366,7 +382,7 @@ static int rtrs_srv_ext_start(struct rtrs_srv_path *path)
 	list_for_each_entry(con, &path->cons, entry)
 		for (i = 0; i < rtrs_srv_ext_nr_fixed(con); i++)
 			if (!rtrs_srv_ext_add(con, RTRS_SRV_FIXED, &reqs))
-				return rtrs_srv_refuse(path, -ENOMEM, "no memory for buffers");
+				return rtrs_srv_refuse(path, -ENOMEM, rtrs_srv_shortage());
 
 	list_for_each_entry_safe(req, next, &reqs, entry)
 		rtrs_srv_ext_post_now(req);

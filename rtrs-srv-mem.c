@@ -25,6 +25,14 @@ bool rtrs_srv_has_budget(size_t bytes)
 	return (u64)atomic_long_read(&rtrs_srv_memory) + bytes <= rtrs_srv_budget();
 }
 
+/* Tells the likely reason why a path could not have a fixed buffer. */
+const char *rtrs_srv_shortage(void)
+{
+	size_t largest = rtrs_srv_params.max_chunk_size + RTRS_MAX_INLINE_SIZE;
+
+	return rtrs_srv_has_budget(largest) ? "out of memory" : "memory_budget_mb is used up";
+}
+
 static bool rtrs_srv_add_up_to(atomic_long_t *counter, size_t bytes, u64 limit)
 {
 	long old = atomic_long_read(counter);

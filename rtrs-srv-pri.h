@@ -298,6 +298,7 @@ struct rtrs_srv_path {
 	enum rtrs_srv_state state;
 	struct list_head cons;
 	u32 nr_accepted;
+	bool refused;
 	bool was_up;
 	unsigned long state_since;
 	unsigned long deadline;
@@ -440,6 +441,7 @@ enum rtrs_srv_claim {
 int rtrs_srv_mem_init(void);
 void rtrs_srv_mem_exit(void);
 bool rtrs_srv_has_budget(size_t bytes);
+const char *rtrs_srv_shortage(void);
 bool rtrs_srv_charge(struct rtrs_srv_sess *sess, size_t bytes, enum rtrs_srv_claim claim);
 void rtrs_srv_uncharge(struct rtrs_srv_sess *sess, size_t bytes, enum rtrs_srv_claim claim);
 gfp_t rtrs_srv_gfp(enum rtrs_srv_claim claim);
