@@ -270,7 +270,8 @@ static int rtrs_srv_chunk_start(struct rtrs_srv_path *path)
 		return rtrs_srv_refuse(path, -EINVAL, "max_chunk_size is too large for the device");
 	err = rtrs_srv_chunk_alloc_all(path);
 	if (err)
-		return rtrs_srv_refuse(path, err, "no memory for buffers");
+		return rtrs_srv_refuse(path, err, err == -ENOMEM ? rtrs_srv_shortage() :
+						  "cannot register the chunks");
 
 	rsp = rtrs_iu_compose(&path->tx);
 	rsp->type = cpu_to_le16(RTRS_MSG_INFO_RSP);

@@ -168,7 +168,7 @@ static void rtrs_srv_accept_one(struct rtrs_srv_con *con)
 		return;
 	}
 	if (!rtrs_srv_charge_con(con)) {
-		rtrs_srv_fail(path, -ENOMEM, "memory_budget_mb is used up");
+		rtrs_srv_refuse(path, -ENOMEM, "memory_budget_mb is used up");
 		return;
 	}
 	/* The greeting can overtake the end of the connection manager's exchange. */

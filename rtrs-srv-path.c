@@ -51,15 +51,16 @@ void rtrs_srv_fail(struct rtrs_srv_path *path, int err, const char *what)
 }
 
 /*
- * Answers the client's latest handshake message with @err, and returns that.
- * Protocol 2.0 has no such answer, so its path is just dropped.
+ * Called by the worker. Answers the handshake message that is waiting with @err,
+ * and returns that. With no such message, or in protocol 2.0, the path is dropped.
  */
 int rtrs_srv_refuse(struct rtrs_srv_path *path, int err, const char *what)
 {
+	bool can_answer = rtrs_srv_is_ext(path) && rtrs_iu_received(&path->rx);
 	struct rtrs_reason reason = { .what = what, .err = err };
 
-	rtrs_srv_post_for(path, rtrs_srv_is_ext(path) ? RTRS_SRV_EV_REFUSE : RTRS_SRV_EV_FAIL,
-			  &reason);
+	path->refused |= !rtrs_srv_is_ending(path);
+	rtrs_srv_post_for(path, can_answer ? RTRS_SRV_EV_REFUSE : RTRS_SRV_EV_FAIL, &reason);
 	return err;
 }
 
@@ -177,12 +178,14 @@ static void rtrs_srv_report_end(struct rtrs_srv_path *path)
 {
 	struct rtrs_srv_sess *sess = path->sess;
 	const char *name = sess ? sess->name : path->hello.name;
+	const char *verdict = path->refused ? "refused" : "did not come up";
 	char reason[RTRS_REASON_SIZE];
 
+	if (path->was_up)
+		verdict = "is down";
 	rtrs_reason_format(&path->reason, reason, sizeof(reason));
 	rtrs_srv_log(sess, "%s%s%spath %s %s: %s\n", *name ? "session " : "", name,
-		     *name ? ": " : "", path->base.name, path->was_up ? "is down" : "refused",
-		     reason);
+		     *name ? ": " : "", path->base.name, verdict, reason);
 	if (!sess)
 		return;
 

@@ -115,6 +115,7 @@ static inline struct rtrs_srv_move rtrs_srv_next(enum rtrs_srv_state state,
 			RTRS_SRV_ON(MESSAGE,	 JOINING,	READ_START),
 			RTRS_SRV_ON(COMPLETE,	 STARTING,	START),
 			RTRS_SRV_ON(TICK,	 JOINING,	EXPIRE),
+			RTRS_SRV_ON(REFUSE,	 REFUSING,	REFUSE),
 			RTRS_SRV_ON(FAIL,	 DRAINING,	STOP),
 		},
 		[RTRS_SRV_STARTING] = {

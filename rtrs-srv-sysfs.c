@@ -15,6 +15,13 @@ static struct rtrs_srv_path *to_srv_path(struct kobject *kobj)
 	return container_of(kobj, struct rtrs_srv_path, base.kobj);
 }
 
+/* Space around it, such as a CR, does not count. */
+static bool rtrs_srv_is_one(const char *text)
+{
+	text = skip_spaces(text);
+	return *text == '1' && !*skip_spaces(text + 1);
+}
+
 static ssize_t identity_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%s\n", to_sess(dev)->identity);
@@ -90,7 +97,7 @@ static ssize_t disconnect_show(struct kobject *kobj, struct kobj_attribute *attr
 static ssize_t disconnect_store(struct kobject *kobj, struct kobj_attribute *attr,
 				const char *buf, size_t count)
 {
-	if (!sysfs_streq(buf, "1"))
+	if (!rtrs_srv_is_one(buf))
 		return -EINVAL;
 	rtrs_srv_fail(to_srv_path(kobj), -ECONNABORTED, "disconnected through sysfs");
 	return count;
@@ -106,7 +113,7 @@ static ssize_t rdma_show(struct kobject *kobj, struct kobj_attribute *attr, char
 static ssize_t rdma_store(struct kobject *kobj, struct kobj_attribute *attr,
 			  const char *buf, size_t count)
 {
-	if (!sysfs_streq(buf, "1"))
+	if (!rtrs_srv_is_one(buf))
 		return -EINVAL;
 	rtrs_path_reset_io(&to_srv_path(kobj)->base);
 	return count;
