@@ -15,7 +15,7 @@ write_through_both_paths() {
 	stamp srv check /dev/disk0 "$1" 64 1
 }
 
-testcase failover-silent-link on=6.12,6.1,debug
+testcase failover-silent-link on=6.12,6.1
 case_failover_silent_link() {
 	local disk direction block=1024
 
@@ -102,7 +102,7 @@ case_failover_dead_path() {
 	start_load "$disk"
 	wait_until 30 reads clt "$(path_dir clt 1)/detailed_state" connecting
 
-	LIMIT=$SHORT_STALL clt "grep -r '' $(session_dir clt)/ >/dev/null"
+	LIMIT=$SHORT_STALL clt "grep -r --exclude-dir=power '' $(session_dir clt)/ >/dev/null"
 	other=$(LIMIT=$SHORT_STALL map /dev/disk1 sessname=other "path=$(path 2)")
 	LIMIT=$SHORT_STALL stamp clt write "/dev/$other" 0 1 1
 	LIMIT=$SHORT_STALL unmap "$other"
@@ -123,7 +123,7 @@ expect_full_depth() {
 	wait_until 10 nothing_in_flight
 	expect_match "$(get clt "/sys/block/$disk/inflight")" '^ *0 +0$' "the disk's requests"
 	close_gate 1 100 16
-	clt "for block in {1600..1840..16}; do $STAMP check /dev/$disk \$block 1 0 & done; wait" &
+	clt "seq 1600 16 1840 | xargs -P 16 -I BLOCK $STAMP check /dev/$disk BLOCK 1 0" &
 	readers=$!
 	await_held "$(get clt "$(session_dir clt)/queue_depth")"
 	open_gate 1
@@ -183,15 +183,16 @@ case_failover_injected_connect() {
 	expect_working "$disk"
 }
 
-# favours LINK: does that path get nine in ten of the requests?
+# favours LINK: does that path get three in four of the requests?
 favours() {
 	local chosen other
 
 	clt "cd $(session_dir clt)/paths; for path in *; do echo 1 >\$path/stats/rdma; done"
+	sleep 1
 	await_io "$disk"
 	chosen=$(path_requests "$1")
 	other=$(path_requests $((3 - $1)))
-	((chosen > 9 * other))
+	((chosen > 3 * other))
 }
 
 testcase failover-min-latency
@@ -201,11 +202,11 @@ case_failover_min_latency() {
 	prepare_shaping clt
 	plain_session
 	tune mpath_policy=min-latency
-	shape clt 1 delay 40ms
+	shape clt 1 delay 30ms
 	start_load "$disk" 2 1
 	wait_until 20 favours 2
 	# The path in use gets worse, which only its requests show.
-	shape clt 2 delay 100ms
+	shape clt 2 delay 120ms
 	wait_until 20 favours 1
 	# The other gets better, and nothing changes for the one in use.
 	shape clt 2

@@ -190,8 +190,7 @@ stuck_read() {
 	link=$(busy_link)
 	path_control clt "$link" disconnect
 	give_time $reader 1
-	clt "for block in {128..240..16}; do $STAMP write /dev/$disk \$block 16 2 & jobs+=(\$!); done
-		for job in \${jobs[@]}; do wait \$job; done" &
+	clt "seq 128 16 240 | xargs -P 8 -I BLOCK $STAMP write /dev/$disk BLOCK 16 2" &
 	writer=$!
 	wait_until 30 holds_at_least 6
 	give_time $writer 1
@@ -206,7 +205,7 @@ holds_at_least() {
 	(($(held_requests) >= $1))
 }
 
-testcase fence-stuck-read on=6.12,debug run=stuck_read
+testcase fence-stuck-read run=stuck_read
 testcase fence-stuck-read-mainline-client run='stuck_read "" mainline'
 
 # Soft-RoCE cannot destroy a queue pair that has packets queued, unless netem's
@@ -249,7 +248,7 @@ has_request_in_flight() {
 	(($(path_stat "$1" rdma 5)))
 }
 
-testcase fence-late-packets on=6.12,debug
+testcase fence-late-packets
 case_fence_late_packets() {
 	local disk side
 

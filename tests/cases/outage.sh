@@ -50,21 +50,15 @@ case_outage_hold_time() {
 	unmap "$disk"
 	disk=$(map /dev/disk0 hold_time=0)
 	begin_outage
-	LIMIT=5 expect_errno EIO stamp clt write "/dev/$disk" 0 1 3
-}
+	LIMIT=20 expect_errno EIO stamp clt write "/dev/$disk" 0 1 3
 
-testcase outage-io-timeout
-case_outage_io_timeout() {
-	local disk
-
-	load
-	ram_disk disk0 8
-	disk=$(map /dev/disk0 hold_time=-1 io_timeout=1)
-	begin_outage
-	LIMIT=15 expect_errno ETIMEDOUT stamp clt write "/dev/$disk" 0 1 1
+	# An IO timeout ends even an endless hold.
+	put clt "$(disk_file hold_time)" -1
+	put clt "$(disk_file io_timeout)" 1
+	LIMIT=20 expect_errno ETIMEDOUT stamp clt write "/dev/$disk" 0 1 4
 	put clt "$(disk_file io_timeout)" 0
 	end_outage
-	stamp clt check "/dev/$disk" 0 1 0
+	stamp clt check "/dev/$disk" 0 1 1
 }
 
 await_given_up() {
@@ -85,13 +79,13 @@ case_outage_giving_up() {
 	path_control clt 1 reconnect
 	await_disk "$disk" open
 
-	# Pauses of at most 100 ms fit more attempts in than doubling ones would.
-	tune max_reconnect_attempts=-1 reconnect_deadline_s=3 max_backoff_ms=100
+	# Pauses of at most 100 ms fit more attempts in than the 11 that doubling ones allow.
+	tune max_reconnect_attempts=-1 reconnect_deadline_s=4 max_backoff_ms=100
 	put clt "$(path_dir clt 1)/stats/reconnects" 1
 	begin_outage
 	await_given_up 1
-	expect_that "$(path_stat 1 longest_outage_ms) >= 2900" 'the outage so far'
-	expect_that "$(path_stat 1 reconnects 2) >= 8" 'failed attempts'
+	expect_that "$(path_stat 1 longest_outage_ms) >= 3900" 'the outage so far'
+	expect_that "$(path_stat 1 reconnects 2) >= 13" 'failed attempts'
 }
 
 # Name, least value, greatest value, and one to load the module with.

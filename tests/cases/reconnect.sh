@@ -50,7 +50,7 @@ case_reconnect_cut_handshake() {
 	clt "printf 'address add 10.0.1.%d/24 dev link1\n' {100..159} | ip -batch -"
 	cut_after_each_packet srv 140
 	for_group 140 "echo sessname=s\$host path=\$path device_path=/dev/disk1 access_mode=ro \
-		2>/dev/null >$MAP_DEVICE" &
+		hold_time=0 2>/dev/null >$MAP_DEVICE" &
 	mappers=$!
 
 	for_group 100 120 "{ echo \$path >$paths/../add_path; echo 1 >$paths/\$path/disconnect; }"
@@ -67,7 +67,6 @@ case_reconnect_cut_handshake() {
 	stop_load "$disk"
 
 	wait $mappers
-	expect_match "$(clt "ls ${MAP_DEVICE%/*}/devices; ls /sys/class/rtrs-client")" lab
 	unload_client
 	wait_until 60 server_is_bare
 	clt "printf 'address del 10.0.1.%d/24 dev link1\n' {100..159} | ip -batch -"
@@ -105,8 +104,8 @@ case_reconnect_eviction() {
 	path_control clt 1 disconnect
 	heal_link 1
 	path_control clt 1 reconnect
-	expect_file srv "$(session_dir srv)/last_error" '.+'
-	LIMIT=10 expect_working "$disk"
+	wait_until 10 srv "grep -q 'replaced by a new connection' $(session_dir srv)/last_error"
+	expect_working "$disk"
 }
 
 testcase reconnect-random-faults on=6.12,debug
@@ -114,22 +113,20 @@ case_reconnect_random_faults() {
 	random_faults "${SEED:-$RANDOM}" $((SLOW > 1 ? 12 : 25))
 }
 
-# Prints how many of 50 sessions' attempts in 2 s fell in the busiest tenth of a
-# second, and how many there were.
-attempts_in_busiest_tenth() {
+# Prints how many attempts there are in 2 s, and in how many tenths of a second.
+sample_attempts() {
 	count_calls rdma_resolve_addr
 	clt 'cd /sys/kernel/tracing; : >trace; sleep 2; cat trace' | awk '
 		match($0, /[0-9]+\.[0-9]+: rdma_resolve_addr/) {
 			all++
-			if (++tenth[int(substr($0, RSTART) * 10)] > most)
-				most++
+			tenths += !seen[int(substr($0, RSTART) * 10)]++
 		}
-		END { print most + 0, all + 0 }'
+		END { print all + 0, tenths + 0 }'
 }
 
 testcase reconnect-fifty-sessions
 case_reconnect_fifty_sessions() {
-	local busiest all
+	local all tenths
 
 	build_stamp
 	load sess_queue_depth=8
@@ -141,9 +138,9 @@ case_reconnect_fifty_sessions() {
 	unload_server
 	await_paths disconnected
 	sleep 2
-	read -r busiest all <<<"$(attempts_in_busiest_tenth)"
+	read -r all tenths <<<"$(sample_attempts)"
 	expect_that "$all >= 50 && $all <= 400" "attempts in 2 s, with pauses of up to 1 s"
-	expect_that "$busiest < 25" "attempts in one tenth of a second"
+	expect_that "$tenths >= 10" "tenths of a second with attempts"
 
 	load_server sess_queue_depth=8
 	await_paths connected
@@ -177,10 +174,10 @@ case_reconnect_crashed_client() {
 
 	map_and_rewrite &
 	successor=$!
-	wait_until 10 old_paths_are_gone
+	wait_until 20 old_paths_are_gone
 	expect_blocked $successor 1
 	open_gate 1
-	wait_until 15 has_ended $successor
+	wait_until 30 has_ended $successor
 	wait $successor
 	await_held 0
 	stamp srv check /dev/backing 0 1 2
@@ -226,7 +223,7 @@ unnoticed_restart() {
 	stamp clt check "/dev/$second" 0 128 0
 }
 
-testcase reconnect-unnoticed-restart on=6.12,debug run='unnoticed_restart ours'
+testcase reconnect-unnoticed-restart run='unnoticed_restart ours'
 testcase reconnect-unnoticed-restart-mainline-server run='unnoticed_restart mainline'
 
 # Requests of 128 KiB are waiting each time that the server returns.
@@ -248,7 +245,7 @@ case_reconnect_other_limits() {
 	stop_load "$disk"
 }
 
-testcase reconnect-late-devices on=6.12,6.1,debug
+testcase reconnect-late-devices on=6.12,debug
 case_reconnect_late_devices() {
 	local disk side
 

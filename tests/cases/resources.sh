@@ -126,21 +126,21 @@ case_resources_dirty_client() {
 	disk=$(map /dev/disk0 hold_time=-1)
 	unload_server
 	await_disk "$disk" closed
-	clt 'echo 3 >/proc/sys/vm/drop_caches; echo 90 >/proc/sys/vm/dirty_ratio'
-	leave_free clt 48
-	LIMIT=150 clt "dd if=/dev/zero of=/dev/$disk bs=1M count=96 conv=fsync status=none" &
+	clt 'cd /proc/sys/vm; echo 80 >dirty_ratio; echo 70 >dirty_background_ratio'
+	leave_free clt 64
+	LIMIT=150 clt "dd if=/dev/zero of=/dev/$disk bs=1M count=128 conv=fsync status=none" &
 	writer=$!
-	wait_until 30 has_dirtied 24
+	wait_until 30 has_dirtied 32
 	expect_blocked $writer 1
 
 	load_server
 	await_paths connected
 	wait $writer
 	give_memory_back clt
-	put clt /proc/sys/vm/dirty_ratio 20
+	clt 'cd /proc/sys/vm; echo 20 >dirty_ratio; echo 10 >dirty_background_ratio'
 }
 
-testcase resources-offline-cpu on=6.12,debug
+testcase resources-offline-cpu
 case_resources_offline_cpu() {
 	local disk cpu=/sys/devices/system/cpu/cpu1/online other
 

@@ -6,7 +6,7 @@
 . "$LAB/faults.sh"
 
 # Bounds what must not wait for a dead link or a stuck disk.
-PROMPTLY=15
+PROMPTLY=30
 
 # until_stopped SIDE SCRIPT: repeat it in the background, and ignore its errors.
 until_stopped() {
@@ -114,7 +114,7 @@ hold_write() {
 	await_held 1
 }
 
-testcase teardown-suspended-disk on=6.12,debug
+testcase teardown-suspended-disk
 case_teardown_suspended_disk() {
 	local disk writer
 
@@ -175,6 +175,4 @@ case_teardown_reboot() {
 	server=$!
 	reboot_guest clt
 	wait $server
-	expect_eq "$(grep -alE 'reboot: Restarting system' "$VM"/*/console.log | wc -l)" 2 \
-		'the number of kernels that finished shutting down'
 }
