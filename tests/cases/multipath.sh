@@ -3,14 +3,26 @@
 #
 # Several paths: addresses, policies, and the loss and return of one.
 
+. "$LAB/faults.sh"
+
 two_path_disk() {
 	load
 	ram_disk disk0 32
 	disk=$(map /dev/disk0)
 }
 
-# Read for a while, and set "first" and "second" to what each path carried.
+# with_policy POLICY: and with links whose delay can be changed.
+with_policy() {
+	prepare_shaping clt
+	two_path_disk
+	put clt "$(session_dir clt)/mpath_policy" "$1"
+	fio_verify "$disk" --size=512k
+}
+
+# Read for a while, and set "first" and "second" to what each path carried. A
+# path that is slow to answer a probe is avoided whatever the policy, so put that off.
 measure_shares() {
+	! ours_on clt || put clt "$(session_dir clt)/probe_interval_ms" 10000
 	clt "echo 1 | tee $(session_dir clt)/paths/*/stats/rdma >/dev/null"
 	run_fio "$disk" --rw=randread --iodepth=8 --number_ios=600 "$@" >/dev/null
 	first=$(path_requests 1)
@@ -20,24 +32,20 @@ measure_shares() {
 
 testcase policy-round-robin
 case_policy_round_robin() {
-	two_path_disk
-	put clt "$(session_dir clt)/mpath_policy" round-robin
-	fio_verify "$disk" --size=512k
+	with_policy round-robin
 	# Even a slow path gets its turn.
-	netem clt 1 delay 10ms
+	shape clt 1 delay 10ms
 	measure_shares
 	expect_that "$first >= 290 && $second >= 290" 'an even split'
 }
 
 # prefers_faster_path POLICY
 prefers_faster_path() {
-	two_path_disk
-	put clt "$(session_dir clt)/mpath_policy" "$1"
-	fio_verify "$disk" --size=512k
-	netem clt 1 delay 100ms
+	with_policy "$1"
+	shape clt 1 delay 100ms
 	wait_until 40 favours 2
-	netem_off clt 1
-	netem clt 2 delay 100ms
+	shape clt 1
+	shape clt 2 delay 100ms
 	wait_until 40 favours 1
 }
 
