@@ -14,7 +14,7 @@
 
 #define SECTOR_SIZE	512
 /* udev opens a disk for a moment after each change. */
-#define PROBE_WAIT_S	2
+#define PROBE_WAIT_S	5
 
 struct list disks_all(void)
 {
@@ -89,7 +89,7 @@ enum status disk_unmap(const char *disk, bool force)
 	int error;
 
 	while ((error = sysfs_write(dir, "unmap_device", force ? "force" : "normal")) == EBUSY) {
-		if (seconds_now() > deadline)
+		if (seconds_now() > deadline || disk_is_claimed(disk))
 			return fail(IN_USE, "/dev/%s (%s) is in use, and stays mapped", disk,
 				    export);
 		sleep_seconds(0.1);
