@@ -37,6 +37,8 @@ expect_state() {
 
 testcase rtrsctl-map
 case_rtrsctl_map() {
+	local read='dd if=/dev/rnbd0 of=/dev/null count=1 iflag=direct'
+
 	export_and_map --set policy=RR --set hold-time=5
 	expect_state clt '.mpath_policy, .paths[].name, (.disks[] | .name, .size_bytes, .hold_time)' \
 		"round-robin $(path 1) $(path 2) rnbd0 $((64 << 20)) 5"
@@ -50,6 +52,11 @@ case_rtrsctl_map() {
 	expect_eq "$(get clt /sys/block/rnbd0/size)" 65536
 	expect_exit 6 'is in use' clt 'rtrsctl unmap vm1@lab </dev/rnbd0'
 	expect_exit 6 'mapped by lab' srv rtrsctl export remove vm1
+	srv rtrsctl export remove vm1 --force
+	expect_errno EIO clt "$read"
+	expect_exit 5 'no export named vm1' clt rtrsctl remap vm1
+	srv rtrsctl export add vm1 /dev/disk0 --allow any
+	clt "rtrsctl remap vm1; $read"
 	clt 'rtrsctl unmap --force rnbd0 </dev/rnbd0'
 
 	# A name gives a path to each of its addresses.

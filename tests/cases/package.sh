@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# The packages, from building them to removing them, and "make install".
+
+. "$ROOT/tests/package/debian.sh"
+. "$ROOT/tests/package/manual.sh"
+
+FIVE_MODULES='rtrs-core rtrs-client rtrs-server rnbd-client rnbd-server'
+
+testcase package-lintian on=host limit=600
+case_package_lintian() {
+	local findings
+
+	findings=$(lintian --fail-on error,warning "$(packages_dir)"/*.changes 2>&1) ||
+		fail "lintian: $findings"
+	expect_eq "$(/usr/bin/dpkg-parsechangelog -S Version)" "$(<VERSION)" "the packages' version"
+}
+
+# In the folder where the lab builds the modules, so as not to build them again.
+install_from() {
+	build_ours 6.12 "$SCRATCH"
+	rsync -a --delete --exclude=build "$ROOT/tools" "$ROOT/VERSION" "$1"
+	make -s -C "$1" install DESTDIR="$SCRATCH/dest" KDIR="$(kernel_dir 6.12)/build" \
+		CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_MODULE_COMPRESS_ALL= CFLAGS=-O0
+}
+
+testcase package-make-install on=host limit=600
+case_package_make_install() {
+	local dir dest=$SCRATCH/dest release module
+
+	dir=$(work_dir 6.12 ours)
+	locked "$dir" install_from "$dir"
+	release=$(<"$(kernel_dir 6.12)/release")
+	depmod -b "$dest" "$release" 2>/dev/null
+	for module in $FIVE_MODULES; do
+		expect_match "$(modinfo -b "$dest" -k "$release" -n "$module")" /updates/ "$module"
+	done
+	expect_match "$(modprobe -C "$dest/lib/modprobe.d" -c)" 'options rnbd_server require_exports=1'
+	expect_eq "$("$dest/usr/local/sbin/rtrsctl" --version)" "rtrsctl $(<VERSION)"
+	grep -q '^ExecStart=/usr/local/sbin/rtrsctl ' "$dest"/usr/local/lib/systemd/system/rtrs-client.service
+	test -f "$dest/usr/local/lib/udev/rules.d/60-rnbd.rules"
+}
+
+# As in a distribution that ships mainline's.
+plant_mainline_modules() {
+	local dir=$DEBIAN/lib/modules/$DEBIAN_RELEASE/kernel/drivers/distribution
+
+	mkdir "$dir"
+	locked "$(work_dir 6.1 ours)" build_mainline 6.1 "$dir"
+	strip --strip-debug "$dir"/*.ko
+	in_debian "depmod $DEBIAN_RELEASE"
+}
+
+# expect_modules_from REGEX
+expect_modules_from() {
+	local module
+
+	for module in $FIVE_MODULES; do
+		expect_match "$(in_debian "modinfo -k $DEBIAN_RELEASE -n $module")" "$1" "$module"
+	done
+}
+
+# What the packages could leave behind.
+our_traces() {
+	(cd "$DEBIAN" && find . -path ./root -prune -o \( -name '*rtrs*' -o -name '*rnbd*' \) -print | sort)
+}
+
+expect_closed_at_first() {
+	srv modprobe rtrs-server
+	clt modprobe rtrs-client
+	srv 'modprobe rnbd-server; rtrsctl doctor --soft-roce eth1 --soft-roce eth2'
+	clt 'rtrsctl doctor --soft-roce eth1 --soft-roce eth2'
+	expect_failure 'no export named /dev/vdb' clt rtrsctl map /dev/vdb 10.0.1.1
+}
+
+start_over() {
+	clt rtrsctl unmap --all
+	srv 'rtrsctl export remove --force vm1; rtrsctl set --server require_auth=no; rm -f /etc/rtrs/*'
+}
+
+follow_manual() {
+	follow_page README.md
+	start_over
+	follow_page Documentation/security.rst
+	start_over
+	follow_page Documentation/administration.rst
+	follow_page Documentation/failover.rst
+	follow_page Documentation/troubleshooting.rst
+}
+
+is_mounted() {
+	clt 'mountpoint -q /srv/data'
+}
+
+# Unsynced data only reaches the server if the unmount comes before the network's end.
+shut_client_down() {
+	clt "echo $1 >/srv/data/note"
+	shut_down clt
+	expect_match "$(grep -a 'lab-network: down' "$VM/clt/console.log" | tail -n 1)" 'with 0 RNBD'
+	wait_until 20 srv '[[ $(rtrsctl status) == "No sessions." ]]'
+	srv 'dumpe2fs -h /dev/vdb 2>/dev/null' >"$SCRATCH/superblock"
+	! grep needs_recovery "$SCRATCH/superblock" || fail 'the filesystem was not unmounted'
+}
+
+expect_disk_back() {
+	wait_until 300 is_mounted
+	expect_eq "$(get clt /srv/data/note)" "$1" 'the note on the disk'
+	wait_until 60 clt '[[ $(rtrsctl status | grep -c " connected ") == 2 ]]'
+	expect_eq "$(get clt /sys/block/rnbd0/rnbd/hold_time)" 300
+	expect_eq "$(on_both 'systemctl --failed --no-legend')" '' 'the failed units'
+}
+
+reboot_server_first() {
+	shut_client_down 'server first'
+	shut_down srv
+	power_on srv
+	power_on clt
+	expect_disk_back 'server first'
+}
+
+reboot_client_first() {
+	shut_client_down 'client first'
+	shut_down srv
+	power_on clt
+	wait_until 120 clt 'journalctl -b -u rtrs-client | grep "rtrs.conf:[0-9]*: .*10.0.1.1"'
+	expect_failure '' is_mounted
+	power_on srv
+	expect_disk_back 'client first'
+}
+
+expect_stable_names() {
+	local name
+
+	expect_eq "$(clt 'realpath /dev/disk/by-label/data')" /dev/rnbd0
+	clt 'umount /srv/data; rtrsctl unmap vm1'
+	srv 'rtrsctl export change vm1 --id serial-1'
+	clt 'rtrsctl apply; echo , | sfdisk -q --wipe always --lock /dev/rnbd0; udevadm settle'
+	for name in 'by-path/rnbd-vm1@host1-part1' 'by-id/rnbd.*-part1' 'by-partuuid/*-01'; do
+		wait_until 20 clt "[[ \$(realpath /dev/disk/$name) == /dev/rnbd0p1 ]]"
+	done
+}
+
+expect_removal_unloads() {
+	clt 'dpkg --purge rtrs-tools'
+	srv 'dpkg --purge rtrs-tools'
+	expect_eq "$(on_both 'grep ^rnbd /proc/modules || true')" '' 'what is still loaded'
+}
+
+testcase package-life on=host limit=1800
+case_package_life() {
+	local before
+
+	((EUID == 0)) || skip 'bootstrapping a Debian root needs root'
+	copy_debian_root
+	plant_mainline_modules
+	before=$(our_traces)
+	install_packages
+	expect_modules_from /updates/dkms/
+
+	boot_debian
+	expect_closed_at_first
+	follow_manual
+	reboot_server_first
+	reboot_client_first
+	expect_stable_names
+	expect_removal_unloads
+	expect_manual_was_right
+	check_consoles
+	stop_guests
+
+	in_debian 'apt-get --yes purge rtrs-dkms rtrs-tools'
+	expect_modules_from /kernel/
+	expect_eq "$(diff <(echo "$before") <(our_traces) || true)" '' 'what the packages left'
+}
