@@ -132,13 +132,15 @@ static blk_status_t rnbd_clt_status(int err)
 
 static bool rnbd_clt_worth_retrying(struct rnbd_clt_disk *disk, struct rnbd_clt_io *io, int err)
 {
-	if (err == -EMSGSIZE) {
-		rnbd_clt_update_limits(disk->sess);
-		return io->table.nents &&
-		       io->len > max(READ_ONCE(disk->sess->max_io_size),
-				     queue_logical_block_size(disk->gd->queue));
-	}
-	return err == -ECONNABORTED || err == -EAGAIN;
+	u32 most;
+
+	if (err != -EMSGSIZE)
+		return err == -ECONNABORTED || err == -EAGAIN;
+	/* Only if there is a smaller part to send. */
+	rnbd_clt_update_limits(disk->sess);
+	most = READ_ONCE(disk->sess->max_io_size);
+	return rnbd_op_has_data(io->op) && io->len > most &&
+	       most >= queue_logical_block_size(disk->gd->queue);
 }
 
 static void rnbd_clt_failed(struct rnbd_clt_disk *disk, struct rnbd_clt_io *io, int err)
