@@ -24,7 +24,7 @@ has_logged() {
 
 testcase example
 case_example() {
-	local limits='up to 512 requests of 126976 bytes' control
+	local limits='up to 512 requests of 131072 bytes' control
 
 	load_example
 	exchange hello
