@@ -53,14 +53,11 @@ case_resources_failed_map() {
 	done
 }
 
-# leave_free SIDE MIB: huge pages take the rest, and with it the large free blocks.
+# leave_free SIDE MIB: a file takes the rest of the memory.
 leave_free() {
-	on "$1" "read -r _ available _ < <(grep MemAvailable /proc/meminfo)
-		echo \$(((available / 1024 - $2) / 2)) >/proc/sys/vm/nr_hugepages"
-}
-
-give_memory_back() {
-	put "$1" /proc/sys/vm/nr_hugepages 0
+	on "$1" "mkdir /mnt/ballast; mount -t tmpfs -o size=100% ballast /mnt/ballast
+		read -r _ available _ < <(grep MemAvailable /proc/meminfo)
+		fallocate -l \$((available / 1024 - $2))M /mnt/ballast/file"
 }
 
 # map_more DEVICE: new sessions, until one is refused or there are a hundred.
@@ -101,9 +98,9 @@ case_resources_full_server() {
 	leave_free srv 100
 	mark_log srv
 	expect_failure 'write error' map_more /dev/disk1
-	expect_logged srv 'memory|ENOMEM'
+	expect_logged srv 'out of memory'
 	await_io "$disk"
-	give_memory_back srv
+	srv rm /mnt/ballast/file
 	map /dev/disk1 sessname=later access_mode=ro "path=$(path 1)"
 	stop_load "$disk"
 }
@@ -116,7 +113,8 @@ has_dirtied() {
 	(($(dirty_mib) >= $1))
 }
 
-# The writer wants to dirty twice as much memory as there is.
+# No memory is free: the writer has dirtied all that it may, and the rest is clean
+# cache. Connecting has to reclaim the one, and must not wait for the other.
 testcase resources-dirty-client
 case_resources_dirty_client() {
 	local disk writer
@@ -126,17 +124,17 @@ case_resources_dirty_client() {
 	disk=$(map /dev/disk0 hold_time=-1)
 	unload_server
 	await_disk "$disk" closed
-	clt 'cd /proc/sys/vm; echo 80 >dirty_ratio; echo 70 >dirty_background_ratio'
-	leave_free clt 64
-	LIMIT=150 clt "dd if=/dev/zero of=/dev/$disk bs=1M count=128 conv=fsync status=none" &
+	clt 'cd /proc/sys/vm; echo 50 >dirty_ratio; echo 40 >dirty_background_ratio'
+	leave_free clt 96
+	LIMIT=150 clt "modprobe null_blk; exec 3</dev/nullb0; dd of=/dev/null bs=1M count=160 status=none <&3
+		dd if=/dev/zero of=/dev/$disk bs=1M count=96 conv=fsync status=none" &
 	writer=$!
-	wait_until 30 has_dirtied 32
+	wait_until 30 has_dirtied 24
 	expect_blocked $writer 1
 
 	load_server
 	await_paths connected
 	wait $writer
-	give_memory_back clt
 	clt 'cd /proc/sys/vm; echo 20 >dirty_ratio; echo 10 >dirty_background_ratio'
 }
 

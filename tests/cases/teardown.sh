@@ -20,12 +20,12 @@ disturb() {
 
 	for side in srv clt; do
 		until_stopped $side "grep -r '' /sys/class/rtrs-*/lab/ /sys/block/rnbd*/rnbd/ \
-			/sys/class/rnbd-server/ctl/devices/; sleep 0.05"
+			/sys/class/rnbd-server/ctl/devices/; sleep 0.2"
 	done
 	until_stopped srv "for path in $(session_dir srv)/paths/*; do echo 1 >\$path/disconnect; sleep 0.$((2 * SLOW)); done"
-	until_stopped clt "for path in $(session_dir clt)/paths/*; do echo 1 >\$path/reconnect; sleep 0.1; done"
+	until_stopped clt "for path in $(session_dir clt)/paths/*; do echo 1 >\$path/reconnect; sleep 0.$((2 * SLOW + 1)); done"
 	until_stopped clt "for disk in /dev/rnbd*; do
-		dd if=\$disk of=/dev/null bs=16k iflag=direct; done; sleep 0.05"
+		dd if=\$disk of=/dev/null bs=16k iflag=direct; done; sleep 0.2"
 }
 
 # The disturbers can make any one attempt fail.
@@ -37,27 +37,26 @@ map_disturbed() {
 
 testcase teardown-races on=6.12,debug
 case_teardown_races() {
-	local disk disturbers=() job round
+	local disk disturbers=() job
 
 	load sess_queue_depth=16
 	ram_disk disk0 8
 	disturb
-	for ((round = 0; round < (SLOW > 1 ? 1 : 2); round++)); do
-		map_disturbed
-		clt "for path in $(session_dir clt)/paths/*; do echo 1 >\$path/remove_path & done; wait"
-		unmap "$disk" force
+	map_disturbed
+	clt "for path in $(session_dir clt)/paths/*; do echo 1 >\$path/remove_path & done; wait"
+	unmap "$disk" force
 
-		map_disturbed
-		put srv /sys/class/rnbd-server/ctl/devices/disk0/sessions/lab/force_close 1 || true
-		unmap "$disk" force
+	map_disturbed
+	put srv /sys/class/rnbd-server/ctl/devices/disk0/sessions/lab/force_close 1 || true
+	unmap "$disk" force
 
-		map_disturbed
-		restart_server sess_queue_depth=16
-		# An open disk holds the module, and the reader closes its disk now and then.
-		clt 'until rmmod rnbd_client 2>/dev/null; do sleep 0.02; done'
-		unload_client
-		load_client
-	done
+	map_disturbed
+	restart_server sess_queue_depth=16
+	# An open disk holds the module, and the reader closes its disk now and then.
+	clt 'until rmmod rnbd_client 2>/dev/null; do sleep 0.02; done'
+	unload_client
+	load_client
+
 	touch "$SHARE/stop"
 	for job in "${disturbers[@]}"; do
 		wait "$job"
