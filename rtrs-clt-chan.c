@@ -42,6 +42,13 @@ int rtrs_clt_reject_errno(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 	return rtrs_refusal_errno(rsp->errno);
 }
 
+/* Someone has asked @path to reconnect, and waits for the outcome. */
+static bool rtrs_clt_reconnect_awaited(struct rtrs_clt_path *path)
+{
+	return READ_ONCE(path->persistent) &&
+	       !rtrs_clt_command_done(path, READ_ONCE(path->commands_given));
+}
+
 static void rtrs_clt_con_rejected(struct rtrs_clt_con *con, struct rdma_cm_id *id,
 				  struct rdma_cm_event *ev)
 {
@@ -51,6 +58,9 @@ static void rtrs_clt_con_rejected(struct rtrs_clt_con *con, struct rdma_cm_id *i
 	WRITE_ONCE(chan->refused, true);
 	/* The server still knows the queue pair's number, or no longer the session. */
 	if (ev->status == IB_CM_REJ_STALE_CONN || err == -ENXIO)
+		WRITE_ONCE(chan->transient, true);
+	/* A mainline server takes a moment to close the connection that we just left. */
+	if (err == -ECONNRESET && rtrs_clt_reconnect_awaited(chan->path))
 		WRITE_ONCE(chan->transient, true);
 
 	if (err)

@@ -22,7 +22,7 @@ static void rtrs_clt_raise(struct rtrs_clt_path *path, enum rtrs_clt_event event
 	if (BIT(event) & RTRS_CLT_COMMAND_EVENTS) {
 		/* The later of two commands counts. */
 		path->events &= ~(BIT(RTRS_CLT_EV_STOP) | BIT(RTRS_CLT_EV_START));
-		path->commands_given++;
+		WRITE_ONCE(path->commands_given, path->commands_given + 1);
 	}
 	path->events |= BIT(event);
 	queue_work(rtrs_clt_wq, &path->work);
