@@ -7,7 +7,9 @@ SKIPPED=77
 
 # A line in the case's log, out of the way of any output being captured.
 note() {
-	printf '[%(%T)T.%.3s] %s\n' -1 "${EPOCHREALTIME#*.}" "$*" >>"${LOG:-/dev/null}"
+	local now=$EPOCHREALTIME
+
+	printf '[%(%T)T.%.3s] %s\n' "${now%.*}" "${now#*.}" "$*" >>"${LOG:-/dev/null}"
 }
 
 fail() {
