@@ -178,7 +178,6 @@ int rtrs_clt_con_resolve(struct rtrs_clt_chan *chan, u16 cid)
 	con->base.cm_id = id;
 	if (tos)
 		rdma_set_service_type(id, tos);
-	rdma_set_ack_timeout(id, rtrs_tuned(chan->sess, RTRS_ACK_TIMEOUT));
 	return rdma_resolve_addr(id, cid || path->src_fixed ? (struct sockaddr *)&path->src : NULL,
 				 (struct sockaddr *)&path->base.dst,
 				 rtrs_tuned(chan->sess, RTRS_CONNECT_TIMEOUT_MS));
@@ -220,6 +219,8 @@ int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *r
 	err = rtrs_clt_con_create_queues(con);
 	if (err)
 		return err;
+	/* Set before the route, it would also slow the server's and the CM's timers. */
+	rdma_set_ack_timeout(con->base.cm_id, rtrs_tuned(chan->sess, RTRS_ACK_TIMEOUT));
 	con->stage = RTRS_CON_ASKED;
 	return rdma_connect(con->base.cm_id, &param);
 }

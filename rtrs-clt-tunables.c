@@ -63,7 +63,7 @@ static struct rtrs_tunable_attr rtrs_tunables[RTRS_NR_TUNABLES] = {
 	[RTRS_MAX_BACKOFF_MS] = RTRS_TUNABLE(max_backoff_ms, 30000, 100, 600000),
 	[RTRS_RECONNECT_DEADLINE_S] = RTRS_TUNABLE(reconnect_deadline_s, 0, 0, 2592000),
 	[RTRS_FENCE_TIMEOUT_MS] = RTRS_TUNABLE(fence_timeout_ms, 60000, 100, 3600000),
-	[RTRS_ACK_TIMEOUT] = RTRS_TUNABLE(ack_timeout, 17, 1, 31),
+	[RTRS_ACK_TIMEOUT] = RTRS_TUNABLE(ack_timeout, 20, 1, 31),
 	[RTRS_RETRY_COUNT] = RTRS_TUNABLE(retry_count, 7, 0, 7),
 	[RTRS_TOS] = RTRS_TUNABLE(tos, 0, 0, 255),
 };

@@ -77,8 +77,8 @@ static void rtrs_clt_listen(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
  */
 static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
-	bool heard = !con->base.cid && READ_ONCE(con->chan->doubted);
 	struct rtrs_clt_chan *other;
+	bool heard = false;
 
 	list_for_each_entry_rcu(other, &con->chan->sess->chans, entry) {
 		if (other == con->chan || READ_ONCE(other->failed))
@@ -110,6 +110,9 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_tick *t
 			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent while another path answers",
 					   NULL);
 	}
+	if (!con->base.cid && READ_ONCE(chan->doubted) &&
+	    con->quiet_ms >= rtrs_tuned(chan->sess, RTRS_CONNECT_TIMEOUT_MS) / 2)
+		rtrs_clt_chan_fail(chan, -ECONNRESET, "the server has lost the session", NULL);
 	if (con->quiet_ms >= rtrs_tuned(chan->sess, RTRS_LAST_PATH_MS))
 		rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent for too long", NULL);
 }

@@ -72,10 +72,7 @@ case_failover_no_false_alarm() {
 
 	prepare_shaping srv clt
 	build_stamp
-	load_server
-	# Soft-RoCE fails a queue pair if it has to repeat a key's registration, so
-	# its own timer is kept out of this. Ours stay as they are.
-	load_client ack_timeout=23
+	load
 	ram_disk disk0 8
 	disk=$(map /dev/disk0)
 	tune mpath_policy=round-robin
