@@ -218,7 +218,12 @@ unnoticed_restart() {
 
 	cut_link 2
 	restart_server "$1" sess_queue_depth=16
-	await_io "$disk" 20
+	if ours_on srv; then
+		# It might be a second server, so the path waits until the old one has gone.
+		wait_until 30 clt "grep -q 'another server' $(path_dir clt 1)/last_connect_error"
+		tune last_path_ms=2000
+	fi
+	await_io "$disk"
 	stop_load "$disk"
 	stamp clt check "/dev/$second" 0 128 0
 }
