@@ -83,7 +83,7 @@ interrupts_for_io() {
 	local before
 
 	before=$(calls rxe_req_notify_cq clt)
-	fio_verify "$@" --ioengine=io_uring --iodepth=1 --size=1m
+	fio_verify "$1" --ioengine=io_uring --iodepth=1 --size=1m "${@:2}"
 	echo $(($(calls rxe_req_notify_cq clt) - before))
 }
 
