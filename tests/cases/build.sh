@@ -12,14 +12,27 @@ warning_free() {
 	! grep -i warning "$SCRATCH/output" || fail "warnings from: $*"
 }
 
-testcase build-out-of-tree on=host limit=1200
+# In the folder of the guests' own build, so that nothing is compiled twice. The
+# lint cases see any warning that an up-to-date object would hide here.
+testcase build-out-of-tree on=host limit=1800
 case_build_out_of_tree() {
-	local module
+	local kernel dir
 
-	copy_sources "$SCRATCH/rtrs"
-	warning_free make -C "$SCRATCH/rtrs" KDIR="$(kernel_dir 6.1)/build" CONFIG_DEBUG_INFO_BTF_MODULES=
+	for kernel in 6.1 6.12; do
+		dir=$(work_dir $kernel ours)
+		locked "$dir" plain_make $kernel "$dir"
+	done
+}
+
+plain_make() {
+	local kernel dir=$2 module
+
+	kernel=$(kernel_dir "$1")
+	copy_sources "$dir"
+	rm -f "$dir"/{,rnbd/}*.ko
+	warning_free make -C "$dir" -j"$(nproc)" KDIR="$kernel/build" CONFIG_DEBUG_INFO_BTF_MODULES=
 	for module in "${MODULES[@]}"; do
-		expect_eq "$(modinfo -F license "$SCRATCH/rtrs/$module.ko")" GPL "the licence of $module"
+		expect_match "$(modinfo -F vermagic "$dir/$module.ko")" "^$(sed 's/+/./' "$kernel/release") " "$module"
 	done
 }
 
