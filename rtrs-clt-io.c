@@ -275,7 +275,7 @@ EXPORT_SYMBOL(rtrs_clt_commit);
  * @sess: the session
  * @index: the queue; see RTRS_POLL_QUEUE()
  *
- * Context: Not in a hard interrupt. Does not sleep.
+ * Context: Process context. Does not sleep.
  * Return: the number of work completions handled, which is 0 for a queue that
  * is not polled; -1 if no path is up.
  */

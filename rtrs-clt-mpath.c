@@ -259,6 +259,7 @@ void rtrs_clt_mpath_init(struct rtrs_clt_sess *sess)
 	INIT_WORK(&sess->link_work, rtrs_clt_link_work);
 	INIT_DELAYED_WORK(&sess->fence_work, rtrs_clt_fence_work);
 	INIT_DELAYED_WORK(&sess->ghost_work, rtrs_clt_ghost_work);
+	INIT_WORK(&sess->poll_work, rtrs_clt_poll_work);
 	timer_setup(&sess->watch, rtrs_clt_watch_tick, 0);
 	sess->watched_at = jiffies;
 	sess->port_nb.notifier_call = rtrs_clt_port_event;

@@ -29,13 +29,8 @@ static void rtrs_clt_probe(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 
 static void rtrs_clt_listen_con(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
-	u32 activity;
+	u32 activity = READ_ONCE(con->base.activity);
 
-	/* Whoever should poll it may have stopped. */
-	if (con->base.polled)
-		rtrs_con_poll(&con->base);
-
-	activity = READ_ONCE(con->base.activity);
 	con->heard = activity != con->seen_activity;
 	con->seen_activity = activity;
 	if (con->heard) {
@@ -60,8 +55,10 @@ static void rtrs_clt_listen(struct rtrs_clt_chan *chan, struct rtrs_tick *tick)
 	struct rtrs_clt_sess *sess = chan->sess;
 	u32 received = 0, cid;
 
+	chan->heard = false;
 	for (cid = 0; cid < sess->nr_cons; cid++) {
 		rtrs_clt_listen_con(chan->cons[cid], tick);
+		chan->heard |= chan->cons[cid]->heard;
 		received += READ_ONCE(chan->cons[cid]->base.received);
 	}
 	/* The probe is what finds an idle path dead in good time. */
@@ -90,9 +87,9 @@ static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_tick *
 }
 
 /*
- * While the service connection is heard, another one has more likely lost a
- * packet than its route. Its silence then counts for half, which leaves time
- * for the adapter to retransmit.
+ * While others on its path are heard, a connection is more likely queued behind
+ * them, or waiting for a retransmission, than without a route. Its silence then
+ * counts for a quarter.
  */
 static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_tick *tick)
 {
@@ -105,7 +102,7 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_tick *t
 	rtrs_clt_probe(chan->cons[0], tick);
 
 	if (rtrs_clt_call_witnesses(con, tick)) {
-		con->witnessed_ms += DIV_ROUND_UP(tick->step_ms, chan->cons[0]->heard ? 2 : 1);
+		con->witnessed_ms += DIV_ROUND_UP(tick->step_ms, chan->heard ? 4 : 1);
 		if (con->witnessed_ms >= dead_ms)
 			rtrs_clt_chan_fail(chan, -ETIMEDOUT, "silent while another path answers",
 					   NULL);
@@ -169,6 +166,19 @@ static void rtrs_clt_schedule_tick(struct rtrs_clt_sess *sess, bool busy)
 						  rtrs_clt_idle_tick_ms(sess));
 }
 
+/*
+ * Whoever should poll may have stopped, and a probe's answer has to be seen.
+ * Not from the timer: consumers expect polled requests to complete in a task.
+ */
+void rtrs_clt_poll_work(struct work_struct *work)
+{
+	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, poll_work);
+	u32 queue;
+
+	for (queue = RTRS_POLL_QUEUE(0); queue < sess->nr_queues; queue++)
+		rtrs_clt_rdma_cq_direct(sess, queue);
+}
+
 void rtrs_clt_watch_tick(struct timer_list *timer)
 {
 	struct rtrs_clt_sess *sess = container_of(timer, struct rtrs_clt_sess, watch);
@@ -188,6 +198,8 @@ void rtrs_clt_watch_tick(struct timer_list *timer)
 		rtrs_clt_judge_silence(chan, &tick);
 	rcu_read_unlock();
 
+	if (sess->nr_queues > RTRS_POLL_QUEUE(0))
+		queue_work(rtrs_clt_wq, &sess->poll_work);
 	if (!list_empty(&sess->chans))
 		rtrs_clt_schedule_tick(sess, tick.busy);
 }

@@ -440,6 +440,7 @@ void rtrs_clt_close(struct rtrs_clt_sess *sess)
 		rtrs_slots_wait_for_all(&sess->slots);
 	synchronize_rcu();
 	timer_delete_sync(&sess->watch);
+	cancel_work_sync(&sess->poll_work);
 	cancel_delayed_work_sync(&sess->ghost_work);
 	cancel_delayed_work_sync(&sess->fence_work);
 	cancel_work_sync(&sess->link_work);

@@ -191,6 +191,8 @@ struct rtrs_clt_chan {
 	struct rtrs_hb hb;
 	/* Its server may have restarted; the watch timer finds out. */
 	bool doubted;
+	/* The watch timer's: something has completed during the last tick. */
+	bool heard;
 
 	/* The set-up, which belongs to the path's worker */
 	u16 recon_cnt;
@@ -293,6 +295,7 @@ struct rtrs_clt_sess {
 	struct work_struct link_work;
 	struct delayed_work fence_work;
 	struct delayed_work ghost_work;
+	struct work_struct poll_work;
 	struct timer_list watch;
 	unsigned long watched_at;
 	struct notifier_block port_nb;
@@ -434,6 +437,7 @@ void rtrs_clt_ghost_work(struct work_struct *work);
 /* rtrs-clt-watch.c: noticing silence */
 
 void rtrs_clt_watch_tick(struct timer_list *timer);
+void rtrs_clt_poll_work(struct work_struct *work);
 void rtrs_clt_watch_soon(struct rtrs_clt_sess *sess);
 
 /* rtrs-clt-tunables.c */

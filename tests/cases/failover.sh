@@ -75,7 +75,8 @@ case_failover_no_false_alarm() {
 	load
 	ram_disk disk0 8
 	disk=$(map /dev/disk0)
-	tune mpath_policy=round-robin
+	# Less than the pauses, but more than a busy host keeps one guest CPU waiting.
+	tune mpath_policy=round-robin dead_path_ms=1000
 	start_load "$disk" 16 32
 	hog_cpus 3
 	for side in clt srv; do
