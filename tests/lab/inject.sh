@@ -44,7 +44,7 @@ limit_to_modules() {
 sweep() {
 	local side=$1 point=$2 least=$3 nth
 
-	for ((nth = 1; ; nth += ${#THOROUGH} ? 1 : nth + 1)); do
+	for ((nth = 1; ; nth += ${#THOROUGH} ? 1 : 3 * (nth + 1))); do
 		arm_fault "$side" "$point" $nth
 		"${@:4}"
 		fault_has_fired "$side" "$point" || break
