@@ -5,7 +5,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 .PHONY: modules clean tools install install-modules install-tools install-in-tree
-.PHONY: test lint demo soak fuzz bench
+.PHONY: test test-long lint demo soak fuzz bench
 
 modules clean:
 	@test -d "$(KDIR)" || { echo "No kernel headers in $(KDIR): install them, or set KDIR" >&2; exit 1; }
@@ -30,6 +30,9 @@ install-in-tree:
 
 test:
 	@set -f; tests/run $(CASE)
+
+test-long:
+	@tests/run --long
 
 lint:
 	@tests/lint $(FILES)

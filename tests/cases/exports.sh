@@ -23,7 +23,7 @@ write_block() {
 	clt "dd if=/dev/zero of=/dev/$1 bs=4k count=1 oflag=direct status=none"
 }
 
-testcase exports-options on=6.12,debug
+testcase exports-options on=6.12 long=debug
 case_exports_options() {
 	local good='name=new device=/dev/disk0 allow=any' long many
 
@@ -91,7 +91,7 @@ case_exports_access() {
 	write_block "$disk"
 }
 
-testcase exports-withdrawal on=6.12,debug
+testcase exports-withdrawal on=6.12 long=debug
 case_exports_withdrawal() {
 	local disk change remap
 

@@ -148,7 +148,7 @@ case_failover_hundred_times() {
 	expect_full_depth
 }
 
-testcase failover-injected on=debug limit="$SWEEP_LIMIT"
+testcase failover-injected on= long=debug limit="$SWEEP_LIMIT"
 case_failover_injected() {
 	local disk side point nth steps=(1 6)
 
@@ -174,7 +174,7 @@ reconnect_unaided() {
 	wait_for_path 1 connected
 }
 
-testcase failover-injected-connect on=debug limit="$SWEEP_LIMIT"
+testcase failover-injected-connect on= long=debug limit="$SWEEP_LIMIT"
 case_failover_injected_connect() {
 	local disk side
 

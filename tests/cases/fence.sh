@@ -119,7 +119,7 @@ has_reconnected() {
 }
 
 # With no path left, the block driver sends the write again in another slot.
-testcase fence-outage on=6.12,debug
+testcase fence-outage on=6.12 long=debug
 case_fence_outage() {
 	local disk region
 
@@ -160,7 +160,7 @@ drop_busy_path() {
 	path_control clt "$(busy_link)" reconnect
 }
 
-testcase fence-timeouts on=6.12,debug
+testcase fence-timeouts on=6.12 long=debug
 case_fence_timeouts() {
 	local disk
 

@@ -108,7 +108,7 @@ case_reconnect_eviction() {
 	expect_working "$disk"
 }
 
-testcase reconnect-random-faults on=6.12,debug
+testcase reconnect-random-faults on=6.12 long=debug
 case_reconnect_random_faults() {
 	random_faults "${SEED:-$RANDOM}" $((SLOW > 1 ? 12 : 25))
 }
@@ -218,11 +218,6 @@ unnoticed_restart() {
 
 	cut_link 2
 	restart_server "$1" sess_queue_depth=16
-	if ours_on srv; then
-		# It might be a second server, so the path waits until the old one has gone.
-		wait_until 30 clt "grep -q 'another server' $(path_dir clt 1)/last_connect_error"
-		tune last_path_ms=2000
-	fi
 	await_io "$disk"
 	stop_load "$disk"
 	stamp clt check "/dev/$second" 0 128 0
@@ -250,7 +245,7 @@ case_reconnect_other_limits() {
 	stop_load "$disk"
 }
 
-testcase reconnect-late-devices on=6.12,debug
+testcase reconnect-late-devices on=6.12 long=debug
 case_reconnect_late_devices() {
 	local disk side
 

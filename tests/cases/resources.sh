@@ -10,7 +10,7 @@ reload() {
 	on "$1" "modprobe rnbd-$2 2>/dev/null || modprobe rnbd-$2; guest unload_$2"
 }
 
-testcase resources-failed-load on=debug limit="$SWEEP_LIMIT"
+testcase resources-failed-load on= long=debug limit="$SWEEP_LIMIT"
 case_resources_failed_load() {
 	local client
 
@@ -37,7 +37,7 @@ map_add_and_unmap() {
 		echo normal >rnbd/unmap_device"
 }
 
-testcase resources-failed-map on=debug limit="$SWEEP_LIMIT"
+testcase resources-failed-map on= long=debug limit="$SWEEP_LIMIT"
 case_resources_failed_map() {
 	local side point points=(failslab)
 

@@ -50,14 +50,16 @@ static void map_ports_go_with_their_paths(struct kunit *test)
 static void map_any_order_case_and_spacing(struct kunit *test)
 {
 	static const char * const spaces[] = { " ", "\t", "\n", "\r\n", "\r\n\r\n\t" };
-	const char *words[] = {
+	static const char * const given[] = {
 		"sessname=Lab", "Device_Path=/dev/a=b", "PATH=p", "dest_port=0x10",
 		"access_mode=RO", "hold_time=-1", "io_timeout=010", "nr_poll_queues=-1",
 		"identity=me", "allow_partial=1", "nr_io_cons=2", "tos=0xb8",
 	};
+	const char *words[ARRAY_SIZE(given)];
 	char text[256];
 	int round, i, other;
 
+	memcpy(words, given, sizeof(words));
 	for (round = 0; round < 200; round++) {
 		text[0] = '\0';
 		for (i = ARRAY_SIZE(words); i--;) {

@@ -5,16 +5,18 @@
 #
 #   kernel|shape|name|file|command|limit|flags
 #
-# Its flags say "first" for the first kernel of its case, "manual" and "fresh".
+# Its flags say "first" for the first kernel of its case, "manual", "fresh"
+# and "long".
 
 # testcase NAME [OPTION...]: how a file in tests/cases/ declares a case.
 testcase() {
 	local name=$1 command=case_${1//-/_} kernels=6.12 limit=180 shape='' flags='' first=first
-	local option kernel
+	local long='' option kernel
 
 	for option in "${@:2}"; do
 		case $option in
 		on=*) kernels=${option#*=} ;;
+		long=*) long=${option#*=} ;;
 		run=*) command=${option#*=} ;;
 		limit=*) limit=${option#*=} ;;
 		manual | fresh) flags+=" $option" ;;
@@ -23,6 +25,10 @@ testcase() {
 	done
 	for kernel in ${kernels//,/ }; do
 		echo "$kernel|$shape|$name|$CASE_FILE|$command|$limit|$first$flags"
+		first=
+	done
+	for kernel in ${long//,/ }; do
+		echo "$kernel|$shape|$name|$CASE_FILE|$command|$limit|$first$flags long"
 		first=
 	done
 }
@@ -61,6 +67,12 @@ select_jobs() {
 	local all selector
 
 	all=$(all_jobs)
+	if [[ $* == --long ]]; then
+		all=$(grep ' long$' <<<"$all")
+		shift
+	elif (($# == 0)); then
+		all=$(grep -v ' long$' <<<"$all")
+	fi
 	for selector in "${@:-@all}"; do
 		jobs_matching "$selector" <<<"$all" | grep . ||
 			die "no case matches '$selector'; tests/run --list shows them"
