@@ -22,7 +22,7 @@ install_from() {
 	build_ours 6.12 "$SCRATCH"
 	rsync -a --delete --exclude=build "$ROOT/tools" "$ROOT/VERSION" "$1"
 	make -s -C "$1" install DESTDIR="$SCRATCH/dest" KDIR="$(kernel_dir 6.12)/build" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= CONFIG_MODULE_COMPRESS_ALL= CFLAGS=-O0
+		"${NO_DEBUG_INFO[@]}" CONFIG_MODULE_COMPRESS_ALL= CFLAGS=-O0
 }
 
 testcase package-make-install on=host limit=600

@@ -5,6 +5,12 @@
 # unpacked into the cache and never installed, so the host boots what it did.
 # A kernel's folder holds vmlinuz, release, lib/modules/ and build/ (for KDIR).
 
+# Folders of the debug kernel that never see the drivers' memory. Without KASAN's
+# and UBSAN's instrumentation they compile, and are emulated, much faster.
+UNINSTRUMENTED='net% fs/9p% fs/netfs% fs/ext4% fs/jbd2% fs/overlayfs% fs/proc% fs/iomap% io_uring%'
+UNINSTRUMENTED+=' ipc% kernel/events% kernel/bpf% drivers/acpi% drivers/pci% drivers/pnp% drivers/tty%'
+UNINSTRUMENTED+=' drivers/input% drivers/scsi% drivers/virtio% drivers/net% drivers/char%'
+
 # The package that a Debian metapackage now points at.
 current_package() {
 	apt-cache depends "$1" | awk '$1 == "Depends:" && !n++ { print $2 }' | grep . ||
@@ -80,7 +86,7 @@ kernel_dir() {
 		;;
 	debug)
 		source=$(source_dir 6.12)
-		dir=$CACHE/kernels/debug-${source##*/}-$(grep ^CONFIG "$LAB/debug-kernel.config" | digest)
+		dir=$CACHE/kernels/debug-${source##*/}-$(debug_recipe | digest)
 		cached "$dir" build_debug_kernel "$source/linux"
 		;;
 	*)
@@ -130,9 +136,15 @@ configure_kernel() {
 	die "the kernel did not take these options: $lost"
 }
 
+debug_recipe() {
+	grep ^CONFIG "$LAB/debug-kernel.config"
+	echo "$UNINSTRUMENTED"
+}
+
+# Unlike make's arguments, the environment yields to a folder's own choice.
 build_debug_kernel() {
-	local tree=$1 dir=$2
-	local make=(nice make -C "$dir/build" -j"$(nproc)")
+	local tree=$1 dir=$2 wanted="\$(if \$(filter $UNINSTRUMENTED,\$(obj)),n)"
+	local make=(nice env {KASAN,UBSAN}_SANITIZE="$wanted" make -C "$dir/build" -j"$(nproc)")
 
 	say "Building the debug kernel, once; it takes about 20 CPU-minutes"
 	configure_kernel "$tree" "$dir/build" "$LAB/debug-kernel.config"

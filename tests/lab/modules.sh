@@ -8,10 +8,12 @@
 #   mainline  the five from Debian's linux-source package
 #   hybrid    mainline's RNBD, compiled against our headers, on our transport
 
+# Guests get stripped modules, and debug information is slow to make.
+NO_DEBUG_INFO=(CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES=)
+
 # kbuild KERNEL DIR ARGUMENT...: build the external modules in DIR.
 kbuild() {
-	make -s -C "$(kernel_dir "$1")/build" M="$2" -j"$(nproc)" \
-		CONFIG_DEBUG_INFO_BTF_MODULES= "${@:3}"
+	make -s -C "$(kernel_dir "$1")/build" M="$2" -j"$(nproc)" "${NO_DEBUG_INFO[@]}" "${@:3}"
 }
 
 # work_dir KERNEL PURPOSE: where $SRC is built for that kernel.
