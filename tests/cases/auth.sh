@@ -59,7 +59,7 @@ reconnect_both() {
 	await_io "$disk"
 }
 
-testcase auth-new-secret on=debug
+testcase auth-new-secret on=6.12 long=debug
 case_auth_new_secret() {
 	local new=the-new-secret-of-alice
 

@@ -30,7 +30,7 @@ plain_make() {
 	kernel=$(kernel_dir "$1")
 	copy_sources "$dir"
 	rm -f "$dir"/{,rnbd/}*.ko
-	warning_free make -C "$dir" -j"$(nproc)" KDIR="$kernel/build" CONFIG_DEBUG_INFO_BTF_MODULES=
+	warning_free make -C "$dir" -j"$(nproc)" KDIR="$kernel/build" "${NO_DEBUG_INFO[@]}"
 	for module in "${MODULES[@]}"; do
 		expect_match "$(modinfo -F vermagic "$dir/$module.ko")" "^$(sed 's/+/./' "$kernel/release") " "$module"
 	done
@@ -54,9 +54,22 @@ install_and_build() {
 	warning_free nice make -s -C "$build" -j"$(nproc)" "${@:3}"
 }
 
-# Linking the smallest kernel finds clashing names and what Kconfig fails to select.
+# Built in, the five drivers share one name space.
 testcase build-built-in on=host limit=3600
 case_build_built_in() {
+	local build module
+
+	in_tree y "$IN_TREE/"
+	ld -r -o "$SCRATCH/all.o" --whole-archive "$build/$IN_TREE/built-in.a"
+	nm "$SCRATCH/all.o" >"$SCRATCH/symbols"
+	for module in "${MODULES[@]##*/}"; do
+		grep -q "__initcall__kmod_${module/-/_}__" "$SCRATCH/symbols" || fail "$module was not built in"
+	done
+}
+
+# Linking the smallest kernel finds what Kconfig fails to select.
+testcase build-whole-kernel on= long=host limit=3600
+case_build_whole_kernel() {
 	local build starts
 
 	in_tree y vmlinux

@@ -11,7 +11,7 @@ mapped_ram_disk() {
 	disk=$(map /dev/disk0)
 }
 
-testcase io-sizes on=6.12,6.1,debug run='io_sizes always_invalidate=Y'
+testcase io-sizes on=6.12,6.1 long=debug run='io_sizes always_invalidate=Y'
 testcase io-sizes-fixed-keys run='io_sizes always_invalidate=N'
 testcase io-sizes-small-server run='io_sizes sess_queue_depth=3 max_chunk_size=8192'
 io_sizes() {

@@ -146,7 +146,7 @@ build_debug_kernel() {
 	local tree=$1 dir=$2 wanted="\$(if \$(filter $UNINSTRUMENTED,\$(obj)),n)"
 	local make=(nice env {KASAN,UBSAN}_SANITIZE="$wanted" make -C "$dir/build" -j"$(nproc)")
 
-	say "Building the debug kernel, once; it takes about 20 CPU-minutes"
+	say "Building the debug kernel, once; it takes about 30 CPU-minutes"
 	configure_kernel "$tree" "$dir/build" "$LAB/debug-kernel.config"
 	quietly "$dir/build.log" "${make[@]}" bzImage modules
 	quietly "$dir/install.log" "${make[@]}" INSTALL_MOD_PATH="$dir" modules_install
