@@ -73,8 +73,8 @@ static bool rtrs_srv_size_con(struct rtrs_srv_con *con)
 
 	if (!rtrs_srv_is_service(con)) {
 		sq = RTRS_SRV_QUEUE(256);
-		rq = clamp_t(u32, con->path->terms.queue_depth + RTRS_SRV_BATCH, rq,
-			     RTRS_SRV_QUEUE(512));
+		/* One CPU may hold every permit, and the consumer all their requests. */
+		rq = max_t(u32, rq, con->path->terms.queue_depth + RTRS_SRV_BATCH);
 	}
 	return rtrs_size_con(attr, sq, rq, &con->base.size);
 }
