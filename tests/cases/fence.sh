@@ -82,7 +82,7 @@ stuck_write() {
 	overtake write 1 drop_silently
 }
 
-testcase fence-stuck-write on=6.12,6.1,debug run=stuck_write
+testcase fence-stuck-write on=6.12,6.1 long=debug run=stuck_write
 testcase fence-mainline-client run='stuck_write "" mainline'
 
 # The client holds overlapping writes until the server has let go of the path,
