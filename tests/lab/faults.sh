@@ -7,7 +7,9 @@
 . "$LAB/gate.sh"
 . "$LAB/inject.sh"
 
-NETEM='netem limit 100000'
+# With a rate, netem keeps packets in order when its delay varies, as a fabric
+# does. Soft-RoCE warns if an acknowledgement strays into a read's response.
+NETEM='netem limit 100000 rate 100gbit'
 
 # tune NAME=VALUE...: set tunables of the client's session.
 tune() {
