@@ -169,6 +169,9 @@ struct rtrs_con {
 	u32 sq_retired;
 	/* The latest RDMA READ */
 	u32 sq_read;
+	/* While @fencing, no RDMA READ may be staged; that ends with @sq_fence. */
+	u32 sq_fence;
+	bool fencing;
 	u32 marks_in;
 	u32 marks_out;
 	u32 *marks;

@@ -77,15 +77,21 @@ EXPORT_SYMBOL_GPL(rtrs_sq_signal);
 /*
  * A Soft-RoCE peer warns and fails the connection if it has to repeat a read's
  * response after a write of no bytes. So these, which are rare, wait for reads.
+ * Later reads wait for them in turn: when Soft-RoCE repeats a fenced send, it
+ * waits for the reads behind it too, and so for ever.
  */
 static void rtrs_sq_fence_empty_writes(struct rtrs_con *con)
 {
 	struct ib_send_wr *wr;
 
-	for (wr = &con->staged[0].wr; wr; wr = wr->next)
-		if (!wr->num_sge &&
-		    (wr->opcode == IB_WR_RDMA_WRITE || wr->opcode == IB_WR_RDMA_WRITE_WITH_IMM))
-			wr->send_flags |= IB_SEND_FENCE;
+	for (wr = &con->staged[0].wr; wr; wr = wr->next) {
+		if (wr->num_sge ||
+		    (wr->opcode != IB_WR_RDMA_WRITE && wr->opcode != IB_WR_RDMA_WRITE_WITH_IMM))
+			continue;
+		wr->send_flags |= IB_SEND_FENCE;
+		con->sq_fence = rtrs_sq_signal(con);
+		con->fencing = true;
+	}
 }
 
 static int rtrs_sq_post(struct rtrs_con *con)
@@ -139,6 +145,8 @@ void rtrs_sq_done(struct ib_cq *cq, struct ib_wc *wc)
 	ok = !con->broken;
 	if (ok)
 		WRITE_ONCE(con->sq_retired, *rtrs_sq_mark(con, con->marks_out++));
+	if (unlikely(con->fencing) && rtrs_sq_is_retired(con, con->sq_fence))
+		con->fencing = false;
 	spin_unlock_irqrestore(&con->lock, flags);
 
 	if (ok)

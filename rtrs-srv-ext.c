@@ -196,7 +196,7 @@ static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 	int err = -EAGAIN;
 
 	spin_lock_irq(&base->lock);
-	if (rtrs_sq_has_room(base, rtrs_srv_transfer_wrs(req))) {
+	if (!base->fencing && rtrs_sq_has_room(base, rtrs_srv_transfer_wrs(req))) {
 		rtrs_srv_stage_transfer(req, IB_WR_RDMA_READ);
 		req->seq = rtrs_sq_signal(base);
 		err = -EINPROGRESS;

@@ -134,6 +134,22 @@ expect_full_depth() {
 	wait $readers
 }
 
+# The server grants credits between its RDMA READs, by writes with an immediate
+# (opcode 11). Every other one is lost here, and has to be sent again.
+testcase failover-lost-credits
+case_failover_lost_credits() {
+	local disk
+
+	load
+	ram_disk disk0 16
+	disk=$(map /dev/disk0 "path=$(path 1)" nr_io_cons=1)
+	clt "nft 'add table inet credits
+		add chain inet credits input { type filter hook input priority 0; }
+		add rule inet credits input udp dport 4791 @th,64,8 11 numgen inc mod 2 0 counter drop'"
+	fio_verify "$disk" --bs=64k --iodepth=64 --size=8m
+	expect_match "$(clt nft list table inet credits)" 'counter packets [1-9]' 'what was dropped'
+}
+
 testcase failover-hundred-times
 case_failover_hundred_times() {
 	local disk taken_over
