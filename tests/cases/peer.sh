@@ -38,6 +38,8 @@ case_peer_as_server() {
 
 	start_bystander
 	give_secrets clt
+	# The peer cannot accept a request that the client has withdrawn meanwhile.
+	put clt "$(parameters clt)/connect_timeout_ms" 5000
 	# These two only wait for time to run out, at one end each.
 	peer_server -p 4322 mute &
 	mute=$!
