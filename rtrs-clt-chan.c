@@ -267,9 +267,23 @@ void rtrs_clt_chan_close(struct rtrs_clt_chan *chan)
 		rtrs_clt_fail_over(chan);
 }
 
+static bool rtrs_clt_con_has_softirq(const struct rtrs_con *con)
+{
+	return con->cq && !con->polled;
+}
+
+static void rtrs_clt_con_park_softirq(struct rtrs_con *con)
+{
+	if (rtrs_clt_con_has_softirq(con))
+		irq_poll_disable(&con->cq->iop);
+}
+
 static void rtrs_clt_con_destroy_queues(struct rtrs_con *con)
 {
 	rtrs_con_destroy_qp(con);
+	/* Nothing completes any more, and ib_free_cq() expects to do the disabling. */
+	if (rtrs_clt_con_has_softirq(con))
+		irq_poll_enable(&con->cq->iop);
 	if (con->cq)
 		ib_free_cq(con->cq);
 	rtrs_clt_free_recvs(to_clt_con(con));
@@ -284,8 +298,13 @@ static void rtrs_clt_con_free(struct rtrs_con *con)
 
 void rtrs_clt_chan_free(struct rtrs_clt_chan *chan)
 {
-	if (chan->up)
-		synchronize_rcu();
+	/*
+	 * The RDMA core's softirq rearms a queue after it has marked it idle, and
+	 * ib_free_cq() waits only for that mark. So the grace period that submitters
+	 * need must also see out the last run of each softirq.
+	 */
+	rtrs_clt_visit_cons(chan, rtrs_clt_con_park_softirq);
+	synchronize_rcu();
 	rtrs_clt_visit_cons(chan, rtrs_clt_con_destroy_queues);
 	rtrs_clt_free_slots(chan);
 	rtrs_iu_free(&chan->in);

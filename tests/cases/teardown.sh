@@ -175,3 +175,18 @@ case_teardown_reboot() {
 	reboot_guest clt
 	wait $server
 }
+
+# Each refused attempt to connect frees a completion queue just after its last use.
+testcase teardown-late-rearm
+case_teardown_late_rearm() {
+	local stalls=/sys/module/slow_rearm_test/parameters/stalls
+
+	load
+	ram_disk disk0 8
+	map /dev/disk0 >/dev/null
+	tune max_backoff_ms=100
+	unload_server
+	load_test_module clt tests/modules/slow-rearm-test
+	wait_until 120 clt "((\$(<$stalls) >= 60))"
+	clt rmmod slow_rearm_test
+}
