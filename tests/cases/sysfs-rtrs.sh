@@ -3,8 +3,14 @@
 #
 # The transport's files that mainline has too, in mainline's formats.
 
-mapped_session() {
+# The client's periodic check of its disks would show in the statistics.
+load_without_checks() {
 	load
+	! ours_on clt || put clt /sys/module/rnbd_client/parameters/check_interval 0
+}
+
+mapped_session() {
+	load_without_checks
 	ram_disk disk0 8
 	disk=$(map /dev/disk0 "$@")
 	session=$(session_dir clt)
@@ -212,7 +218,7 @@ testcase sysfs-in-flight-and-failovers
 case_sysfs_in_flight_and_failovers() {
 	local reader
 
-	load
+	load_without_checks
 	ram_disk disk0 8
 	srv "dmsetup create slow --table '0 16384 linear /dev/disk0 0'"
 	disk=$(map /dev/mapper/slow "path=$(path 1)")
