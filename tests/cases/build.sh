@@ -14,7 +14,7 @@ warning_free() {
 
 # In the folder of the guests' own build, so that nothing is compiled twice. The
 # lint cases see any warning that an up-to-date object would hide here.
-testcase build-out-of-tree on=host limit=1800
+testcase build-out-of-tree on=host
 case_build_out_of_tree() {
 	local kernel dir
 
@@ -55,7 +55,7 @@ install_and_build() {
 }
 
 # Built in, the five drivers share one name space.
-testcase build-built-in on=host limit=3600
+testcase build-built-in on=host
 case_build_built_in() {
 	local build module
 
@@ -68,7 +68,7 @@ case_build_built_in() {
 }
 
 # Linking the smallest kernel finds what Kconfig fails to select.
-testcase build-whole-kernel on= long=host limit=3600
+testcase build-whole-kernel on= long=host
 case_build_whole_kernel() {
 	local build starts
 
@@ -78,7 +78,7 @@ case_build_whole_kernel() {
 		'rdma_cm rtrs_core rtrs_client rtrs_server rnbd_client rnbd_server' 'the order of start-up'
 }
 
-testcase build-in-tree-modules on=host limit=3600
+testcase build-in-tree-modules on=host
 case_build_in_tree_modules() {
 	local build module
 

@@ -13,7 +13,7 @@ demo() {
 	expect_match "$output" 'Healing link 1.*10.0.1.1 +connected.*Verified: all [0-9]+ entries match'
 }
 
-testcase demo on=host limit=1800
+testcase demo on=host boots limit=1800
 case_demo() {
 	local folder="$SCRATCH/my files"
 
@@ -26,4 +26,4 @@ case_demo() {
 	demo DIR="$folder"
 }
 
-testcase demo-default-folder on=host limit=1800 manual run=demo
+testcase demo-default-folder on=host boots limit=1800 manual run=demo

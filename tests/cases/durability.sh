@@ -92,7 +92,7 @@ export_files() {
 		done"
 }
 
-testcase durable-power-loss
+testcase durable-power-loss limit=400
 case_durable_power_loss() {
 	local disk flushed syncer reader
 
@@ -106,9 +106,9 @@ case_durable_power_loss() {
 	stamp clt fsync "/dev/$flushed" 0 1 1
 
 	power_off srv
-	clt "sync /dev/$disk" &
+	LIMIT=300 clt "sync /dev/$disk" &
 	syncer=$!
-	stamp clt check "/dev/$flushed" 0 1 1 &
+	LIMIT=300 stamp clt check "/dev/$flushed" 0 1 1 &
 	reader=$!
 	put clt "$(disk_file hold_time)" -1
 	put clt "/sys/block/$flushed/rnbd/hold_time" -1

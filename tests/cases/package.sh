@@ -8,7 +8,7 @@
 
 FIVE_MODULES='rtrs-core rtrs-client rtrs-server rnbd-client rnbd-server'
 
-testcase package-lintian on=host limit=600
+testcase package-lintian on=host
 case_package_lintian() {
 	local findings
 
@@ -25,7 +25,7 @@ install_from() {
 		"${NO_DEBUG_INFO[@]}" CONFIG_MODULE_COMPRESS_ALL= CFLAGS=-O0
 }
 
-testcase package-make-install on=host limit=600
+testcase package-make-install on=host
 case_package_make_install() {
 	local dir dest=$SCRATCH/dest release module
 
@@ -147,7 +147,7 @@ expect_removal_unloads() {
 	expect_eq "$(on_both 'grep ^rnbd /proc/modules || true')" '' 'what is still loaded'
 }
 
-testcase package-life on=host limit=1800
+testcase package-life on=host boots limit=2400
 case_package_life() {
 	local before
 

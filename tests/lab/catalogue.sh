@@ -5,12 +5,12 @@
 #
 #   kernel|shape|name|file|command|limit|flags
 #
-# Its flags say "first" for the first kernel of its case, "manual", "fresh"
-# and "long".
+# Its flags say "first" for the first kernel of its case, "manual", "fresh",
+# "boots" and "long".
 
 # testcase NAME [OPTION...]: how a file in tests/cases/ declares a case.
 testcase() {
-	local name=$1 command=case_${1//-/_} kernels=6.12 limit=180 shape='' flags='' first=first
+	local name=$1 command=case_${1//-/_} kernels=6.12 limit='' shape='' flags='' first=first
 	local long='' option kernel
 
 	for option in "${@:2}"; do
@@ -19,10 +19,12 @@ testcase() {
 		long=*) long=${option#*=} ;;
 		run=*) command=${option#*=} ;;
 		limit=*) limit=${option#*=} ;;
-		manual | fresh) flags+=" $option" ;;
+		manual | fresh | boots) flags+=" $option" ;;
 		*) shape+=" $option" ;;
 		esac
 	done
+	# The host's cases yield the CPU to guests, so they can take very long.
+	[[ $kernels$long == host ]] && limit=${limit:-3600} || limit=${limit:-180}
 	for kernel in ${kernels//,/ }; do
 		echo "$kernel|$shape|$name|$CASE_FILE|$command|$limit|$first$flags"
 		first=

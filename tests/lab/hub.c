@@ -113,6 +113,8 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		errx(2, "usage: hub OWNER QEMU...");
+	/* Not a session of its own: "nice" has no effect between sessions. */
+	setpgid(0, 0);
 	for (int i = 0; i < NR_FDS; i++)
 		fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	fds[OWNER].fd = syscall(SYS_pidfd_open, atoi(argv[1]), 0);

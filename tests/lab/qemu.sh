@@ -85,13 +85,15 @@ prepare_guests() {
 	accelerator
 } >/dev/null
 
+# QEMU 7.2's cmpxchg16b can leave garbage in the flags, which now and then crashes
+# the slab allocator. Only instruction counts keep it, as real CPUs have it.
 cpu_arguments() {
 	if [[ $ICOUNT ]]; then
 		echo -accel tcg -icount shift=0,sleep=off -cpu qemu64,+rdrand
 	elif [[ $(accelerator) == kvm ]]; then
 		echo -accel kvm -cpu host
 	else
-		echo -accel tcg,thread=multi -cpu qemu64,+rdrand
+		echo -accel tcg,thread=multi -cpu qemu64,+rdrand,-cx16
 	fi
 }
 
@@ -125,7 +127,7 @@ launch_guest() {
 	mkdir "$VM/$side"
 	mkfifo "$VM/$side/monitor.in"
 	: >"$VM/$side/monitor.out"
-	env -C "$VM/$side" setsid "$CHANNEL/hub" "$owner" qemu-system-x86_64 "${arguments[@]}" \
+	env -C "$VM/$side" "$CHANNEL/hub" "$owner" qemu-system-x86_64 "${arguments[@]}" \
 		-nodefaults -display none -machine q35,i8042=off,sata=off,smbus=off,smm=off \
 		-smp "$(per_side "$side" "$CPUS")" -m "$(per_side "$side" "$MEMORY")" \
 		-kernel "$(kernel_image "$KERNEL")" -initrd "$(initramfs "$KERNEL")" \
