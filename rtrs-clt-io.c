@@ -334,8 +334,7 @@ static void rtrs_clt_finish(struct rtrs_clt_con *con, struct list_head *done)
 		int errno = slot->errno;
 
 		rtrs_clt_unprepare(con->chan, slot);
-		if (!errno && rtrs_clt_reads_by_copy(slot) &&
-		    sg_copy_from_buffer(req->sg, req->sg_cnt, slot->buf, req->len) != req->len)
+		if (!errno && rtrs_clt_reads_by_copy(slot) && !rtrs_clt_copy(slot))
 			errno = -EINVAL;
 		rtrs_clt_account(con, slot->start_ns, now_ns);
 		rtrs_clt_complete(con->chan->sess, req, errno);

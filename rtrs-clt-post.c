@@ -7,6 +7,8 @@
  * A slot's buffer is reused as soon as the reply is in, though the adapter may
  * still retransmit from it. The server has had that message and discards it.
  */
+#include <linux/highmem.h>
+
 #include "rtrs-clt.h"
 
 static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit *req)
@@ -77,6 +79,25 @@ static int rtrs_clt_map(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slot)
 	return -EINVAL;
 }
 
+/*
+ * Copies a write's data into the slot's buffer, or a read's out of it. Most lie
+ * in one page, for which walking the list would add a fifth to the cost.
+ */
+bool rtrs_clt_copy(struct rtrs_clt_slot *slot)
+{
+	struct rtrs_permit *req = slot->req;
+	struct scatterlist *sg = req->sg;
+	bool write = req->dir == WRITE;
+
+	if (sg->length < req->len || sg->offset + req->len > PAGE_SIZE)
+		return sg_copy_buffer(sg, req->sg_cnt, slot->buf, req->len, 0, write) == req->len;
+	if (write)
+		memcpy_from_page(slot->buf, sg_page(sg), sg->offset, req->len);
+	else
+		memcpy_to_page(sg_page(sg), sg->offset, slot->buf, req->len);
+	return true;
+}
+
 /* Fills the slot's buffer up to the header, which has to wait for the key. */
 int rtrs_clt_prepare(struct rtrs_clt_chan *chan, struct rtrs_permit *req)
 {
@@ -95,9 +116,9 @@ int rtrs_clt_prepare(struct rtrs_clt_chan *chan, struct rtrs_permit *req)
 	slot->req = req;
 	slot->method = method;
 	if (method == RTRS_CLT_COPY && req->dir == WRITE && req->len) {
-		copied = sg_copy_to_buffer(req->sg, req->sg_cnt, slot->buf, req->len);
-		if (unlikely(copied != req->len))
+		if (unlikely(!rtrs_clt_copy(slot)))
 			return -EINVAL;
+		copied = req->len;
 	}
 	memcpy(slot->buf + copied, req->usr, req->usr_len);
 	slot->hdr_offset = copied + req->usr_len;

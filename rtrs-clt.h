@@ -395,6 +395,7 @@ void rtrs_clt_free_recvs(struct rtrs_clt_con *con);
 
 /* rtrs-clt-post.c: a request's data and work requests */
 
+bool rtrs_clt_copy(struct rtrs_clt_slot *slot);
 int rtrs_clt_prepare(struct rtrs_clt_chan *chan, struct rtrs_permit *req);
 void rtrs_clt_unprepare(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slot);
 u32 rtrs_clt_sends_needed(const struct rtrs_clt_con *con, const struct rtrs_clt_slot *slot);
