@@ -83,7 +83,7 @@ case_failover_no_false_alarm() {
 		shape $side 1 rate 50mbit
 		sleep 1
 		await_io "$disk"
-		shape $side 1 rate 100gbit
+		shape $side 1
 
 		pause_guest $side
 		sleep 2
