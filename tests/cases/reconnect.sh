@@ -115,7 +115,6 @@ case_reconnect_random_faults() {
 
 # Prints how many attempts there are in 2 s, and in how many tenths of a second.
 sample_attempts() {
-	count_calls rdma_resolve_addr
 	clt 'cd /sys/kernel/tracing; : >trace; sleep 2; cat trace' | awk '
 		match($0, /[0-9]+\.[0-9]+: rdma_resolve_addr/) {
 			all++
@@ -129,6 +128,7 @@ case_reconnect_fifty_sessions() {
 	local all tenths
 
 	build_stamp
+	count_calls rdma_resolve_addr
 	load sess_queue_depth=8
 	ram_disk disk0 8
 	stamp srv write /dev/disk0 0 1 1

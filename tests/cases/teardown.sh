@@ -179,14 +179,16 @@ case_teardown_reboot() {
 # Each refused attempt to connect frees a completion queue just after its last use.
 testcase teardown-late-rearm
 case_teardown_late_rearm() {
-	local stalls=/sys/module/slow_rearm_test/parameters/stalls
+	local parameters=/sys/module/slow_rearm_test/parameters
 
+	# First in and last out: patching code that is running can crash an emulated guest.
+	load_test_module clt tests/modules/slow-rearm-test
 	load
 	ram_disk disk0 8
 	map /dev/disk0 >/dev/null
 	tune max_backoff_ms=100
 	unload_server
-	load_test_module clt tests/modules/slow-rearm-test
-	wait_until 120 clt "((\$(<$stalls) >= 60))"
-	clt rmmod slow_rearm_test
+	put clt $parameters/stall_ms 50
+	wait_until 60 clt "((\$(<$parameters/stalls) >= 60))"
+	put clt $parameters/stall_ms 0
 }

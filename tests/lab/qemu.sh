@@ -122,6 +122,9 @@ launch_guest() {
 
 	# With random addresses, QEMU would translate each program anew on each run.
 	cmdline+=" norandmaps mitigations=off no_timer_check tsc=reliable cryptomgr.notests nosoftlockup"
+	# The kernel patches its busiest code as it boots, and QEMU 7.2 can leave another
+	# CPU running the stale breakpoint. So the guest starts its other CPUs afterwards.
+	cmdline+=" maxcpus=1 noreplace-smp"
 	cmdline+=" rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_timeout=60 audit=0$APPEND"
 	read -rd '' -a arguments < <(cpu_arguments && link_arguments "$side") || true
 	mkdir "$VM/$side"

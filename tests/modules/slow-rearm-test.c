@@ -9,9 +9,11 @@
 #include <linux/module.h>
 #include <rdma/ib_verbs.h>
 
-#define STALL_MS	50
-
 static DEFINE_PER_CPU(struct irq_poll *, rearming);
+
+static unsigned int stall_ms;
+module_param(stall_ms, uint, 0644);
+MODULE_PARM_DESC(stall_ms, "For how long to stall each softirq (default: 0)");
 
 static unsigned int stalls;
 module_param(stalls, uint, 0444);
@@ -25,8 +27,10 @@ static int note_queue(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 static int stall(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
-	stalls++;
-	mdelay(STALL_MS);
+	unsigned int ms = READ_ONCE(stall_ms);
+
+	stalls += !!ms;
+	mdelay(ms);
 	this_cpu_write(rearming, NULL);
 	return 0;
 }
