@@ -154,7 +154,7 @@ case_block_read_only_device() {
 	expect_same_data "$disk" /dev/loop0
 }
 
-testcase block-resize-from-zero on=6.12,6.1
+testcase block-resize-from-zero on=6.12 long=6.1
 case_block_resize_from_zero() {
 	local resize
 
@@ -211,7 +211,7 @@ remap_finds_nothing() {
 	[[ $(put clt "$1/remap_device" 1 2>&1) == *"${ERRNO_TEXT[ENOENT]}" ]]
 }
 
-testcase block-force-close on=6.12,6.1
+testcase block-force-close on=6.12 long=6.1
 case_block_force_close() {
 	local exported=/sys/class/rnbd-server/ctl/devices other reader
 

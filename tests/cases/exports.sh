@@ -60,7 +60,7 @@ case_exports_options() {
 	expect_file srv $SERVER_CTL/exports_required 1
 }
 
-testcase exports-access on=6.12,6.1
+testcase exports-access on=6.12 long=6.1
 case_exports_access() {
 	local disk link1
 

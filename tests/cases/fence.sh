@@ -206,7 +206,7 @@ holds_at_least() {
 }
 
 testcase fence-stuck-read run=stuck_read
-testcase fence-stuck-read-mainline-client run='stuck_read "" mainline'
+testcase fence-stuck-read-mainline-client on= long=6.12 run='stuck_read "" mainline'
 
 # Soft-RoCE cannot destroy a queue pair that has packets queued, unless netem's
 # delay has disowned them.

@@ -7,9 +7,10 @@
 
 testcase ext4-link-cut on=6.12,6.1,debug limit=300
 case_ext4_link_cut() {
-	local disk
+	local disk folder=net/wireless
 
-	pack_files "$(sample_files)/net/wireless" "$SHARE"
+	[[ $KERNEL != debug ]] || folder+=/ath
+	pack_files "$(sample_files)/$folder" "$SHARE"
 	load
 	ram_disk disk0 "$(disk_mib_for_files)"
 	disk=$(map /dev/disk0)

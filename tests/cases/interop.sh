@@ -44,5 +44,5 @@ testcase interop-mainline-client on=6.12,6.1 run='interop mainline ours always_i
 testcase interop-mainline-client-fixed-keys run='interop mainline ours always_invalidate=N'
 
 testcase interop-mainline-rnbd limit=300 run='interop hybrid hybrid'
-testcase interop-mainline-rnbd-client limit=300 run='interop hybrid ours'
-testcase interop-mainline-rnbd-server limit=300 run='interop ours hybrid'
+testcase interop-mainline-rnbd-client on= long=6.12 limit=300 run='interop hybrid ours'
+testcase interop-mainline-rnbd-server on= long=6.12 limit=300 run='interop ours hybrid'

@@ -21,7 +21,7 @@ io_sizes() {
 }
 
 testcase io-depths run='io_depths always_invalidate=Y'
-testcase io-depths-fixed-keys run='io_depths always_invalidate=N'
+testcase io-depths-fixed-keys on= long=6.12 run='io_depths always_invalidate=N'
 io_depths() {
 	mapped_ram_disk "$@"
 	fio_verify "$disk" \

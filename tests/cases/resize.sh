@@ -62,7 +62,7 @@ case_resize_many_disks() {
 	expect_eq "$(clt "cat /sys/block/rnbd{0..63}/size" | sort -u)" 128 "the other disks' size"
 }
 
-testcase resize-check-flushes-idle-disk on=6.12,6.1
+testcase resize-check-flushes-idle-disk on=6.12 long=6.1
 case_resize_check_flushes_idle_disk() {
 	local disk flushes=/sys/module/test_disk/parameters/flushes
 

@@ -85,4 +85,4 @@ without_share() {
 }
 
 testcase memory-borrowed run='without_share ours'
-testcase memory-borrowed-mainline-client run='without_share mainline'
+testcase memory-borrowed-mainline-client on= long=6.12 run='without_share mainline'
