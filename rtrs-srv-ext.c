@@ -45,7 +45,10 @@ static void rtrs_srv_ext_post_now(struct rtrs_srv_req *req)
 	spin_unlock_irq(&base->lock);
 }
 
-/* Gives up the buffer of a request whose reply is staged next. */
+/*
+ * Gives up the buffer of a request whose reply was staged last. Staging anything
+ * more can post it, and a client that ignores its credits then overwrites @req.
+ */
 static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
@@ -54,7 +57,7 @@ static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 				      DMA_BIDIRECTIONAL);
 	WRITE_ONCE(con->window.answered, con->window.answered + 1);
 	if (rtrs_srv_is_service(con)) {
-		req->seq = con->base.sq_queued + 1;
+		req->seq = con->base.sq_queued;
 		list_move_tail(&req->entry, &con->window.retiring);
 	} else {
 		list_del(&req->entry);
@@ -86,15 +89,14 @@ static u32 rtrs_srv_ext_reply_imm(const struct rtrs_srv_req *req)
 static void rtrs_srv_ext_stage_imm(struct rtrs_srv_req *req)
 {
 	struct rtrs_con *base = &req->con->base;
-	struct rtrs_wr *wr;
+	struct rtrs_wr *wr = rtrs_sq_stage_imm(base, rtrs_srv_ext_reply_imm(req));
 
+	if (rtrs_srv_returns_data(req)) {
+		wr->rdma.remote_addr = req->msg.addr;
+		wr->rdma.rkey = req->msg.key;
+		rtrs_wr_add(base, wr, req->buf.dma, req->msg.len);
+	}
 	rtrs_srv_ext_recycle(req);
-	wr = rtrs_sq_stage_imm(base, rtrs_srv_ext_reply_imm(req));
-	if (!rtrs_srv_returns_data(req))
-		return;
-	wr->rdma.remote_addr = req->msg.addr;
-	wr->rdma.rkey = req->msg.key;
-	rtrs_wr_add(base, wr, req->buf.dma, req->msg.len);
 }
 
 /* Answers all of @reqs with one reply list, which the first one's buffer holds. */
@@ -111,11 +113,11 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 		msg->reply[count++] = cpu_to_le32(rtrs_srv_ext_reply_imm(req));
 	msg->type = cpu_to_le16(RTRS_MSG_REPLIES);
 	msg->count = cpu_to_le16(count);
-	list_for_each_entry_safe(req, next, reqs, entry)
-		rtrs_srv_ext_recycle(req);
-
 	wr = rtrs_sq_stage(base, opcode);
 	rtrs_wr_set_msg(base, wr, msg, first->buf.dma, rtrs_replies_size(count));
+
+	list_for_each_entry_safe(req, next, reqs, entry)
+		rtrs_srv_ext_recycle(req);
 	return wr;
 }
 
