@@ -274,8 +274,11 @@ static bool rtrs_clt_con_has_softirq(const struct rtrs_con *con)
 
 static void rtrs_clt_con_park_softirq(struct rtrs_con *con)
 {
-	if (rtrs_clt_con_has_softirq(con))
-		irq_poll_disable(&con->cq->iop);
+	if (!rtrs_clt_con_has_softirq(con))
+		return;
+	irq_poll_disable(&con->cq->iop);
+	/* Makes it ignore a late event even after irq_poll_enable(). */
+	set_bit(IRQ_POLL_F_DISABLE, &con->cq->iop.state);
 }
 
 static void rtrs_clt_con_destroy_queues(struct rtrs_con *con)
