@@ -71,6 +71,16 @@ static int rtrs_clt_map_bufs(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *s
 	return 0;
 }
 
+/* A request may be one segment, and bounce buffers limit the size of those. */
+static u32 rtrs_clt_wanted_segments(const struct rtrs_clt_chan *chan)
+{
+	u32 wanted = rtrs_clt_extended(chan) ? RTRS_CLT_SEGMENTS_EXT : RTRS_CLT_SEGMENTS_V2;
+
+	if (ib_uses_virt_dma(chan->dev))
+		return wanted;
+	return min_t(size_t, wanted, dma_max_mapping_size(chan->dev->dma_device) / RTRS_MR_PAGE);
+}
+
 /* rtrs_clt_free_slots() cleans up after a failure too. */
 int rtrs_clt_alloc_slots(struct rtrs_clt_chan *chan)
 {
@@ -80,7 +90,7 @@ int rtrs_clt_alloc_slots(struct rtrs_clt_chan *chan)
 
 	chan->buf_size = ext ? chan->terms.inline_size : RTRS_MIN_INLINE_SIZE;
 	chan->max_segments = rtrs_size_segments(&chan->dev->attrs, &chan->cons[0]->base.size,
-						ext ? RTRS_CLT_SEGMENTS_EXT : RTRS_CLT_SEGMENTS_V2);
+						rtrs_clt_wanted_segments(chan));
 	per_key = rtrs_clt_bufs_per_key(chan);
 	if (!chan->max_segments || !per_key)
 		return -EOPNOTSUPP;
