@@ -46,8 +46,9 @@ static void rtrs_clt_dispose(struct rtrs_clt_sess *sess, struct list_head *reque
 		list_del(&req->link);
 		req->in_doubt |= in_doubt;
 		err = err ?: rtrs_clt_submit(sess, req, false, true);
+		/* In a completion, -ENOMEM would pass for the server's final answer. */
 		if (err)
-			rtrs_clt_complete(sess, req, err);
+			rtrs_clt_complete(sess, req, err == -ENOMEM ? -EAGAIN : err);
 	}
 }
 

@@ -68,6 +68,8 @@ static int rtrs_clt_map(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slot)
 
 	if (req->len > chan->max_segments * RTRS_MR_PAGE)
 		return -EMSGSIZE;
+	if (rtrs_should_fail(RTRS_FAULT_MAP))
+		return -ENOMEM;
 	slot->nr_mapped = ib_dma_map_sg(chan->dev, req->sg, req->sg_cnt, rtrs_clt_dma_dir(req));
 	/* Address space and bounce buffers come back as other requests complete. */
 	if (!slot->nr_mapped)

@@ -11,6 +11,7 @@ static const char * const rtrs_fault_names[RTRS_NR_FAULTS] = {
 	[RTRS_FAULT_POST] = "fail_post",
 	[RTRS_FAULT_COMPLETION] = "fail_completion",
 	[RTRS_FAULT_CONNECT] = "fail_connect",
+	[RTRS_FAULT_MAP] = "fail_map",
 };
 
 static struct fault_attr rtrs_faults[RTRS_NR_FAULTS] = {

@@ -143,7 +143,8 @@ void rtrs_clt_put_permit(struct rtrs_clt_sess *sess,
 /**
  * struct rtrs_clt_req_ops - how one request is sent and completed
  * @priv: passed to @conf_fn
- * @conf_fn: called once with 0 or a negative errno; must not sleep
+ * @conf_fn: called once with 0 or a negative errno; must not sleep. -EAGAIN
+ *	asks for the request again, with a new permit: a failover could not send it
  * @more: another request for this queue follows at once, so the doorbell may
  *	wait for a request without @more, or for rtrs_clt_commit()
  */

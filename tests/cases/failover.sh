@@ -185,6 +185,23 @@ case_failover_injected() {
 	expect_full_depth
 }
 
+testcase failover-cannot-map on=debug
+case_failover_cannot_map() {
+	local disk writer
+
+	gated_session
+	close_gate 1 1
+	stamp clt write "/dev/$disk" $REGION_BLOCKS $REGION_BLOCKS 1 &
+	writer=$!
+	await_held 1
+	arm_fault clt rtrs/fail_map 1
+	path_control clt "$(busy_link)" disconnect
+	open_gate 1
+	wait $writer
+	fault_has_fired clt rtrs/fail_map
+	stamp srv check /dev/backing $REGION_BLOCKS $REGION_BLOCKS 1
+}
+
 reconnect_unaided() {
 	path_control clt 1 reconnect || true
 	wait_for_path 1 connected

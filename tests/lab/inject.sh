@@ -2,8 +2,7 @@
 # shellcheck shell=bash
 #
 # The debug kernel's fault injection. A point is a folder in debugfs: ours are
-# rtrs/fail_post, rtrs/fail_completion and rtrs/fail_connect, and the kernel's
-# failslab and fail_page_alloc.
+# under rtrs/, and the kernel's are failslab and fail_page_alloc.
 
 DEBUGFS=/sys/kernel/debug
 
