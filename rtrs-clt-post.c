@@ -191,9 +191,9 @@ static void rtrs_clt_stage_ext(struct rtrs_clt_con *con, struct rtrs_clt_slot *s
 	u32 size = slot->hdr_offset + sizeof(trailer);
 
 	memcpy(slot->buf + slot->hdr_offset, &trailer, sizeof(trailer));
-	rtrs_clt_lend(con, slot, size);
 	rtrs_wr_set_msg(&con->base, rtrs_sq_stage(&con->base, IB_WR_SEND), slot->buf,
 			slot->buf_dma, size);
+	rtrs_clt_lend(con, slot, size);
 }
 
 static u32 rtrs_clt_request_imm(struct rtrs_clt_con *con, const struct rtrs_permit *req)
@@ -232,8 +232,8 @@ static void rtrs_clt_stage_v2(struct rtrs_clt_con *con, struct rtrs_clt_slot *sl
 	struct rtrs_wr *wr;
 
 	memcpy(slot->buf + slot->hdr_offset, &hdr, hdr_size);
-	rtrs_clt_lend(con, slot, size);
 	if (slot->method == RTRS_CLT_GATHER) {
+		rtrs_clt_lend(con, slot, size);
 		rtrs_clt_stage_gather(con, slot, size);
 		return;
 	}
@@ -241,6 +241,7 @@ static void rtrs_clt_stage_v2(struct rtrs_clt_con *con, struct rtrs_clt_slot *sl
 	wr->rdma.remote_addr = slot->chunk_addr + (req->dir == READ ? req->len : 0);
 	wr->rdma.rkey = slot->chunk_key;
 	rtrs_wr_set_msg(&con->base, wr, slot->buf, slot->buf_dma, size);
+	rtrs_clt_lend(con, slot, size);
 }
 
 /* The connection's lock is held, and its send queue has room. */

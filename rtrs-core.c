@@ -10,8 +10,6 @@
 
 #include "rtrs-pri.h"
 
-/* Enough for a block request without data. */
-#define RTRS_WANTED_INLINE	64
 #define RTRS_POLL_BUDGET	64
 #define RTRS_DRAIN_TIMEOUT	(30 * HZ)
 

@@ -128,6 +128,9 @@ int rtrs_sess_dev_add(struct device *dev, const char *name,
 
 /* rtrs-core.c: connections and information units */
 
+/* The longest message sent by value: enough for a block request without data. */
+#define RTRS_WANTED_INLINE	64
+
 /* One send work request with its gather list, staged until the doorbell. */
 struct rtrs_wr {
 	union {
@@ -136,6 +139,7 @@ struct rtrs_wr {
 		struct ib_reg_wr reg;
 	};
 	struct ib_sge sge[RTRS_MAX_SGE];
+	u8 inline_msg[RTRS_WANTED_INLINE];
 };
 
 #define RTRS_SQ_BATCH		32
@@ -286,13 +290,17 @@ static inline void rtrs_wr_add(struct rtrs_con *con, struct rtrs_wr *wr, u64 dma
 	wr->sge[wr->wr.num_sge++] = (struct ib_sge){ dma, len, con->lkey };
 }
 
-/* Gives @wr its only buffer, by value if the device takes that much inline. */
+/*
+ * Gives @wr its only buffer, by value if the device takes that much inline. @buf
+ * must still be the CPU's: it is copied now, since the driver reads an inline
+ * message with the CPU when it is posted, and @buf is the device's by then.
+ */
 static inline void rtrs_wr_set_msg(struct rtrs_con *con, struct rtrs_wr *wr,
 				   const void *buf, u64 dma, u32 len)
 {
 	if (len <= con->max_inline) {
 		wr->wr.send_flags |= IB_SEND_INLINE;
-		dma = (uintptr_t)buf;
+		dma = (uintptr_t)memcpy(wr->inline_msg, buf, len);
 	}
 	rtrs_wr_add(con, wr, dma, len);
 }

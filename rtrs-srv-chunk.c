@@ -48,11 +48,11 @@ static void rtrs_srv_chunk_stage_key(struct rtrs_srv_req *req, u32 imm)
 	msg->type = cpu_to_le16(RTRS_MSG_RKEY);
 	msg->slot = cpu_to_le16(req->msg.slot);
 	msg->rkey = cpu_to_le32(req->chunk.mr->rkey);
-	ib_dma_sync_single_for_device(base->dev, dma, sizeof(*msg), DMA_TO_DEVICE);
 
 	wr = rtrs_sq_stage(base, IB_WR_SEND_WITH_IMM);
 	wr->wr.ex.imm_data = cpu_to_be32(imm);
 	rtrs_wr_set_msg(base, wr, msg, dma, sizeof(*msg));
+	ib_dma_sync_single_for_device(base->dev, dma, sizeof(*msg), DMA_TO_DEVICE);
 }
 
 static void rtrs_srv_chunk_stage_reply(struct rtrs_srv_req *req)
