@@ -191,7 +191,7 @@ case_failover_cannot_map() {
 
 	gated_session
 	close_gate 1 1
-	stamp clt write "/dev/$disk" $REGION_BLOCKS $REGION_BLOCKS 1 &
+	stamp clt write "/dev/$disk" "$REGION_BLOCKS" "$REGION_BLOCKS" 1 &
 	writer=$!
 	await_held 1
 	arm_fault clt rtrs/fail_map 1
@@ -199,7 +199,7 @@ case_failover_cannot_map() {
 	open_gate 1
 	wait $writer
 	fault_has_fired clt rtrs/fail_map
-	stamp srv check /dev/backing $REGION_BLOCKS $REGION_BLOCKS 1
+	stamp srv check /dev/backing "$REGION_BLOCKS" "$REGION_BLOCKS" 1
 }
 
 reconnect_unaided() {
