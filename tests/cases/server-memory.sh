@@ -3,7 +3,7 @@
 #
 # The server's memory follows load, and IO goes on when it may not grow.
 
-. "$LAB/gate.sh"
+. "$LAB/faults.sh"
 
 # Maps the gated disk, on which each of fio's IOs will be one request, and tries it.
 map_unmerged() {
@@ -86,3 +86,33 @@ without_share() {
 
 testcase memory-borrowed run='without_share ours'
 testcase memory-borrowed-mainline-client on= long=6.12 run='without_share mainline'
+
+# Has the kernel run all shrinkers. True once the server's has given pages back.
+shrinker_has_freed() {
+	srv "echo 2 >/proc/sys/vm/drop_caches
+		grep -q 'rtrs_srv_shrink_scan.* return val [1-9]' /sys/kernel/tracing/trace"
+}
+
+testcase memory-shrinker long=debug
+case_memory_shrinker() {
+	local disk
+
+	plain_session
+	start_load "$disk" 8 32
+	put srv /sys/kernel/tracing/events/vmscan/mm_shrink_slab_end/enable 1
+	wait_until 30 shrinker_has_freed
+	stop_load "$disk"
+	expect_no_path_lost
+}
+
+# No piece can be allocated, so all large requests take turns with the reserve.
+testcase memory-reserve on=debug
+case_memory_reserve() {
+	local disk
+
+	plain_session
+	limit_to_modules srv fail_page_alloc
+	put srv "$DEBUGFS/fail_page_alloc/min-order" 3
+	while_failing srv fail_page_alloc fio_verify "$disk" --bs=1m --iodepth=2 --size=2m
+	expect_no_path_lost
+}

@@ -30,6 +30,18 @@ spend_fault() {
 	done
 }
 
+# while_failing SIDE POINT COMMAND...: the point fails every time while the
+# command runs, which must reach it.
+while_failing() {
+	local point=$DEBUGFS/$2 plenty=1000000 interval
+
+	interval=$(get "$1" "$point/interval")
+	on "$1" "cd $point; echo 0 >verbose; echo 1 >interval; echo $plenty >times; echo 100 >probability"
+	"${@:3}"
+	on "$1" "cd $point; echo 0 >probability; echo $interval >interval"
+	expect_that "$(get "$1" "$point/times") < $plenty" "the failures that $2 has left"
+}
+
 # limit_to_modules SIDE POINT: only allocations that a module's code asks for,
 # itself or through a few of the kernel's helpers, count and fail.
 limit_to_modules() {
