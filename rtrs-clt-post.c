@@ -82,6 +82,23 @@ static int rtrs_clt_map(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slot)
 }
 
 /*
+ * Architectures tune copy_page(), whereas memcpy() may be a plain loop. A slot's
+ * buffer is aligned to its size, so one that holds a page starts on a page.
+ */
+static void rtrs_clt_copy_page(void *buf, struct page *page, bool write)
+{
+	void *data = kmap_local_page(page);
+
+	if (write) {
+		copy_page(buf, data);
+	} else {
+		copy_page(data, buf);
+		flush_dcache_page(page);
+	}
+	kunmap_local(data);
+}
+
+/*
  * Copies a write's data into the slot's buffer, or a read's out of it. Most lie
  * in one page, for which walking the list would add a fifth to the cost.
  */
@@ -93,7 +110,9 @@ bool rtrs_clt_copy(struct rtrs_clt_slot *slot)
 
 	if (sg->length < req->len || sg->offset + req->len > PAGE_SIZE)
 		return sg_copy_buffer(sg, req->sg_cnt, slot->buf, req->len, 0, write) == req->len;
-	if (write)
+	if (req->len == PAGE_SIZE)
+		rtrs_clt_copy_page(slot->buf, sg_page(sg), write);
+	else if (write)
 		memcpy_from_page(slot->buf, sg_page(sg), sg->offset, req->len);
 	else
 		memcpy_to_page(sg_page(sg), sg->offset, slot->buf, req->len);
