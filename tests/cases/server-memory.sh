@@ -98,8 +98,8 @@ case_memory_shrinker() {
 	local disk
 
 	plain_session
-	start_load "$disk" 8 32
 	put srv /sys/kernel/tracing/events/vmscan/mm_shrink_slab_end/enable 1
+	start_load "$disk" 8 32
 	wait_until 30 shrinker_has_freed
 	stop_load "$disk"
 	expect_no_path_lost
