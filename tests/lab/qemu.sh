@@ -125,6 +125,8 @@ launch_guest() {
 	# The kernel patches its busiest code as it boots, and QEMU 7.2 can leave another
 	# CPU running the stale breakpoint. So the guest starts its other CPUs afterwards.
 	cmdline+=" maxcpus=1 noreplace-smp"
+	# Likewise the scheduler, to record tasks' names, as any trace event goes on or off.
+	cmdline+=" trace_options=norecord-cmd"
 	cmdline+=" rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_timeout=60 audit=0$APPEND"
 	read -rd '' -a arguments < <(cpu_arguments && link_arguments "$side") || true
 	mkdir "$VM/$side"
