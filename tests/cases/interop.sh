@@ -9,6 +9,11 @@ interop() {
 
 	load_server "${2/ours/$(default_flavour)}" "${@:3}"
 	load_client "${1/ours/$(default_flavour)}"
+	if [[ $KERNEL == 6.1 ]]; then
+		# A needless retransmission would hang mainline's end; these links lose nothing.
+		load_test_module srv tests/modules/no-retransmit-test
+		load_test_module clt tests/modules/no-retransmit-test
+	fi
 	ram_disk disk0 6
 	disk=$(map /dev/disk0)
 	verify_sizes "$disk"
