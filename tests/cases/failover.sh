@@ -273,3 +273,23 @@ case_failover_mixed_families() {
 	await_paths connected
 	stop_load "$disk" $SHORT_STALL
 }
+
+# Soft-RoCE on 6.1 stops a send queue, with no error, when it repeats a registration.
+testcase failover-stalled-send-queue on=6.1
+case_failover_stalled_send_queue() {
+	local disk reader
+
+	load
+	ram_disk disk0 8
+	disk=$(map /dev/disk0 "path=$(path 1)")
+	tune last_path_ms=600000
+	clt dmesg --clear
+	cut_link 1 to-clt
+	run_fio "$disk" --rw=read --bs=16k --iodepth=4 --size=1m &
+	reader=$!
+	wait_until 60 clt "dmesg | grep 'rxe_reg_fast_mr.*not free'"
+	heal_link 1 to-clt
+	tune last_path_ms=3000
+	wait "$reader"
+	expect_file clt "$(path_dir clt 1)/last_error" 'silent for too long.*'
+}
