@@ -283,11 +283,11 @@ case_failover_stalled_send_queue() {
 	ram_disk disk0 8
 	disk=$(map /dev/disk0 "path=$(path 1)")
 	tune last_path_ms=600000
-	clt dmesg --clear
+	mark_log clt
 	cut_link 1 to-clt
 	run_fio "$disk" --rw=read --bs=16k --iodepth=4 --size=1m &
 	reader=$!
-	wait_until 60 clt "dmesg | grep 'rxe_reg_fast_mr.*not free'"
+	wait_until 60 has_logged clt 'rxe_reg_fast_mr: mr->lkey = 0x[0-9a-f]+ not free'
 	heal_link 1 to-clt
 	tune last_path_ms=3000
 	wait "$reader"

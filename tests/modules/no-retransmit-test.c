@@ -10,19 +10,13 @@
 #include <linux/module.h>
 #include <rdma/ib_verbs.h>
 
-static unsigned int queue_pairs;
-module_param(queue_pairs, uint, 0444);
-MODULE_PARM_DESC(queue_pairs, "How many have had their timer turned off");
-
 static int clear_timeout(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct ib_qp_attr *attr = (struct ib_qp_attr *)regs_get_kernel_argument(regs, 1);
 	int mask = regs_get_kernel_argument(regs, 2);
 
-	if (mask & IB_QP_TIMEOUT) {
+	if (mask & IB_QP_TIMEOUT)
 		attr->timeout = 0;
-		queue_pairs++;
-	}
 	return 0;
 }
 
