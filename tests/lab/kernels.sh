@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# The guests' kernels: Debian's "6.1" and "6.12", and "debug". Packages are
-# unpacked into the cache and never installed, so the host boots what it did.
+# The guests' kernels: "latest", the newest in Debian 13's backports; "debug", built
+# from its source; Debian 13's "6.12"; and Debian 12's "6.1". Packages are unpacked
+# into the cache and never installed, so the host boots what it did.
 # A kernel's folder holds vmlinuz, release, lib/modules/ and build/ (for KDIR).
 
 # Folders of the debug kernel that never see the drivers' memory. Without KASAN's
@@ -11,64 +12,69 @@ UNINSTRUMENTED='net% fs/9p% fs/netfs% fs/ext4% fs/jbd2% fs/overlayfs% fs/proc% f
 UNINSTRUMENTED+=' ipc% kernel/events% kernel/bpf% drivers/acpi% drivers/pci% drivers/pnp% drivers/tty%'
 UNINSTRUMENTED+=' drivers/input% drivers/scsi% drivers/virtio% drivers/net% drivers/char%'
 
-# The package that a Debian metapackage now points at.
-current_package() {
-	apt-cache depends "$1" | awk '$1 == "Depends:" && !n++ { print $2 }' | grep . ||
-		die "apt knows no $1: the lab needs Debian 12 and a recent apt-get update"
+# The Debian suite that a kernel comes from.
+kernel_suite() {
+	case $1 in
+	6.1) echo bookworm ;;
+	6.12) echo trixie ;;
+	latest | debug | [0-9]*.[0-9]*) echo trixie-backports ;;
+	*) die "no kernel '$1': there are latest, debug, 6.12 and 6.1" ;;
+	esac
 }
 
-# remembered NAME COMMAND...: COMMAND's output, kept until apt's lists change.
-remembered() {
-	local file=$CACHE/versions/$1 answer
-
-	if [[ ! -s $file || /var/lib/apt/lists -nt $file ]]; then
-		answer=$("${@:2}")
-		mkdir -p "$CACHE/versions"
-		echo "$answer" >"$file.$BASHPID"
-		mv "$file.$BASHPID" "$file"
-	fi
-	echo "$(<"$file")"
+# The series that the backports have headers for, such as 7.3, oldest first.
+backported_series() {
+	suite_apt trixie-backports cache pkgnames linux-headers- |
+		sed -En 's/^linux-headers-([0-9]+\.[0-9]+)\..*-common$/\1/p' | sort -uV
 }
 
-candidate_version() {
-	apt-cache policy "$1" | awk '$1 == "Candidate:" && $2 != "(none)" { print $2 }' | grep . ||
-		die "apt knows no $1: the lab needs Debian 12 and a recent apt-get update"
+# The newest release of kernel $1, such as 7.3.8+deb13-amd64.
+look_up_release() {
+	local suite
+
+	suite=$(kernel_suite "$1")
+	case $1 in
+	latest | debug | 6.1 | 6.12) dependencies "$suite" ^linux-headers- linux-headers-amd64 ;;
+	*) suite_apt "$suite" cache pkgnames "linux-headers-$1." | grep -E 'deb[0-9]+-amd64$' ;;
+	esac | sed 's/^linux-headers-//' | sort -V | tail -n 1 | grep . ||
+		die "Debian's $suite has no kernel $1"
 }
 
-# unpack_packages DIR PACKAGE...
-unpack_packages() {
-	local dir=$1 package deb
-
-	mkdir -p "$CACHE/debs"
-	for package in "${@:2}"; do
-		deb=$CACHE/debs/${package}_$(candidate_version "$package" | sed 's/:/%3a/')
-		compgen -G "${deb}_*.deb" >/dev/null ||
-			(cd "$CACHE/debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package")
-		dpkg-deb -x "$deb"_*.deb "$dir"
-		rm "$deb"_*.deb
-	done
+stock_release() {
+	remembered "release-$1" look_up_release "$1"
 }
 
-# Prints the folder with linux/, the source of series $1 with our drivers in it,
+kernel_series() {
+	stock_release "$1" | cut -d. -f1,2
+}
+
+# for_kernel KERNEL COMMAND...: run COMMAND with the compiler of that kernel.
+for_kernel() {
+	local suite
+
+	suite=$(kernel_suite "$1")
+	with_toolchain "${suite%-backports}" "${@:2}"
+}
+
+# Prints the folder with linux/, the source of kernel $1 with our drivers in it,
 # and mainline/, the drivers that they replaced.
 source_dir() {
-	local dir
+	local suite package dir
 
-	dir=$CACHE/source/$(remembered "source-$1" candidate_version "linux-source-$1" | tr '~+' --)
-	cached "$dir" unpack_source "$1"
+	suite=$(kernel_suite "$1")
+	package=linux-source-$(kernel_series "$1")
+	dir=$CACHE/source/$(remembered "$package" candidate_version "$suite" "$package" | tr '~+' --)
+	cached "$dir" unpack_source "$suite" "$package"
 	echo "$dir"
 }
 
 unpack_source() {
-	local series=$1 dir=$2 only=()
+	local suite=$1 package=$2 dir=$3
 
-	say "Unpacking linux-source-$series"
-	unpack_packages "$dir/deb" "linux-source-$series"
-	# Only the 6.12 tree is ever built as a whole.
-	[[ $series == 6.12 ]] || only=(--wildcards '*/drivers/infiniband' '*/drivers/block')
+	say "Unpacking $package"
+	unpack_packages "$suite" "$dir/deb" "$package"
 	mkdir "$dir/linux"
-	tar -C "$dir/linux" --strip-components=1 -I 'xz -T0' \
-		-xf "$dir/deb/usr/src/linux-source-$series.tar.xz" "${only[@]}"
+	tar -C "$dir/linux" --strip-components=1 -I 'xz -T0' -xf "$dir/deb/usr/src/$package.tar.xz"
 	rm -r "$dir/deb"
 	"$ROOT/scripts/install-in-tree" "$dir/linux"
 	mv "$dir/linux/.rtrs-replaced" "$dir/mainline"
@@ -78,41 +84,34 @@ unpack_source() {
 kernel_dir() {
 	local dir release source
 
-	case $1 in
-	6.1 | 6.12)
-		release=$(remembered "release-$1" stock_release "$1")
-		dir=$CACHE/kernels/$release
-		cached "$dir" unpack_stock_kernel "$release"
-		;;
-	debug)
-		source=$(source_dir 6.12)
+	if [[ $1 == debug ]]; then
+		source=$(source_dir latest)
 		dir=$CACHE/kernels/debug-${source##*/}-$(debug_recipe | digest)
 		cached "$dir" build_debug_kernel "$source/linux"
-		;;
-	*)
-		die "no kernel '$1': there are 6.1, 6.12 and debug"
-		;;
-	esac
+	else
+		release=$(stock_release "$1")
+		dir=$CACHE/kernels/$release
+		cached "$dir" unpack_stock_kernel "$(kernel_suite "$1")" "$release"
+	fi
 	echo "$dir"
 }
 
-stock_release() {
-	local meta=linux-image-amd64
-
-	[[ $1 == 6.1 ]] || meta=linux-image-$1-amd64
-	current_package "$meta" | sed 's/^linux-image-//'
-}
-
+# Since Linux 6.19 Debian splits a kernel into several packages, and keeps its image
+# beside the modules.
 unpack_stock_kernel() {
-	local release=$1 dir=$2 parts
+	local suite=$1 release=$2 dir=$3 parts image
 
 	say "Unpacking Debian's kernel $release"
-	mapfile -t parts < <(apt-cache depends "linux-headers-$release" |
-		awk '$2 ~ /^linux-(kbuild|headers)-/ { print $2 }')
-	unpack_packages "$dir" "linux-image-$release" "linux-headers-$release" "${parts[@]}"
+	parts=$(dependencies "$suite" '^linux-(kbuild|headers|base|binary|modules)-[0-9]' \
+		linux-{image,headers}-"$release" | sort -u)
+	merge_usr "$dir"
+	# shellcheck disable=SC2086 # a list of names
+	unpack_packages "$suite" "$dir" linux-{image,headers}-"$release" $parts
 	relocate_headers "$dir"
 	ln -s "usr/src/linux-headers-$release" "$dir/build"
-	ln -s "boot/vmlinuz-$release" "$dir/vmlinuz"
+	image=lib/modules/$release/vmlinuz
+	[[ -f $dir/$image ]] || image=boot/vmlinuz-$release
+	ln -s "$image" "$dir/vmlinuz"
 	echo "$release" >"$dir/release"
 	depmod -b "$dir" "$release"
 }
@@ -121,18 +120,18 @@ unpack_stock_kernel() {
 relocate_headers() {
 	local dir=$1 link
 
-	sed -i "s| /usr/src/| $dir/usr/src/|" "$dir"/usr/src/linux-headers-*-amd64/Makefile
+	sed -i "s|\([ =]\)/usr/src/|\1$dir/usr/src/|" "$dir"/usr/src/linux-headers-*-amd64/Makefile
 	find "$dir/usr/src" -maxdepth 2 -lname '/*' | while read -r link; do
 		ln -sfn "$dir$(readlink "$link")" "$link"
 	done
 }
 
-# configure_kernel TREE BUILD CONFIG: everything off but what CONFIG names.
+# configure_kernel KERNEL TREE BUILD CONFIG: everything off but what CONFIG names.
 configure_kernel() {
 	local lost
 
-	quietly "$2.log" make -C "$1" O="$2" KCONFIG_ALLCONFIG="$3" allnoconfig
-	lost=$(grep ^CONFIG "$3" | grep -vxFf "$2/.config") || return 0
+	quietly "$3.log" for_kernel "$1" make -C "$2" O="$3" KCONFIG_ALLCONFIG="$4" allnoconfig
+	lost=$(grep ^CONFIG "$4" | grep -vxFf "$3/.config") || return 0
 	die "the kernel did not take these options: $lost"
 }
 
@@ -144,10 +143,10 @@ debug_recipe() {
 # Unlike make's arguments, the environment yields to a folder's own choice.
 build_debug_kernel() {
 	local tree=$1 dir=$2 wanted="\$(if \$(filter $UNINSTRUMENTED,\$(obj)),n)"
-	local make=(nice env {KASAN,UBSAN}_SANITIZE="$wanted" make -C "$dir/build" -j"$(nproc)")
+	local make=(for_kernel debug nice env {KASAN,UBSAN}_SANITIZE="$wanted" make -C "$dir/build" -j"$(nproc)")
 
 	say "Building the debug kernel, once; it takes about 30 CPU-minutes"
-	configure_kernel "$tree" "$dir/build" "$LAB/debug-kernel.config"
+	configure_kernel debug "$tree" "$dir/build" "$LAB/debug-kernel.config"
 	quietly "$dir/build.log" "${make[@]}" bzImage modules
 	quietly "$dir/install.log" "${make[@]}" INSTALL_MOD_PATH="$dir" modules_install
 	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"

@@ -8,6 +8,7 @@ shopt -s inherit_errexit
 
 # shellcheck source=tests/lab/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+. "$LAB/debian.sh"
 . "$LAB/kernels.sh"
 . "$LAB/modules.sh"
 . "$LAB/images.sh"
