@@ -227,13 +227,13 @@ int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *r
 
 struct rtrs_clt_chan *rtrs_clt_chan_alloc(struct rtrs_clt_path *path)
 {
-	struct rtrs_clt_chan *chan = kzalloc(sizeof(*chan), GFP_KERNEL);
+	struct rtrs_clt_chan *chan = kzalloc_obj(*chan);
 
 	if (!chan)
 		return NULL;
-	chan->cons = kcalloc(path->sess->nr_cons, sizeof(*chan->cons), GFP_KERNEL);
+	chan->cons = kzalloc_objs(*chan->cons, path->sess->nr_cons);
 	/* Guarantee 7: a failover cannot fail for want of memory. */
-	chan->loss = kzalloc(sizeof(*chan->loss), GFP_KERNEL);
+	chan->loss = kzalloc_obj(*chan->loss);
 	if (!chan->cons || !chan->loss) {
 		kfree(chan->cons);
 		kfree(chan->loss);

@@ -50,7 +50,7 @@ static int rtrs_clt_map_bufs(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *s
 		return PTR_ERR(mr);
 	slots->buf_mr = mr;
 
-	sg = kmalloc_array(count, sizeof(*sg), GFP_KERNEL);
+	sg = kmalloc_objs(*sg, count);
 	if (!sg)
 		return -ENOMEM;
 	sg_init_table(sg, count);
@@ -95,7 +95,7 @@ int rtrs_clt_alloc_slots(struct rtrs_clt_chan *chan)
 	if (!chan->max_segments || !per_key)
 		return -EOPNOTSUPP;
 
-	chan->slots = kvcalloc(chan->depth, sizeof(*chan->slots), GFP_KERNEL);
+	chan->slots = kvzalloc_objs(*chan->slots, chan->depth);
 	if (!chan->slots)
 		return -ENOMEM;
 	for (i = 0; !err && i < chan->depth; i++)

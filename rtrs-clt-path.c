@@ -65,7 +65,7 @@ static int rtrs_clt_path_set_addrs(struct rtrs_clt_path *path, const struct rtrs
 		rtrs_addr_copy(&path->src, addr->src);
 		rtrs_addr_set_port(&path->src, 0);
 		path->src_fixed = family == AF_IB ||
-				  !inet_addr_is_any((struct sockaddr *)&path->src);
+				  !inet_addr_is_any(&path->src);
 	}
 	rtrs_path_set_addrs(&path->base, &path->src, addr->dst);
 	return 0;
@@ -99,7 +99,7 @@ static int rtrs_clt_path_link(struct rtrs_clt_path *path)
 struct rtrs_clt_path *rtrs_clt_path_create(struct rtrs_clt_sess *sess,
 					   const struct rtrs_addr *addr)
 {
-	struct rtrs_clt_path *path = kzalloc(sizeof(*path), GFP_KERNEL);
+	struct rtrs_clt_path *path = kzalloc_obj(*path);
 	int err;
 
 	if (!path)

@@ -38,7 +38,7 @@ static DEFINE_MUTEX(rtrs_clt_names_lock);
 /* The first channel to come up decides how many permits there can ever be. */
 int rtrs_clt_alloc_permits(struct rtrs_clt_sess *sess, u32 depth)
 {
-	struct rtrs_permit *permits = kvcalloc(depth, sizeof(*permits), GFP_KERNEL);
+	struct rtrs_permit *permits = kvzalloc_objs(*permits, depth);
 	int err = permits ? rtrs_slots_init(&sess->slots, depth) : -ENOMEM;
 
 	if (err) {
@@ -158,7 +158,7 @@ static int rtrs_clt_alloc_queues(struct rtrs_clt_sess *sess, const struct rtrs_c
 				RTRS_MAX_CONS - 1 - cfg->nr_poll_queues);
 	sess->nr_cons = 1 + sess->nr_io_cons + cfg->nr_poll_queues;
 	sess->nr_queues = nr_cpu_ids + cfg->nr_poll_queues;
-	sess->queue_cid = kcalloc(sess->nr_queues, sizeof(*sess->queue_cid), GFP_KERNEL);
+	sess->queue_cid = kzalloc_objs(*sess->queue_cid, sess->nr_queues);
 	sess->last_path_id = alloc_percpu(u32);
 	if (!sess->queue_cid || !sess->last_path_id)
 		return -ENOMEM;
@@ -287,7 +287,7 @@ static int rtrs_clt_start_any(struct rtrs_clt_sess *sess, struct rtrs_clt_path *
 
 static int rtrs_clt_connect_any(struct rtrs_clt_sess *sess, const struct rtrs_clt_config *cfg)
 {
-	struct rtrs_clt_path **paths = kcalloc(cfg->path_cnt, sizeof(*paths), GFP_KERNEL);
+	struct rtrs_clt_path **paths = kzalloc_objs(*paths, cfg->path_cnt);
 	int err = paths ? 0 : -ENOMEM;
 	size_t count = 0;
 
@@ -335,7 +335,7 @@ struct rtrs_clt_sess *rtrs_clt_open_config(const struct rtrs_clt_ops *ops,
 
 	if (err)
 		return ERR_PTR(err);
-	sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	sess = kzalloc_obj(*sess);
 	if (!sess)
 		return ERR_PTR(-ENOMEM);
 	rtrs_clt_sess_init(sess, ops, cfg);

@@ -70,7 +70,7 @@ static void rtrs_port_event(struct ib_event_handler *handler, struct ib_event *e
 
 static int rtrs_port_add(struct ib_device *dev)
 {
-	struct ib_event_handler *handler = kzalloc(sizeof(*handler), GFP_KERNEL);
+	struct ib_event_handler *handler = kzalloc_obj(*handler);
 	struct ib_event event = { .device = dev, .event = IB_EVENT_PORT_ACTIVE };
 
 	if (!handler)

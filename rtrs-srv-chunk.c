@@ -213,7 +213,7 @@ static int rtrs_srv_chunk_alloc_all(struct rtrs_srv_path *path)
 	struct rtrs_msg_info_rsp *rsp;
 	int err;
 
-	path->chunks = kvcalloc(depth, sizeof(*path->chunks), GFP_KERNEL);
+	path->chunks = kvzalloc_objs(*path->chunks, depth);
 	if (!path->chunks)
 		return -ENOMEM;
 	err = rtrs_iu_alloc(&path->tx, service, struct_size(rsp, descs, depth), DMA_TO_DEVICE) ?:

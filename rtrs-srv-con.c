@@ -38,7 +38,7 @@ static int rtrs_srv_con_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *ev
 
 struct rtrs_srv_con *rtrs_srv_con_alloc(void)
 {
-	return kzalloc(sizeof(struct rtrs_srv_con), GFP_KERNEL | __GFP_NOWARN);
+	return kzalloc_obj(struct rtrs_srv_con, GFP_KERNEL | __GFP_NOWARN);
 }
 
 /* Called from the handler of @cm_id's connect request, which keeps events off. */

@@ -4,8 +4,8 @@
  * counters change when a buffer is allocated or freed, never per request.
  */
 #include <linux/mm.h>
+#include <linux/shrinker.h>
 
-#include "rtrs-compat.h"
 #include "rtrs-srv-pri.h"
 
 /* Bytes of all sessions and connections, and the elastic part of them. */

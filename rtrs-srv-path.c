@@ -355,7 +355,7 @@ static const struct kobj_type rtrs_srv_path_type = {
 /* The caller must attach a connection before it drops the mutex. */
 struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_ctx *ctx)
 {
-	struct rtrs_srv_path *path = kzalloc(sizeof(*path), GFP_KERNEL | __GFP_NOWARN);
+	struct rtrs_srv_path *path = kzalloc_obj(*path, GFP_KERNEL | __GFP_NOWARN);
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!path)

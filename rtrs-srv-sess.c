@@ -137,11 +137,11 @@ static int rtrs_srv_may_create(struct rtrs_srv_path *path)
 
 static struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_path *path)
 {
-	struct rtrs_srv_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL | __GFP_NOWARN);
+	struct rtrs_srv_sess *sess = kzalloc_obj(*sess, GFP_KERNEL | __GFP_NOWARN);
 
 	if (!sess)
 		return NULL;
-	sess->slots = kvcalloc(path->terms.queue_depth, sizeof(*sess->slots), GFP_KERNEL);
+	sess->slots = kvzalloc_objs(*sess->slots, path->terms.queue_depth);
 	if (!sess->slots) {
 		kfree(sess);
 		return NULL;

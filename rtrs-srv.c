@@ -237,7 +237,7 @@ static void rtrs_srv_destroy_workqueues(void)
 
 static int __init rtrs_srv_create_workqueues(void)
 {
-	unsigned int flags = WQ_HIGHPRI | WQ_MEM_RECLAIM;
+	unsigned int flags = WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM;
 
 	rtrs_srv_path_wq = alloc_workqueue("rtrs_srv_path", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	rtrs_srv_service_wq = alloc_workqueue("rtrs_srv_service", flags, 0);

@@ -42,7 +42,7 @@ struct rnbd_clt_call {
 static struct rnbd_clt_call *rnbd_clt_call_alloc(const struct rnbd_clt_scope *scope,
 						 const struct rnbd_msg_hdr *msg, size_t reply_len)
 {
-	struct rnbd_clt_call *call = kzalloc(sizeof(*call), GFP_NOIO);
+	struct rnbd_clt_call *call = kzalloc_obj(*call, GFP_NOIO);
 
 	if (!call)
 		return NULL;
@@ -81,7 +81,7 @@ static void rnbd_clt_orphan(struct rnbd_clt_call *call, u32 device_id)
 	}
 	call->device_id = device_id;
 	list_add_tail(&call->node, &sess->orphans);
-	queue_work(system_unbound_wq, &sess->orphan_work);
+	queue_work(system_dfl_wq, &sess->orphan_work);
 }
 
 static void rnbd_clt_call_done(void *priv, int err)

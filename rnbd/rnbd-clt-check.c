@@ -21,7 +21,7 @@ void rnbd_clt_schedule_check(struct rnbd_clt_sess *sess)
 	unsigned long seconds = READ_ONCE(check_interval);
 
 	if (seconds)
-		mod_delayed_work(system_unbound_wq, &sess->check_work, seconds * HZ);
+		mod_delayed_work(system_dfl_wq, &sess->check_work, seconds * HZ);
 }
 
 static int rnbd_clt_set_check_interval(const char *text, const struct kernel_param *kp)
@@ -42,7 +42,8 @@ static bool rnbd_clt_in_service(const struct rnbd_clt_disk *disk)
 	return disk->announced && READ_ONCE(disk->running);
 }
 
-static enum rq_end_io_ret rnbd_clt_idle_flush_done(struct request *rq, blk_status_t status)
+static enum rq_end_io_ret rnbd_clt_idle_flush_done(struct request *rq, blk_status_t status,
+						   const struct io_comp_batch *batch)
 {
 	struct rnbd_clt_disk *disk = rq->q->queuedata;
 

@@ -4,6 +4,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/file.h>
 #include <linux/hdreg.h>
 #include <linux/idr.h>
 #include <linux/module.h>
@@ -20,9 +21,9 @@
 
 static DEFINE_IDA(rnbd_clt_indexes);
 
-static int rnbd_clt_bdev_open(RNBD_OPEN_ARGS)
+static int rnbd_clt_bdev_open(struct gendisk *gd, blk_mode_t mode)
 {
-	struct rnbd_clt_disk *disk = RNBD_OPEN_DISK->private_data;
+	struct rnbd_clt_disk *disk = gd->private_data;
 	int err = 0;
 
 	if (disk->access_mode == RNBD_ACCESS_RO && (mode & BLK_OPEN_WRITE))
@@ -36,7 +37,7 @@ static int rnbd_clt_bdev_open(RNBD_OPEN_ARGS)
 	return err;
 }
 
-static void rnbd_clt_bdev_release(RNBD_RELEASE_ARGS)
+static void rnbd_clt_bdev_release(struct gendisk *gd)
 {
 	struct rnbd_clt_disk *disk = gd->private_data;
 
@@ -45,11 +46,11 @@ static void rnbd_clt_bdev_release(RNBD_RELEASE_ARGS)
 	spin_unlock(&disk->openers_lock);
 }
 
-static int rnbd_clt_bdev_getgeo(struct block_device *bdev, struct hd_geometry *geo)
+static int rnbd_clt_bdev_getgeo(struct gendisk *gd, struct hd_geometry *geo)
 {
 	geo->heads = RNBD_CLT_HEADS;
 	geo->sectors = RNBD_CLT_TRACK_SECTORS;
-	geo->cylinders = min_t(sector_t, U16_MAX, get_capacity(bdev->bd_disk) /
+	geo->cylinders = min_t(sector_t, U16_MAX, get_capacity(gd) /
 			       (RNBD_CLT_HEADS * RNBD_CLT_TRACK_SECTORS));
 	return 0;
 }
@@ -83,7 +84,7 @@ void rnbd_clt_disk_free(struct kobject *kobj)
 static struct rnbd_clt_disk *rnbd_clt_disk_alloc(struct rnbd_clt_sess *sess,
 						 const struct rnbd_map_options *opts)
 {
-	struct rnbd_clt_disk *disk = kzalloc(sizeof(*disk), GFP_KERNEL);
+	struct rnbd_clt_disk *disk = kzalloc_obj(*disk);
 
 	if (!disk)
 		return NULL;
@@ -152,7 +153,7 @@ static int rnbd_clt_alloc_tags(struct rnbd_clt_disk *disk, u32 session_depth)
 	set->cmd_size = sizeof(struct rnbd_clt_io);
 	set->numa_node = NUMA_NO_NODE;
 	/* The server's disk has a scheduler if it needs one. */
-	set->flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	set->flags = BLK_MQ_F_NO_SCHED_BY_DEFAULT;
 	return blk_mq_alloc_tag_set(set);
 }
 
@@ -162,25 +163,25 @@ static struct gendisk *rnbd_clt_alloc_queue(struct rnbd_clt_disk *disk,
 {
 	/* The block layer insists on a page; a longer request is sent in parts. */
 	u32 max_bytes = max_t(u32, attrs->max_io_size, PAGE_SIZE);
-	struct rnbd_limits limits = {
-		.queue = {
-			.logical_block_size = info->block_size,
-			.physical_block_size = info->physical_block_size,
-			.max_hw_sectors = max_bytes >> SECTOR_SHIFT,
-			.io_opt = max_bytes,
-			.max_segments = min_t(u32, attrs->max_segments, USHRT_MAX),
-			.virt_boundary_mask = SZ_4K - 1,
-			.max_hw_discard_sectors = info->max_discard_sectors,
-			.discard_granularity = info->discard_granularity,
-			.discard_alignment = info->discard_alignment,
-			.max_secure_erase_sectors = info->max_secure_erase_sectors,
-			.max_write_zeroes_sectors = info->max_write_zeroes_sectors,
-		},
-		.write_cache = info->write_cache,
-		.fua = info->fua,
+	struct queue_limits limits = {
+		.logical_block_size = info->block_size,
+		.physical_block_size = info->physical_block_size,
+		.max_hw_sectors = max_bytes >> SECTOR_SHIFT,
+		.io_opt = max_bytes,
+		.max_segments = min_t(u32, attrs->max_segments, USHRT_MAX),
+		.virt_boundary_mask = SZ_4K - 1,
+		.max_hw_discard_sectors = info->max_discard_sectors,
+		.discard_granularity = info->discard_granularity,
+		.discard_alignment = info->discard_alignment,
+		.max_secure_erase_sectors = info->max_secure_erase_sectors,
+		.max_write_zeroes_sectors = info->max_write_zeroes_sectors,
 	};
 
-	return rnbd_alloc_disk(&disk->tag_set, &limits, disk);
+	if (info->write_cache)
+		limits.features |= BLK_FEAT_WRITE_CACHE;
+	if (info->fua)
+		limits.features |= BLK_FEAT_FUA;
+	return blk_mq_alloc_disk(&disk->tag_set, &limits, disk);
 }
 
 static int rnbd_clt_alloc_gendisk(struct rnbd_clt_disk *disk, const struct rnbd_disk_info *info)
@@ -268,7 +269,7 @@ static int rnbd_clt_add_gendisk(struct rnbd_clt_disk *disk)
 
 	init_completion(&adding.done);
 	INIT_WORK_ONSTACK(&adding.work, rnbd_clt_add_work);
-	queue_work(system_unbound_wq, &adding.work);
+	queue_work(system_dfl_wq, &adding.work);
 	left = wait_for_completion_killable_timeout(&adding.done, RNBD_CLT_ANSWER_WAIT);
 	if (left <= 0)
 		rnbd_clt_wind_down(disk, HZ / 10);

@@ -86,7 +86,7 @@ static int rnbd_clt_map_data(struct rnbd_clt_sess *sess, struct request *rq)
 		io->table.nents = 0;
 		return -ENOMEM;
 	}
-	io->table.nents = blk_rq_map_sg(rq->q, rq, io->table.sgl);
+	io->table.nents = blk_rq_map_sg(rq, io->table.sgl);
 	if (likely(io->len <= most))
 		return 0;
 
@@ -357,7 +357,7 @@ static int rnbd_clt_init_hctx(struct blk_mq_hw_ctx *hctx, void *data, unsigned i
 }
 
 static int rnbd_clt_init_request(struct blk_mq_tag_set *set, struct request *rq,
-				 unsigned int hctx_index, unsigned int numa_node)
+				 unsigned int hctx_index, int numa_node)
 {
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
 

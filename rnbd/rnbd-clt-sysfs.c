@@ -321,7 +321,7 @@ static int rnbd_clt_parse_paths(const struct rnbd_map_options *opts, struct rnbd
 
 static int rnbd_clt_map_parsed(const struct rnbd_map_options *opts)
 {
-	struct rnbd_clt_paths *paths = kzalloc(sizeof(*paths), GFP_KERNEL);
+	struct rnbd_clt_paths *paths = kzalloc_obj(*paths);
 	const char *why = NULL;
 	int err = -ENOMEM;
 

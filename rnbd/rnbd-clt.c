@@ -93,7 +93,7 @@ static void rnbd_clt_sessions_changed(void)
 
 static struct rnbd_clt_sess *rnbd_clt_sess_alloc(const struct rnbd_map_options *opts)
 {
-	struct rnbd_clt_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	struct rnbd_clt_sess *sess = kzalloc_obj(*sess);
 
 	if (!sess)
 		return ERR_PTR(-ENOMEM);
@@ -302,7 +302,7 @@ static int __init rnbd_clt_init(void)
 {
 	int err = -ENOMEM;
 
-	rnbd_clt_io_wq = alloc_workqueue("rnbd_io", WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
+	rnbd_clt_io_wq = alloc_workqueue("rnbd_io", WQ_PERCPU | WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
 	if (!rnbd_clt_io_wq)
 		return err;
 	rnbd_clt_reopen_wq = alloc_workqueue("rnbd_reopen", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);

@@ -6,10 +6,10 @@
 #ifndef RNBD_CLT_H
 #define RNBD_CLT_H
 
+#include <linux/blk-mq.h>
 #include <linux/kobject.h>
 #include <linux/sched/mm.h>
 
-#include "rnbd-compat.h"
 #include "rnbd-map-options.h"
 
 /* How long the server has to answer a service request, or a new disk's first reads. */

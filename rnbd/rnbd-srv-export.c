@@ -221,7 +221,7 @@ static int rnbd_export_add(const struct rnbd_export_options *given)
 		return -EEXIST;
 	if (rnbd_nr_exports == RNBD_EXPORTS_MAX)
 		return -ENOSPC;
-	export = kzalloc(sizeof(*export), GFP_KERNEL);
+	export = kzalloc_obj(*export);
 	if (!export)
 		return -ENOMEM;
 	kobject_init(&export->kobj, &rnbd_export_ktype);

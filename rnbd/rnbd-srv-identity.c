@@ -6,7 +6,9 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <crypto/sha2.h>
+#include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/uuid.h>
 
 #include "rnbd-srv.h"
@@ -73,11 +75,13 @@ void rnbd_srv_identify_disk(struct rnbd_srv_map *map, const char *given_id)
 /* The kernel has no function for its boot id, and ours must outlast the module. */
 static int rnbd_srv_read_boot_id(uuid_t *id)
 {
-	struct file *file = filp_open(RNBD_BOOT_ID_FILE, O_RDONLY, 0);
 	char text[UUID_STRING_LEN + 1] = "";
+	struct file *file;
 	loff_t pos = 0;
 	ssize_t len;
 
+	scoped_with_init_fs()
+		file = filp_open(RNBD_BOOT_ID_FILE, O_RDONLY, 0);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	len = kernel_read(file, text, UUID_STRING_LEN, &pos);

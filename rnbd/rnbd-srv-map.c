@@ -7,6 +7,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/fs_struct.h>
 #include <linux/module.h>
 
 #include "rnbd-srv.h"
@@ -32,7 +33,7 @@ static struct rnbd_srv_dev *rnbd_srv_dev_find(struct block_device *bdev)
 
 static struct rnbd_srv_dev *rnbd_srv_dev_create(struct block_device *bdev)
 {
-	struct rnbd_srv_dev *dev = kzalloc(sizeof(*dev), GFP_KERNEL);
+	struct rnbd_srv_dev *dev = kzalloc_obj(*dev);
 	int err;
 
 	if (!dev)
@@ -96,7 +97,7 @@ static struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_sess *sess, const
 					       enum rnbd_access_mode mode,
 					       const struct rnbd_requester *who)
 {
-	struct rnbd_srv_map *map = kzalloc(sizeof(*map), GFP_KERNEL);
+	struct rnbd_srv_map *map = kzalloc_obj(*map);
 
 	if (!map)
 		return NULL;
@@ -220,14 +221,18 @@ static int rnbd_srv_map_publish(struct rnbd_srv_map *map)
 
 static int rnbd_srv_open_bdev(struct rnbd_srv_map *map, const struct rnbd_srv_grant *grant)
 {
+	blk_mode_t mode = BLK_OPEN_READ;
+	void *holder = NULL;
 	int err;
 
 	/* All writers claim the device as one holder, which keeps local users out. */
-	if (map->mode == RNBD_ACCESS_RO)
-		map->handle = bdev_file_open_by_path(grant->path, BLK_OPEN_READ, NULL, NULL);
-	else
-		map->handle = bdev_file_open_by_path(grant->path, BLK_OPEN_READ | BLK_OPEN_WRITE,
-						     &rnbd_srv_devs, NULL);
+	if (map->mode != RNBD_ACCESS_RO) {
+		mode |= BLK_OPEN_WRITE;
+		holder = &rnbd_srv_devs;
+	}
+	/* This is a kernel thread, which has no root filesystem of its own. */
+	scoped_with_init_fs()
+		map->handle = bdev_file_open_by_path(grant->path, mode, holder, NULL);
 	err = PTR_ERR_OR_ZERO(map->handle);
 	if (grant->exported && (err == -ENOENT || err == -ENXIO))
 		return -ENOMEDIUM;
@@ -277,7 +282,7 @@ static struct rnbd_srv_map *rnbd_srv_map_create(struct rnbd_srv_sess *sess, cons
 
 	if (!map)
 		return ERR_PTR(-ENOMEM);
-	grants = kvmalloc_array(2, sizeof(*grants), GFP_KERNEL);
+	grants = kvmalloc_objs(*grants, 2);
 	if (grants) {
 		do {
 			err = rnbd_srv_map_attach(map, grants);

@@ -251,7 +251,7 @@ static int rnbd_srv_rdma_ev(void *priv, struct rtrs_srv_op *op, const struct bio
 
 static int rnbd_srv_sess_create(struct rtrs_srv_sess *rtrs)
 {
-	struct rnbd_srv_sess *sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	struct rnbd_srv_sess *sess = kzalloc_obj(*sess);
 	int err;
 
 	if (!sess)
@@ -318,7 +318,7 @@ static int __init rnbd_srv_listen(void)
 	struct sockaddr_storage *addrs;
 	int i, err = 0;
 
-	addrs = kcalloc(RNBD_SRV_LISTEN_MAX, sizeof(*addrs), GFP_KERNEL);
+	addrs = kzalloc_objs(*addrs, RNBD_SRV_LISTEN_MAX);
 	if (!addrs)
 		return -ENOMEM;
 	for (i = 0; i < nr_listen_addrs && !err; i++)

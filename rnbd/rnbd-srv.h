@@ -6,13 +6,13 @@
 #ifndef RNBD_SRV_H
 #define RNBD_SRV_H
 
+#include <linux/blkdev.h>
 #include <linux/completion.h>
 #include <linux/kobject.h>
 #include <linux/percpu-refcount.h>
 #include <linux/ratelimit.h>
 #include <linux/xarray.h>
 
-#include "rnbd-compat.h"
 #include "rnbd-export-options.h"
 #include "rtrs-srv.h"
 
@@ -91,7 +91,7 @@ struct rnbd_srv_map {
 	struct block_device *bdev;
 	enum rnbd_access_mode mode;
 	u32 id;
-	struct rnbd_bdev_handle *handle;
+	struct file *handle;
 	struct rnbd_srv_sess *sess;
 	struct rnbd_srv_dev *dev;
 	struct list_head sess_node;

@@ -21,8 +21,8 @@ TRACE_EVENT(rnbd_clt_disk_state,
 			     __string(state, rnbd_clt_state_name(disk->state))),
 	    TP_fast_assign(__entry->index = disk->index;
 			   __entry->device_id = disk->device_id;
-			   rnbd_assign_str(mapping, disk->link_name);
-			   rnbd_assign_str(state, rnbd_clt_state_name(disk->state));),
+			   __assign_str(mapping);
+			   __assign_str(state);),
 	    TP_printk("disk=rnbd%d mapping=%s device_id=%u state=%s", __entry->index,
 		      __get_str(mapping), __entry->device_id, __get_str(state))
 );

@@ -18,7 +18,7 @@ DECLARE_EVENT_CLASS(rnbd_srv_session,
 		    TP_STRUCT__entry(__field(int, qdepth)
 				     __string(sessname, sess->name)),
 		    TP_fast_assign(__entry->qdepth = rtrs_srv_get_queue_depth(sess->rtrs);
-				   rnbd_assign_str(sessname, sess->name);),
+				   __assign_str(sessname);),
 		    TP_printk("sessname=%s qdepth=%d", __get_str(sessname), __entry->qdepth)
 );
 
@@ -42,7 +42,7 @@ TRACE_EVENT(process_rdma,
 			     __field(u32, bi_size)
 			     __field(u32, datalen)
 			     __field(u32, usrlen)),
-	    TP_fast_assign(rnbd_assign_str(sessname, sess->name);
+	    TP_fast_assign(__assign_str(sessname);
 			   __entry->dir = req->op->dir;
 			   __entry->ver = sess->version;
 			   __entry->ioprio = io->prio;
@@ -68,7 +68,7 @@ TRACE_EVENT(process_msg_sess_info,
 	    TP_fast_assign(__entry->proto_ver = sess->version;
 			   __entry->clt_ver = msg->ver;
 			   __entry->srv_ver = RNBD_PROTO_VER;
-			   rnbd_assign_str(sessname, sess->name);),
+			   __assign_str(sessname);),
 	    TP_printk("sessname=%s proto_ver=%u clt_ver=%u srv_ver=%u", __get_str(sessname),
 		      __entry->proto_ver, __entry->clt_ver, __entry->srv_ver)
 );
@@ -80,8 +80,8 @@ TRACE_EVENT(process_msg_open,
 			     __string(sessname, sess->name)
 			     __string(dev_name, msg->dev_name)),
 	    TP_fast_assign(__entry->access_mode = msg->access_mode;
-			   rnbd_assign_str(sessname, sess->name);
-			   rnbd_assign_str(dev_name, msg->dev_name);),
+			   __assign_str(sessname);
+			   __assign_str(dev_name);),
 	    TP_printk("sessname=%s dev_name=%s access_mode=%u", __get_str(sessname),
 		      __get_str(dev_name), __entry->access_mode)
 );
@@ -92,7 +92,7 @@ TRACE_EVENT(process_msg_close,
 	    TP_STRUCT__entry(__field(u32, device_id)
 			     __string(sessname, sess->name)),
 	    TP_fast_assign(__entry->device_id = device_id;
-			   rnbd_assign_str(sessname, sess->name);),
+			   __assign_str(sessname);),
 	    TP_printk("sessname=%s device_id=%u", __get_str(sessname), __entry->device_id)
 );
 

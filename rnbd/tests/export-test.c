@@ -2,8 +2,8 @@
 /*
  * The options of an export, and whom its allow list admits.
  */
-#include "rnbd/rnbd-export-options.h"
-#include "rtrs-kunit.h"
+#include "rnbd-export-options.h"
+#include "tests/kunit/rtrs-kunit.h"
 
 #define GOOD	"name=vm1 device=/dev/sda allow=any "
 

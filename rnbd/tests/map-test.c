@@ -2,8 +2,8 @@
 /*
  * The options of map_device.
  */
-#include "rnbd/rnbd-map-options.h"
-#include "rtrs-kunit.h"
+#include "rnbd-map-options.h"
+#include "tests/kunit/rtrs-kunit.h"
 
 #define GOOD	"sessname=s device_path=vm1 "
 

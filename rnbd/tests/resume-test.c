@@ -2,8 +2,8 @@
 /*
  * Whether IO may resume on the disk that a server has reopened.
  */
-#include "rnbd/rnbd-resume.h"
-#include "rtrs-kunit.h"
+#include "rnbd-resume.h"
+#include "tests/kunit/rtrs-kunit.h"
 
 enum circumstance {
 	/* Of the disk and the client before the outage */

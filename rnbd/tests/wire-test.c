@@ -4,8 +4,8 @@
  */
 #include <linux/log2.h>
 
-#include "rnbd/rnbd-wire.h"
-#include "rtrs-kunit.h"
+#include "rnbd-wire.h"
+#include "tests/kunit/rtrs-kunit.h"
 
 /* An IO message in a request of that direction and length, and its outcome. */
 struct io_row {

@@ -18,7 +18,7 @@ expect_authenticated() {
 	expect_file clt "$(path_dir clt "$1")/features" 'ext auth'
 }
 
-testcase auth-required on=6.12,6.1
+testcase auth-required on=latest,6.12,6.1
 case_auth_required() {
 	load require_auth=Y sess_queue_depth=12
 	ram_disk disk0 8
@@ -59,7 +59,7 @@ reconnect_both() {
 	await_io "$disk"
 }
 
-testcase auth-new-secret on=6.12 long=debug
+testcase auth-new-secret on=latest long=debug
 case_auth_new_secret() {
 	local new=the-new-secret-of-alice
 

@@ -23,7 +23,7 @@ write_block() {
 	clt "dd if=/dev/zero of=/dev/$1 bs=4k count=1 oflag=direct status=none"
 }
 
-testcase exports-options on=6.12 long=debug
+testcase exports-options on=latest long=debug
 case_exports_options() {
 	local good='name=new device=/dev/disk0 allow=any' long many
 
@@ -60,7 +60,7 @@ case_exports_options() {
 	expect_file srv $SERVER_CTL/exports_required 1
 }
 
-testcase exports-access on=6.12 long=6.1
+testcase exports-access on=latest long=6.1
 case_exports_access() {
 	local disk link1
 
@@ -91,7 +91,7 @@ case_exports_access() {
 	write_block "$disk"
 }
 
-testcase exports-withdrawal on=6.12 long=debug
+testcase exports-withdrawal on=latest long=debug
 case_exports_withdrawal() {
 	local disk change remap
 
@@ -131,7 +131,7 @@ case_exports_withdrawal() {
 	srv rm /dev/alias
 }
 
-testcase exports-server-claims on=6.12,6.1
+testcase exports-server-claims on=latest,6.12,6.1
 case_exports_server_claims() {
 	local disk
 

@@ -15,7 +15,7 @@ write_through_both_paths() {
 	stamp srv check /dev/disk0 "$1" 64 1
 }
 
-testcase failover-silent-link on=6.12 long=6.1
+testcase failover-silent-link on=latest long=6.1
 case_failover_silent_link() {
 	local disk direction block=1024
 
@@ -150,7 +150,7 @@ case_failover_lost_credits() {
 	expect_match "$(clt nft list table inet credits)" 'counter packets [1-9]' 'what was dropped'
 }
 
-testcase failover-hundred-times on= long=6.12
+testcase failover-hundred-times on= long=latest
 case_failover_hundred_times() {
 	local disk taken_over
 

@@ -82,7 +82,7 @@ stuck_write() {
 	overtake write 1 drop_silently
 }
 
-testcase fence-stuck-write on=6.12,6.1 long=debug run=stuck_write
+testcase fence-stuck-write on=latest,6.12,6.1 long=debug run=stuck_write
 testcase fence-mainline-client run='stuck_write "" mainline'
 
 # The client holds overlapping writes until the server has let go of the path,
@@ -119,7 +119,7 @@ has_reconnected() {
 }
 
 # With no path left, the block driver sends the write again in another slot.
-testcase fence-outage on=6.12 long=debug
+testcase fence-outage on=latest long=debug
 case_fence_outage() {
 	local disk region
 
@@ -160,7 +160,7 @@ drop_busy_path() {
 	path_control clt "$(busy_link)" reconnect
 }
 
-testcase fence-timeouts on=6.12 long=debug
+testcase fence-timeouts on=latest long=debug
 case_fence_timeouts() {
 	local disk
 
@@ -206,7 +206,7 @@ holds_at_least() {
 }
 
 testcase fence-stuck-read run=stuck_read
-testcase fence-stuck-read-mainline-client on= long=6.12 run='stuck_read "" mainline'
+testcase fence-stuck-read-mainline-client on= long=latest run='stuck_read "" mainline'
 
 # Soft-RoCE cannot destroy a queue pair that has packets queued, unless netem's
 # delay has disowned them.

@@ -43,11 +43,11 @@ other_operations() {
 	unmap "$disk"
 }
 
-testcase interop-mainline-server on=6.12,6.1 run='interop ours mainline always_invalidate=Y'
+testcase interop-mainline-server on=latest,6.12,6.1 run='interop ours mainline always_invalidate=Y'
 testcase interop-mainline-server-fixed-keys run='interop ours mainline always_invalidate=N'
-testcase interop-mainline-client on=6.12,6.1 run='interop mainline ours always_invalidate=Y'
+testcase interop-mainline-client on=latest,6.12,6.1 run='interop mainline ours always_invalidate=Y'
 testcase interop-mainline-client-fixed-keys run='interop mainline ours always_invalidate=N'
 
 testcase interop-mainline-rnbd limit=300 run='interop hybrid hybrid'
-testcase interop-mainline-rnbd-client on= long=6.12 limit=300 run='interop hybrid ours'
-testcase interop-mainline-rnbd-server on= long=6.12 limit=300 run='interop ours hybrid'
+testcase interop-mainline-rnbd-client on= long=latest limit=300 run='interop hybrid ours'
+testcase interop-mainline-rnbd-server on= long=latest limit=300 run='interop ours hybrid'

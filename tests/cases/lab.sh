@@ -3,7 +3,7 @@
 #
 # The lab itself: its faults must bite, and its checks must be able to fail.
 
-testcase lab-commands on= long=6.12
+testcase lab-commands on= long=latest
 case_lab_commands() {
 	local status=0 sleeper
 
@@ -24,7 +24,7 @@ reaches_server() {
 	clt busybox ping -c 1 -W 1 "$(address srv "$@")" >/dev/null
 }
 
-testcase lab-links on= long=6.12
+testcase lab-links on= long=latest
 case_lab_links() {
 	local direction
 
@@ -41,7 +41,7 @@ case_lab_links() {
 	wait_until 10 reaches_server 2
 }
 
-testcase lab-power on= long=6.12
+testcase lab-power on= long=latest
 case_lab_power() {
 	pause_guest srv
 	expect_failure '' reaches_server 1

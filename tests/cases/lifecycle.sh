@@ -68,7 +68,7 @@ case_repeated_map() {
 }
 
 # Each end in turn goes first, with a disk still mapped.
-testcase repeated-reload on=6.12,6.1 long=debug
+testcase repeated-reload on=latest,6.12,6.1 long=debug
 case_repeated_reload() {
 	local order disk
 

@@ -32,7 +32,7 @@ try_limit() {
 	done
 }
 
-testcase limits on=6.12 long=debug
+testcase limits on=latest long=debug
 case_limits() {
 	start_bystander
 	clt "for host in 3 4 5 6; do ip address add 10.0.1.\$host/24 dev link1; done"

@@ -3,6 +3,9 @@
 #
 # Static checks. tests/lint runs them on single files too.
 
-for check in checkpatch kernel-doc shell python build-6.12 build-6.1; do
+for check in checkpatch kernel-doc shell python build-latest; do
 	testcase "lint-$check" on=host run="tests/lint --$check"
+done
+for check in build-6.12 build-6.1; do
+	testcase "lint-$check" on= long=host run="tests/lint --$check"
 done

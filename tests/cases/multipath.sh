@@ -108,7 +108,7 @@ case_multipath_link_cut() {
 	expect_that "$first >= 290" 'requests on the path that came back'
 }
 
-testcase multipath-controls-under-io on=6.12 long=6.1
+testcase multipath-controls-under-io on=latest long=6.1
 case_multipath_controls_under_io() {
 	local link
 

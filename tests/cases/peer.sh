@@ -5,7 +5,7 @@
 
 . "$LAB/peer.sh"
 
-testcase peer-handshakes on=6.12 long=debug limit=400
+testcase peer-handshakes on=latest long=debug limit=400
 case_peer_handshakes() {
 	start_bystander
 	give_secrets srv
@@ -13,7 +13,7 @@ case_peer_handshakes() {
 	stop_bystander
 }
 
-testcase peer-requests on=6.12 long=debug limit=400
+testcase peer-requests on=latest long=debug limit=400
 case_peer_requests() {
 	start_bystander
 	give_secrets srv
@@ -32,7 +32,7 @@ case_peer_fixed_keys() {
 	stop_bystander
 }
 
-testcase peer-as-server on=6.12 long=debug limit=400
+testcase peer-as-server on=latest long=debug limit=400
 case_peer_as_server() {
 	local mute stalled
 

@@ -40,7 +40,7 @@ server_is_bare() {
 
 # Groups 100 and 120 are paths of a live session, whose link heals. Group 140 are
 # new sessions, whose clients are never heard of again.
-testcase reconnect-cut-handshake on= long=6.12
+testcase reconnect-cut-handshake on= long=latest
 case_reconnect_cut_handshake() {
 	local disk paths mappers
 
@@ -108,7 +108,7 @@ case_reconnect_eviction() {
 	expect_working "$disk"
 }
 
-testcase reconnect-random-faults on= long=6.12,debug
+testcase reconnect-random-faults on= long=latest,debug
 case_reconnect_random_faults() {
 	random_faults "${SEED:-$RANDOM}" $((SLOW > 1 ? 12 : 25))
 }
@@ -224,7 +224,7 @@ unnoticed_restart() {
 }
 
 testcase reconnect-unnoticed-restart run='unnoticed_restart ours'
-testcase reconnect-unnoticed-restart-mainline-server on= long=6.12 run='unnoticed_restart mainline'
+testcase reconnect-unnoticed-restart-mainline-server on= long=latest run='unnoticed_restart mainline'
 
 # Requests of 128 KiB are waiting each time that the server returns.
 testcase reconnect-other-limits
@@ -245,7 +245,7 @@ case_reconnect_other_limits() {
 	stop_load "$disk"
 }
 
-testcase reconnect-late-devices on=6.12 long=debug
+testcase reconnect-late-devices on=latest long=debug
 case_reconnect_late_devices() {
 	local disk side
 

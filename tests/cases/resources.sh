@@ -85,7 +85,7 @@ case_resources_server_budget() {
 }
 
 # A mainline client needs 64 MiB for each path, in contiguous pieces of 128 KiB.
-testcase resources-full-server on= long=6.12
+testcase resources-full-server on= long=latest
 case_resources_full_server() {
 	local disk
 
@@ -115,7 +115,7 @@ has_dirtied() {
 
 # No memory is free: the writer has dirtied all that it may, and the rest is clean
 # cache. Connecting has to reclaim the one, and must not wait for the other.
-testcase resources-dirty-client on= long=6.12
+testcase resources-dirty-client on= long=latest
 case_resources_dirty_client() {
 	local disk writer
 

@@ -85,7 +85,7 @@ without_share() {
 }
 
 testcase memory-borrowed run='without_share ours'
-testcase memory-borrowed-mainline-client on= long=6.12 run='without_share mainline'
+testcase memory-borrowed-mainline-client on= long=latest run='without_share mainline'
 
 # Has the kernel run all shrinkers. True once the server's has given pages back.
 shrinker_has_freed() {

@@ -35,7 +35,7 @@ map_disturbed() {
 	sleep "0.$((RANDOM % 5))"
 }
 
-testcase teardown-races on=6.12 long=debug
+testcase teardown-races on=latest long=debug
 case_teardown_races() {
 	local disk disturbers=() job
 
@@ -71,7 +71,7 @@ kill_after() {
 	LIMIT=$PROMPTLY clt "echo '$3' >$2 & sleep $1; kill -KILL \$! || true; wait" 2>/dev/null
 }
 
-testcase teardown-killed-writer on=6.12 long=debug
+testcase teardown-killed-writer on=latest long=debug
 case_teardown_killed_writer() {
 	local disk delay request
 

@@ -4,7 +4,6 @@ ccflags-y += -I$(src)/../..
 
 rtrs-kunit-y := main.o addr-test.o sizing-test.o wire-test.o wire-request-test.o
 rtrs-kunit-y += clt-state-test.o policy-test.o slots-test.o srv-state-test.o
-rtrs-kunit-y += rnbd-export-test.o rnbd-map-test.o rnbd-resume-test.o rnbd-wire-test.o
 rtrs-kunit-y += api-fixture.o api-request-test.o api-session-test.o
 
 obj-$(CONFIG_INFINIBAND_RTRS_KUNIT_TEST) += rtrs-kunit.o

@@ -104,7 +104,7 @@ static void hand_over(struct kunit *test, struct rtrs_clt_sess *sess, struct rtr
 	struct waiter waiter = { .sess = sess };
 
 	INIT_WORK_ONSTACK(&waiter.work, wait_for_permit);
-	queue_work(system_unbound_wq, &waiter.work);
+	queue_work(system_dfl_wq, &waiter.work);
 	msleep(100);
 	KUNIT_EXPECT_NULL(test, READ_ONCE(waiter.permit));
 	rtrs_clt_put_permit(sess, permit);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The module that holds the suites, and the input that they draw on.
+ * The module that holds the suites, and the input that they and RNBD's draw on.
  */
 #include <linux/module.h>
 #include <linux/prandom.h>
@@ -19,11 +19,13 @@ int rtrs_test_seed(struct kunit *test)
 	prandom_seed_state(&rtrs_test_state, seed);
 	return 0;
 }
+EXPORT_SYMBOL_GPL(rtrs_test_seed);
 
 u32 rtrs_test_below(u32 limit)
 {
 	return reciprocal_scale(prandom_u32_state(&rtrs_test_state), limit);
 }
+EXPORT_SYMBOL_GPL(rtrs_test_below);
 
 /* Mostly a value that is at, beside or below @edge, where checks go wrong. */
 u32 rtrs_test_near(u32 edge)
@@ -40,11 +42,13 @@ u32 rtrs_test_near(u32 edge)
 		return rtrs_test_below(edge);
 	}
 }
+EXPORT_SYMBOL_GPL(rtrs_test_near);
 
 void rtrs_test_fill(void *buf, size_t len)
 {
 	prandom_bytes_state(&rtrs_test_state, buf, len);
 }
+EXPORT_SYMBOL_GPL(rtrs_test_fill);
 
 /* For parsers that work in place. It lasts until the test ends. */
 char *rtrs_test_copy(struct kunit *test, const char *text)
@@ -55,6 +59,7 @@ char *rtrs_test_copy(struct kunit *test, const char *text)
 	KUNIT_ASSERT_NOT_NULL(test, copy);
 	return memcpy(copy, text, size);
 }
+EXPORT_SYMBOL_GPL(rtrs_test_copy);
 
-MODULE_DESCRIPTION("KUnit tests for RTRS and RNBD");
+MODULE_DESCRIPTION("KUnit tests for RTRS");
 MODULE_LICENSE("GPL");

@@ -149,7 +149,7 @@ static void slots_one_among_many_cpus(struct kunit *test)
 	for (i = 0; i < TAKERS; i++) {
 		takers[i] = (struct taker){ .slots = slots, .turns = &turns };
 		INIT_WORK(&takers[i].work, take_turns);
-		queue_work(system_unbound_wq, &takers[i].work);
+		queue_work(system_dfl_wq, &takers[i].work);
 	}
 	while (i--)
 		flush_work(&takers[i].work);

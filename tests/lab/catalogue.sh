@@ -10,7 +10,7 @@
 
 # testcase NAME [OPTION...]: how a file in tests/cases/ declares a case.
 testcase() {
-	local name=$1 command=case_${1//-/_} kernels=6.12 limit='' shape='' flags='' first=first
+	local name=$1 command=case_${1//-/_} kernels=latest limit='' shape='' flags='' first=first
 	local long='' option kernel
 
 	for option in "${@:2}"; do

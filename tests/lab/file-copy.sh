@@ -6,7 +6,7 @@
 
 # A few thousand real files that every lab has: Debian's driver modules.
 sample_files() {
-	echo "$(kernel_dir 6.12)"/lib/modules/*/kernel/drivers
+	echo "$(kernel_dir latest)"/lib/modules/*/kernel/drivers
 }
 
 # pack_files DIR TO: makes TO/files.tar, which the steps below expect in $SHARE,

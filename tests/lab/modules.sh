@@ -10,10 +10,11 @@
 
 # Guests get stripped modules, and debug information is slow to make.
 NO_DEBUG_INFO=(CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES=)
+WITH_KUNIT=(CONFIG_INFINIBAND_RTRS_KUNIT_TEST=m CONFIG_BLK_DEV_RNBD_KUNIT_TEST=m)
 
 # kbuild KERNEL DIR ARGUMENT...: build the external modules in DIR.
 kbuild() {
-	make -s -C "$(kernel_dir "$1")/build" M="$2" -j"$(nproc)" "${NO_DEBUG_INFO[@]}" "${@:3}"
+	for_kernel "$1" make -s -C "$(kernel_dir "$1")/build" M="$2" -j"$(nproc)" "${NO_DEBUG_INFO[@]}" "${@:3}"
 }
 
 # work_dir KERNEL PURPOSE: where $SRC is built for that kernel.
@@ -26,7 +27,7 @@ copy_sources() {
 }
 
 mainline_source() {
-	echo "$(source_dir "${1/debug/6.12}")/mainline"
+	echo "$(source_dir "$1")/mainline"
 }
 
 # kbuild_mainline KERNEL DIR HEADERS ARGUMENT...
@@ -53,13 +54,15 @@ build_mainline() {
 	cp "$dir"/*/*.ko "$2"
 }
 
+# The debug kernel also gets the modules with the unit tests.
 build_ours() {
-	local dir
+	local dir tests=()
 
 	dir=$(work_dir "$1" ours)
 	copy_sources "$dir"
-	quietly "$dir.log" kbuild "$1" "$dir" modules
-	cp "$dir"/*.ko "$dir"/rnbd/*.ko "$2"
+	[[ $1 != debug ]] || tests=("${WITH_KUNIT[@]}")
+	quietly "$dir.log" kbuild "$1" "$dir" "${tests[@]}" modules
+	find "$dir" -path "$dir/tests/modules" -prune -o -name '*.ko' -exec cp -t "$2" {} +
 }
 
 build_hybrid() {
@@ -81,8 +84,7 @@ build_test_module() {
 	dir=$(work_dir "$1" ours)
 	copy_sources "$dir"
 	[[ ! -e $dir/Module.symvers ]] || symbols=$dir/Module.symvers
-	quietly "$dir.log" kbuild "$1" "$dir/${2%/*}" KBUILD_EXTRA_SYMBOLS="$symbols" \
-		CONFIG_INFINIBAND_RTRS_KUNIT_TEST=m "${2##*/}.ko"
+	quietly "$dir.log" kbuild "$1" "$dir/${2%/*}" KBUILD_EXTRA_SYMBOLS="$symbols" "${2##*/}.ko"
 	strip --strip-debug -o "$3" "$dir/$2.ko"
 }
 

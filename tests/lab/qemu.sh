@@ -8,7 +8,7 @@
 parse_shape() {
 	local option
 
-	KERNEL=6.12 GUESTS=pair CPUS=${RTRS_CPUS:-2} MEMORY='' ICOUNT='' EXCLUSIVE='' APPEND=''
+	KERNEL=latest GUESTS=pair CPUS=${RTRS_CPUS:-2} MEMORY='' ICOUNT='' EXCLUSIVE='' APPEND=''
 	for option; do
 		case $option in
 		on=*) KERNEL=${option#*=} ;;
@@ -73,7 +73,7 @@ probe_kvm() {
 
 # Prints "kvm" or "tcg".
 accelerator() {
-	[[ ${RTRS_ACCEL:-} ]] || cached "$CACHE/accelerator" probe_kvm "$(kernel_image 6.12)"
+	[[ ${RTRS_ACCEL:-} ]] || cached "$CACHE/accelerator" probe_kvm "$(kernel_image latest)"
 	echo "${RTRS_ACCEL:-$(<"$CACHE/accelerator/name")}"
 }
 

@@ -5,3 +5,5 @@
 ccflags-y += -I$(src)/../..
 
 obj-m += $(patsubst %.c,%.o,$(filter-out %.mod.c,$(notdir $(wildcard $(src)/*.c))))
+
+include $(src)/../../compat/Makefile

@@ -74,7 +74,7 @@ static int example_link_ev(struct rtrs_srv_sess *rtrs, enum rtrs_srv_link_ev ev,
 		return 0;
 	}
 
-	sess = kzalloc(sizeof(*sess), GFP_KERNEL);
+	sess = kzalloc_obj(*sess);
 	if (!sess)
 		return -ENOMEM;
 	mutex_init(&sess->lock);

@@ -11,7 +11,6 @@
 #include <linux/highmem.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
-#include <linux/version.h>
 #include <linux/vmalloc.h>
 
 #define DISK_BYTES	SZ_8M
@@ -97,7 +96,7 @@ static const struct block_device_operations test_disk_ops = {
 	.submit_bio = test_disk_submit_bio,
 };
 
-#if KERNEL_VERSION(6, 11, 0) <= LINUX_VERSION_CODE
+#ifdef HAVE_QUEUE_LIMITS_FEATURES
 static struct gendisk *test_disk_alloc(void)
 {
 	struct queue_limits limits = {
