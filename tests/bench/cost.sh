@@ -9,12 +9,11 @@ compile_profiler() {
 }
 
 # start_counting_guest OPTION...: an adapter computes its packets' CRC for free,
-# so give Soft-RoCE the cheapest way to.
+# so give the CPU the instructions with which Soft-RoCE does that most cheaply.
 start_counting_guest() {
 	local QEMU_SRV=("${QEMU_SRV[@]}" -cpu 'qemu64,+rdrand,+ssse3,+sse4.1,+pclmulqdq')
 
 	start_guests icount "$@"
-	srv 'modprobe crc32-pclmul; guest renew_rdma_devices'
 }
 
 start_profiled_guest() {
