@@ -2,7 +2,7 @@
 /*
  * The options of an export, and whom its allow list admits.
  */
-#include "rnbd-export-options.h"
+#include "server/export-options.h"
 #include "tests/kunit/rtrs-kunit.h"
 
 #define GOOD	"name=vm1 device=/dev/sda allow=any "

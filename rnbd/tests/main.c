@@ -5,4 +5,5 @@
 #include <linux/module.h>
 
 MODULE_DESCRIPTION("KUnit tests for RNBD");
+MODULE_IMPORT_NS("EXPORTED_FOR_KUNIT_TESTING");
 MODULE_LICENSE("GPL");

@@ -2,7 +2,7 @@
 /*
  * The options of map_device.
  */
-#include "rnbd-map-options.h"
+#include "client/map-options.h"
 #include "tests/kunit/rtrs-kunit.h"
 
 #define GOOD	"sessname=s device_path=vm1 "

@@ -4,7 +4,8 @@
  */
 #include <linux/log2.h>
 
-#include "rnbd-wire.h"
+#include "client/wire.h"
+#include "server/wire.h"
 #include "tests/kunit/rtrs-kunit.h"
 
 /* An IO message in a request of that direction and length, and its outcome. */

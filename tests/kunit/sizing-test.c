@@ -3,7 +3,7 @@
  * Queue sizes for adapters that are tighter than Soft-RoCE.
  */
 #include "rtrs-kunit.h"
-#include "rtrs-sizing.h"
+#include "core/sizing.h"
 
 struct adapter {
 	const char *name;

@@ -3,7 +3,7 @@
  * The checks that stand between a peer's request or reply and our memory.
  */
 #include "rtrs-kunit.h"
-#include "rtrs-wire.h"
+#include "core/wire.h"
 
 #define CHUNK	SZ_8K
 #define ADDR	0x1122334455667788ULL

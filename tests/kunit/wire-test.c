@@ -4,7 +4,7 @@
  * those of Documentation/protocol.rst, not the header's own constants.
  */
 #include "rtrs-kunit.h"
-#include "rtrs-wire.h"
+#include "core/wire.h"
 
 #define FIELD(type, member, at)	{ #type "." #member, offsetof(struct type, member), at }
 #define SIZE(type, bytes)	{ #type, sizeof(struct type), bytes }

@@ -9,7 +9,8 @@
 #include <linux/cred.h>
 #include <linux/key.h>
 
-#include "rtrs-pri.h"
+#include "rtrs.h"
+#include "auth.h"
 
 #define RTRS_SECRET_MIN		16
 #define RTRS_SECRET_MAX		256

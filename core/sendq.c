@@ -6,7 +6,8 @@
  * Posting never fails for the caller. A failure breaks the connection, and its
  * teardown deals with whatever was sent or about to be.
  */
-#include "rtrs-pri.h"
+#include "fault.h"
+#include "sendq.h"
 
 static u32 *rtrs_sq_mark(struct rtrs_con *con, u32 index)
 {

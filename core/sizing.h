@@ -2,8 +2,8 @@
 /*
  * Queue and request sizes, derived from a device's attributes alone.
  */
-#ifndef RTRS_SIZING_H
-#define RTRS_SIZING_H
+#ifndef RTRS_CORE_SIZING_H
+#define RTRS_CORE_SIZING_H
 
 #include <rdma/ib_verbs.h>
 
@@ -81,4 +81,4 @@ static inline u32 rtrs_bufs_per_key(const struct ib_device_attr *attr,
 	       (buf_size / RTRS_MR_PAGE);
 }
 
-#endif /* RTRS_SIZING_H */
+#endif /* RTRS_CORE_SIZING_H */

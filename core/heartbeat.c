@@ -3,7 +3,10 @@
  * Heartbeats prove that the peer's software is alive. Any message does that as
  * well, so they are sent only on a quiet path.
  */
-#include "rtrs-pri.h"
+#include "heartbeat.h"
+#include "path.h"
+#include "sendq.h"
+#include "wire.h"
 
 void rtrs_hb_send(struct rtrs_hb *hb)
 {

@@ -6,7 +6,8 @@
  */
 #include <rdma/ib_cache.h>
 
-#include "rtrs-pri.h"
+#include "conn.h"
+#include "port.h"
 
 static BLOCKING_NOTIFIER_HEAD(rtrs_port_chain);
 static struct ib_client rtrs_port_client;

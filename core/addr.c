@@ -6,8 +6,11 @@
 #include <linux/inet.h>
 #include <net/ipv6.h>
 #include <net/net_namespace.h>
+#include <rdma/ib.h>
+#include <rdma/rdma_cm.h>
 
-#include "rtrs-pri.h"
+#include "rtrs.h"
+#include "addr.h"
 
 /* An address with its prefix and the name of an interface. */
 #define RTRS_ADDR_TEXT_SIZE	(RTRS_ADDR_STR_SIZE + IFNAMSIZ)

@@ -7,6 +7,8 @@
 #include <linux/percpu.h>
 
 #include "rtrs-pri.h"
+#include "path.h"
+#include "wire.h"
 
 /* A read-only file that shows element @index of something. */
 struct rtrs_indexed_attr {

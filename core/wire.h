@@ -4,8 +4,8 @@
  * validators. They are pure, so that they can be fuzzed in user space, and are
  * only ever given copies that the peer cannot reach (guarantee 5).
  */
-#ifndef RTRS_WIRE_H
-#define RTRS_WIRE_H
+#ifndef RTRS_CORE_WIRE_H
+#define RTRS_CORE_WIRE_H
 
 #include <linux/errno.h>
 #include <linux/log2.h>
@@ -257,81 +257,9 @@ static inline u32 rtrs_request_offset(u32 imm, u32 offset_bits)
 	return imm & ((1U << offset_bits) - 1);
 }
 
-static inline bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size)
-{
-	return queue_depth && queue_depth <= 0xFFFF && chunk_size &&
-	       chunk_size <= 1U << rtrs_offset_bits(queue_depth);
-}
-
 static inline bool rtrs_recon_cnt_after(u16 a, u16 b)
 {
 	return (s16)(a - b) > 0;
-}
-
-/* A refusal's errno; anything that is not one stands for a reset. */
-static inline int rtrs_refusal_errno(__le16 wire)
-{
-	int errno = (s16)le16_to_cpu(wire);
-
-	/* To a client these two say that its attempt goes on, or that it ended it. */
-	if (errno == -EINPROGRESS || errno == -ECANCELED)
-		return -ECONNRESET;
-	return errno < 0 && errno >= -RTRS_MAX_WIRE_ERRNO ? errno : -ECONNRESET;
-}
-
-/* @name need not be terminated within @size bytes. */
-static inline bool rtrs_name_valid(const char *name, size_t size)
-{
-	size_t len = strnlen(name, size), i;
-
-	if (!len || len == size || len > RTRS_NAME_MAX)
-		return false;
-	for (i = 0; i < len; i++) {
-		u8 c = name[i];
-
-		if (c < 0x20 || c == 0x7F || c == '/' || c == '.')
-			return false;
-	}
-	return true;
-}
-
-static inline bool rtrs_identity_valid(const char *identity, size_t size)
-{
-	size_t len = strnlen(identity, size), i;
-
-	if (!len || len == size)
-		return false;
-	for (i = 0; i < len; i++) {
-		char c = identity[i];
-
-		if (!(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') &&
-		    !(c >= '0' && c <= '9') && !strchr("._@-", c))
-			return false;
-	}
-	return true;
-}
-
-static inline bool rtrs_version_ok(__le16 magic, __le16 version)
-{
-	return le16_to_cpu(magic) == RTRS_MAGIC &&
-	       le16_to_cpu(version) >> 8 == RTRS_VERSION >> 8;
-}
-
-/* The announced features that this release knows and can use. */
-static inline u32 rtrs_features(__le16 marker, __le32 wire)
-{
-	u32 features = le32_to_cpu(wire) & (RTRS_FEAT_EXT | RTRS_FEAT_AUTH);
-
-	if (le16_to_cpu(marker) != RTRS_EXT_MARKER || !(features & RTRS_FEAT_EXT))
-		return 0;
-	return features;
-}
-
-static inline bool rtrs_conn_req_valid(const struct rtrs_conn_req *req)
-{
-	return rtrs_version_ok(req->magic, req->version) &&
-	       le16_to_cpu(req->cid_num) <= RTRS_MAX_CONS &&
-	       le16_to_cpu(req->cid) < le16_to_cpu(req->cid_num);
 }
 
 /* What a server promises in its accept. */
@@ -345,76 +273,20 @@ struct rtrs_terms {
 	bool new_rkey;
 };
 
-static inline void rtrs_terms_encode(const struct rtrs_terms *terms,
-				     struct rtrs_conn_rsp *rsp)
-{
-	memset(rsp, 0, sizeof(*rsp));
-	rsp->magic = cpu_to_le16(RTRS_MAGIC);
-	rsp->version = cpu_to_le16(RTRS_VERSION);
-	rsp->queue_depth = cpu_to_le16(terms->queue_depth);
-	rsp->max_io_size = cpu_to_le32(terms->max_io_size);
-	rsp->max_hdr_size = cpu_to_le32(terms->max_hdr_size);
-	rsp->flags = cpu_to_le32(terms->new_rkey ? RTRS_ACCEPT_NEW_RKEY : 0);
-	if (!terms->features)
-		return;
-	rsp->marker = cpu_to_le16(RTRS_EXT_MARKER);
-	rsp->window = cpu_to_le16(terms->window);
-	rsp->features = cpu_to_le32(terms->features);
-	rsp->inline_size = cpu_to_le32(terms->inline_size);
-}
-
-static inline bool rtrs_ext_terms_valid(const struct rtrs_terms *terms)
-{
-	return terms->window && is_power_of_2(terms->inline_size) &&
-	       terms->inline_size >= RTRS_MIN_INLINE_SIZE &&
-	       terms->inline_size <= RTRS_MAX_INLINE_SIZE &&
-	       terms->max_hdr_size <=
-			terms->inline_size - sizeof(struct rtrs_msg_trailer);
-}
-
-static inline bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
-				     struct rtrs_terms *terms)
-{
-	terms->features = rtrs_features(rsp->marker, rsp->features);
-	terms->queue_depth = le16_to_cpu(rsp->queue_depth);
-	terms->max_io_size = le32_to_cpu(rsp->max_io_size);
-	terms->max_hdr_size = le32_to_cpu(rsp->max_hdr_size);
-	terms->inline_size = le32_to_cpu(rsp->inline_size);
-	terms->window = le16_to_cpu(rsp->window);
-	terms->new_rkey = le32_to_cpu(rsp->flags) & RTRS_ACCEPT_NEW_RKEY;
-
-	if (!rtrs_version_ok(rsp->magic, rsp->version) || rsp->errno ||
-	    !terms->queue_depth || terms->max_io_size < 4096 ||
-	    terms->max_hdr_size < 512)
-		return false;
-	if (terms->features)
-		return rtrs_ext_terms_valid(terms);
-	return rtrs_chunks_addressable(terms->queue_depth,
-				       (u64)terms->max_io_size + terms->max_hdr_size);
-}
-
-/* Whether the descriptors are whole chunks, @queue_depth in all. */
-static inline bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
-				       size_t size, u32 queue_depth,
-				       u32 chunk_size)
-{
-	u64 chunks = 0;
-	u32 nr, i;
-
-	if (size < sizeof(*rsp) || le16_to_cpu(rsp->type) != RTRS_MSG_INFO_RSP)
-		return false;
-	nr = le16_to_cpu(rsp->nr_descs);
-	if (nr > (size - sizeof(*rsp)) / sizeof(rsp->descs[0]))
-		return false;
-	for (i = 0; i < nr; i++) {
-		u32 len = le32_to_cpu(rsp->descs[i].len);
-
-		if (!len || len % chunk_size)
-			return false;
-		chunks += len / chunk_size;
-	}
-	return chunks == queue_depth;
-}
+bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size);
+int rtrs_refusal_errno(__le16 wire);
+bool rtrs_name_valid(const char *name, size_t size);
+bool rtrs_identity_valid(const char *identity, size_t size);
+bool rtrs_version_ok(__le16 magic, __le16 version);
+u32 rtrs_features(__le16 marker, __le32 wire);
+bool rtrs_conn_req_valid(const struct rtrs_conn_req *req);
+void rtrs_terms_encode(const struct rtrs_terms *terms,
+		       struct rtrs_conn_rsp *rsp);
+bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
+		       struct rtrs_terms *terms);
+bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
+			 size_t size, u32 queue_depth,
+			 u32 chunk_size);
 
 /* A request of either protocol, as the server understands it. */
 struct rtrs_request {
@@ -511,4 +383,4 @@ static inline u32 rtrs_replies_count(const struct rtrs_msg_replies *msg,
 	return count;
 }
 
-#endif /* RTRS_WIRE_H */
+#endif /* RTRS_CORE_WIRE_H */

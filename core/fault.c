@@ -5,7 +5,7 @@
 #include <linux/debugfs.h>
 #include <linux/fault-inject.h>
 
-#include "rtrs-pri.h"
+#include "fault.h"
 
 static const char * const rtrs_fault_names[RTRS_NR_FAULTS] = {
 	[RTRS_FAULT_POST] = "fail_post",

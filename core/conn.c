@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The life of a connection's queue pair, and handshake buffers.
+ *
+ * A connection ends in this order: rtrs_con_stop(), rtrs_con_drain(),
+ * rtrs_con_destroy_qp(), its completion queue, and last its CM id, which is
+ * what keeps the device from going away.
+ */
+#include <linux/export.h>
+#include <linux/slab.h>
+
+#include "rtrs-pri.h"
+#include "conn.h"
+#include "fault.h"
+#include "path.h"
+#include "sendq.h"
+
+#define RTRS_POLL_BUDGET	64
+#define RTRS_DRAIN_TIMEOUT	(30 * HZ)
+
+void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
+		   const char *detail)
+{
+	struct rtrs_reason reason = { what, detail, err };
+
+	con->ops->fail(con, &reason);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_fail);
+
+/* For a CM event that ends a connection. */
+void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev)
+{
+	switch (ev->event) {
+	case RDMA_CM_EVENT_DISCONNECTED:
+		rtrs_con_fail(con, -ECONNRESET, "disconnected by the peer", NULL);
+		break;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		rtrs_con_fail(con, -ENODEV, "RDMA device removed", NULL);
+		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		rtrs_con_fail(con, -EHOSTUNREACH, "server unreachable",
+			      rdma_event_msg(ev->event));
+		break;
+	default:
+		rtrs_con_fail(con, ev->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+			      "connection manager", rdma_event_msg(ev->event));
+	}
+}
+EXPORT_SYMBOL_GPL(rtrs_con_cm_lost);
+
+/* Handles the events of a connection's queue pair and completion queue. */
+void rtrs_con_async_event(struct ib_event *event, void *context)
+{
+	struct rtrs_con *con = context;
+
+	switch (event->event) {
+	case IB_EVENT_COMM_EST:
+		rdma_notify(con->cm_id, event->event);
+		break;
+	case IB_EVENT_CQ_ERR:
+	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_QP_REQ_ERR:
+	case IB_EVENT_QP_ACCESS_ERR:
+		rtrs_con_fail(con, -EIO, "adapter event", ib_event_msg(event->event));
+		break;
+	default:
+		break;
+	}
+}
+EXPORT_SYMBOL_GPL(rtrs_con_async_event);
+
+/* Every completion handler starts here, and does nothing more on false. */
+bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
+{
+	enum ib_wc_status status = wc->status;
+
+	if (rtrs_should_fail(RTRS_FAULT_COMPLETION))
+		status = IB_WC_GENERAL_ERR;
+	if (likely(status == IB_WC_SUCCESS)) {
+		WRITE_ONCE(con->activity, con->activity + 1);
+		if (wc->opcode & IB_WC_RECV)
+			WRITE_ONCE(con->received, con->received + 1);
+		return true;
+	}
+
+	if (status != IB_WC_WR_FLUSH_ERR)
+		rtrs_count(con->path, RTRS_CNT_FAILED_COMPLETIONS);
+	rtrs_con_fail(con, -ECONNRESET, "failed completion", ib_wc_status_msg(status));
+	return false;
+}
+EXPORT_SYMBOL_GPL(rtrs_wc_ok);
+
+static void rtrs_marker_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	complete(&container_of(wc->wr_cqe, struct rtrs_con, drain_cqe)->marker_done);
+}
+
+void rtrs_con_init(struct rtrs_con *con, const struct rtrs_con_ops *ops,
+		   struct rtrs_path *path, u16 cid)
+{
+	spin_lock_init(&con->lock);
+	spin_lock_init(&con->poll_lock);
+	init_completion(&con->marker_done);
+	con->recv_tail = &con->recv_head;
+	con->send_cqe.done = rtrs_sq_done;
+	con->drain_cqe.done = rtrs_marker_done;
+	con->ops = ops;
+	con->path = path;
+	con->cid = cid;
+}
+EXPORT_SYMBOL_GPL(rtrs_con_init);
+
+static int rtrs_con_try_qp(struct rtrs_con *con, struct ib_pd *pd, u32 max_inline)
+{
+	struct ib_qp_init_attr attr = {
+		.event_handler = rtrs_con_async_event,
+		.qp_context = con,
+		.send_cq = con->cq,
+		.recv_cq = con->cq,
+		.cap.max_send_wr = con->size.sq + 1,
+		.cap.max_recv_wr = con->size.rq + 1,
+		.cap.max_send_sge = con->size.sge,
+		.cap.max_recv_sge = 1,
+		.cap.max_inline_data = max_inline,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	int err = rdma_create_qp(con->cm_id, pd, &attr);
+
+	if (err)
+		return err;
+	con->qp = con->cm_id->qp;
+	con->max_inline = min(attr.cap.max_inline_data, max_inline);
+	return 0;
+}
+
+/*
+ * The caller has set the id, the size and the completion queue, and calls
+ * rtrs_con_destroy_qp() even after a failure.
+ */
+int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
+{
+	int node = ibdev_to_node(pd->device);
+
+	con->dev = pd->device;
+	con->lkey = pd->local_dma_lkey;
+	con->marks = kcalloc_node(roundup_pow_of_two(con->size.sq),
+				  sizeof(*con->marks), GFP_KERNEL, node);
+	con->staged = kcalloc_node(RTRS_SQ_BATCH, sizeof(*con->staged),
+				   GFP_KERNEL, node);
+	if (!con->marks || !con->staged)
+		return -ENOMEM;
+
+	rdma_set_min_rnr_timer(con->cm_id, RTRS_MIN_RNR_TIMER);
+	/* No attribute tells whether a device sends inline; it has to be tried. */
+	if (!rtrs_con_try_qp(con, pd, RTRS_WANTED_INLINE))
+		return 0;
+	return rtrs_con_try_qp(con, pd, 0);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_create_qp);
+
+void rtrs_con_destroy_qp(struct rtrs_con *con)
+{
+	if (con->qp)
+		rdma_destroy_qp(con->cm_id);
+	kfree(con->staged);
+	kfree(con->marks);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_destroy_qp);
+
+/*
+ * Disconnects and starts the drain. Unlike ib_drain_qp() it does not wait, so
+ * all connections of a path drain together, and polled ones without a pause.
+ */
+void rtrs_con_stop(struct rtrs_con *con)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_rdma_wr send = {
+		.wr.wr_cqe = &con->drain_cqe,
+		.wr.opcode = IB_WR_RDMA_WRITE,
+		.wr.send_flags = IB_SEND_SIGNALED,
+	};
+	struct ib_recv_wr recv = { .wr_cqe = &con->drain_cqe };
+
+	spin_lock_irq(&con->lock);
+	con->stopped = true;
+	con->broken = true;
+	spin_unlock_irq(&con->lock);
+
+	if (!con->qp)
+		return;
+	rdma_disconnect(con->cm_id);
+	con->markers_posted = !ib_modify_qp(con->qp, &attr, IB_QP_STATE) &&
+			      !ib_post_send(con->qp, &send.wr, NULL) &&
+			      !ib_post_recv(con->qp, &recv, NULL);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_stop);
+
+static bool rtrs_con_await_marker(struct rtrs_con *con)
+{
+	unsigned long deadline = jiffies + RTRS_DRAIN_TIMEOUT;
+
+	do {
+		while (con->polled && rtrs_con_poll(con) > 0)
+			cond_resched();
+		if (wait_for_completion_timeout(&con->marker_done, con->polled ? 1 : HZ))
+			return true;
+	} while (time_before(jiffies, deadline));
+	return false;
+}
+
+/* Afterwards the device touches no buffer for this connection. */
+void rtrs_con_drain(struct rtrs_con *con)
+{
+	if (!con->qp ||
+	    (con->markers_posted && rtrs_con_await_marker(con) && rtrs_con_await_marker(con)))
+		return;
+	/* A broken device or completion queue leaves only this way to be sure. */
+	rdma_destroy_qp(con->cm_id);
+	con->qp = NULL;
+}
+EXPORT_SYMBOL_GPL(rtrs_con_drain);
+
+/* Handles a polled connection's completions and returns their number. */
+int rtrs_con_poll(struct rtrs_con *con)
+{
+	int done;
+
+	if (!spin_trylock(&con->poll_lock))
+		return 0;
+	done = ib_process_cq_direct(con->cq, RTRS_POLL_BUDGET);
+	spin_unlock(&con->poll_lock);
+	return done;
+}
+EXPORT_SYMBOL_GPL(rtrs_con_poll);

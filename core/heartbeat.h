@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Heartbeats, which show that the peer's software is alive.
+ */
+#ifndef RTRS_CORE_HEARTBEAT_H
+#define RTRS_CORE_HEARTBEAT_H
+
+#include <linux/types.h>
+
+struct rtrs_con;
+
+/* No byte for this long means that the peer's software is dead. */
+#define RTRS_HB_TIMEOUT_MS	30000
+
+struct rtrs_hb {
+	struct rtrs_con *con;
+	u32 received;
+	u32 quiet_ms;
+	u32 unasked_ms;
+	u64 sent_ns;
+	u64 round_trip_ns;
+};
+
+void rtrs_hb_send(struct rtrs_hb *hb);
+bool rtrs_hb_tick(struct rtrs_hb *hb, u32 received, u32 elapsed_ms,
+		  u32 interval_ms, u32 timeout_ms);
+bool rtrs_hb_receive(struct rtrs_hb *hb, u32 imm);
+
+#endif /* RTRS_CORE_HEARTBEAT_H */

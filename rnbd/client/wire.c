@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Decoding of a server's reply to OPEN.
+ */
+#include <kunit/visibility.h>
+#include <linux/export.h>
+
+#include "wire.h"
+
+static bool rnbd_is_block_size(u32 size, u32 least)
+{
+	return size >= least && !(size & (size - 1));
+}
+
+static u32 rnbd_decode_limit(__le32 limit, u32 block_size)
+{
+	u32 sectors = le32_to_cpu(limit);
+
+	if (sectors > RNBD_RANGE_SECTORS_MAX)
+		sectors = RNBD_RANGE_SECTORS_MAX;
+	return sectors & ~((block_size >> RNBD_SECTOR_SHIFT) - 1);
+}
+
+static void rnbd_decode_discard(const struct rnbd_msg_open_rsp *rsp,
+				struct rnbd_disk_info *info)
+{
+	u32 granularity = le32_to_cpu(rsp->discard_granularity);
+	u32 alignment = le32_to_cpu(rsp->discard_alignment);
+	u32 block = info->block_size;
+
+	info->max_discard_sectors = rnbd_decode_limit(rsp->max_discard_sectors, block);
+	if (!info->max_discard_sectors)
+		return;
+	if (!granularity || granularity % block || granularity > RNBD_GRANULARITY_MAX)
+		granularity = block;
+	info->discard_granularity = granularity;
+	info->discard_alignment = alignment % block ? 0 : alignment % granularity;
+}
+
+static void rnbd_decode_identity(const struct rnbd_msg_open_rsp *rsp,
+				 struct rnbd_identity *id)
+{
+	id->known = true;
+	id->kind = rsp->id_kind;
+	memcpy(id->boot_id, rsp->boot_id, RNBD_ID_SIZE);
+	memcpy(id->disk_id, rsp->disk_id, RNBD_ID_SIZE);
+	id->disk_seq = le64_to_cpu(rsp->disk_seq);
+	id->start_sector = le64_to_cpu(rsp->start_sector);
+}
+
+/* Sets @info->device_id even if it fails, so that the caller can close it. */
+int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
+			 u32 features, u32 max_block_size,
+			 struct rnbd_disk_info *info)
+{
+	u32 physical = le16_to_cpu(rsp->physical_block_size);
+	u32 block = le16_to_cpu(rsp->logical_block_size);
+
+	memset(info, 0, sizeof(*info));
+	info->device_id = le32_to_cpu(rsp->device_id);
+	info->nsectors = le64_to_cpu(rsp->nsectors);
+	if (le16_to_cpu(rsp->hdr.type) != RNBD_MSG_OPEN_RSP ||
+	    !rnbd_is_block_size(block, RNBD_SECTOR_SIZE) ||
+	    block > max_block_size || info->nsectors > RNBD_DISK_SECTORS_MAX)
+		return -EPROTO;
+
+	info->block_size = block;
+	info->physical_block_size = rnbd_is_block_size(physical, block) ? physical : block;
+	info->write_cache = rsp->cache_policy & RNBD_CACHE_WRITEBACK;
+	info->fua = info->write_cache && (rsp->cache_policy & RNBD_CACHE_FUA);
+	info->max_write_zeroes_sectors =
+		rnbd_decode_limit(rsp->max_write_zeroes_sectors, block);
+	rnbd_decode_discard(rsp, info);
+	if (features & RNBD_FEAT_IDENTITY) {
+		info->max_secure_erase_sectors =
+			rnbd_decode_limit(rsp->max_secure_erase_sectors, block);
+		rnbd_decode_identity(rsp, &info->identity);
+	} else if (rsp->secure_discard) {
+		info->max_secure_erase_sectors = info->max_discard_sectors;
+	}
+	return 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(rnbd_decode_open_rsp);

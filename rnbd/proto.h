@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * RNBD's messages, as Documentation/rnbd-protocol.rst describes them.
+ */
+#ifndef RNBD_PROTO_H
+#define RNBD_PROTO_H
+
+#include <linux/build_bug.h>
+#include <linux/types.h>
+
+#define RNBD_PROTO_VER		2
+#define RNBD_DEFAULT_PORT	1234
+#define RNBD_SECTOR_SHIFT	9
+/* Longest name of a device or a session, without its NUL. */
+#define RNBD_NAME_MAX		254
+#define RNBD_ID_SIZE		16
+
+/* "RNBX": the sender of a SESS_INFO or of its reply knows of features. */
+#define RNBD_EXT_MAGIC		0x58424e52
+
+enum rnbd_feature {
+	RNBD_FEAT_IDENTITY	= 0x1,
+	RNBD_FEAT_SIZES		= 0x2,
+};
+
+#define RNBD_FEATURES		(RNBD_FEAT_IDENTITY | RNBD_FEAT_SIZES)
+
+enum rnbd_msg_type {
+	RNBD_MSG_SESS_INFO	= 0,
+	RNBD_MSG_SESS_INFO_RSP	= 1,
+	RNBD_MSG_OPEN		= 2,
+	RNBD_MSG_OPEN_RSP	= 3,
+	RNBD_MSG_IO		= 4,
+	RNBD_MSG_CLOSE		= 5,
+	/* Well clear of the numbers that protocol 2 may grow into. */
+	RNBD_MSG_SIZES		= 0x100,
+	RNBD_MSG_SIZES_RSP	= 0x101,
+};
+
+/* In rising order of what they allow. */
+enum rnbd_access_mode {
+	RNBD_ACCESS_RO		= 0,
+	RNBD_ACCESS_RW		= 1,
+	RNBD_ACCESS_MIGRATION	= 2,
+};
+
+enum rnbd_op {
+	RNBD_OP_READ		= 0,
+	RNBD_OP_WRITE		= 1,
+	RNBD_OP_FLUSH		= 2,
+	RNBD_OP_DISCARD		= 3,
+	RNBD_OP_SECURE_ERASE	= 4,
+	RNBD_OP_WRITE_ZEROES	= 5,
+};
+
+#define RNBD_OP_MASK		0xff
+#define RNBD_F_SYNC		0x100
+#define RNBD_F_FUA		0x200
+#define RNBD_F_PREFLUSH		0x400
+#define RNBD_F_NOUNMAP		0x800
+
+#define RNBD_CACHE_FUA		0x1
+#define RNBD_CACHE_WRITEBACK	0x2
+
+/* What a disk_id was derived from. All but the first outlast a reboot. */
+enum rnbd_id_kind {
+	RNBD_ID_KERNEL_NAME	= 0,
+	RNBD_ID_PARTITION	= 1,
+	RNBD_ID_HARDWARE	= 2,
+	RNBD_ID_GIVEN		= 3,
+};
+
+struct rnbd_msg_hdr {
+	__le16 type;
+	__le16 padding;
+};
+
+/* Protocol 2 ends before @magic. */
+struct rnbd_msg_sess_info {
+	struct rnbd_msg_hdr hdr;
+	u8 ver;
+	u8 reserved[31];
+	__le32 magic;
+	__le32 features;
+};
+
+#define RNBD_SESS_INFO_BASE_SIZE	36
+
+struct rnbd_msg_sess_info_rsp {
+	struct rnbd_msg_hdr hdr;
+	u8 ver;
+	u8 reserved[23];
+	__le32 magic;
+	__le32 features;
+};
+
+struct rnbd_msg_open {
+	struct rnbd_msg_hdr hdr;
+	u8 access_mode;
+	u8 reserved1;
+	char dev_name[RNBD_NAME_MAX + 1];
+	u8 reserved2[3];
+};
+
+/* Without RNBD_FEAT_IDENTITY it ends before @boot_id. */
+struct rnbd_msg_open_rsp {
+	struct rnbd_msg_hdr hdr;
+	__le32 device_id;
+	__le64 nsectors;
+	__le32 max_hw_sectors;
+	__le32 max_write_zeroes_sectors;
+	__le32 max_discard_sectors;
+	__le32 discard_granularity;
+	__le32 discard_alignment;
+	__le16 physical_block_size;
+	__le16 logical_block_size;
+	__le16 max_segments;
+	__le16 secure_discard;
+	u8 reserved1;
+	u8 cache_policy;
+	u8 reserved2[10];
+	u8 boot_id[RNBD_ID_SIZE];
+	u8 disk_id[RNBD_ID_SIZE];
+	__le64 disk_seq;
+	__le64 start_sector;
+	__le32 max_secure_erase_sectors;
+	u8 id_kind;
+	u8 reserved3[19];
+};
+
+#define RNBD_OPEN_RSP_BASE_SIZE		56
+
+struct rnbd_msg_io {
+	struct rnbd_msg_hdr hdr;
+	__le32 device_id;
+	__le64 sector;
+	__le32 rw;
+	__le32 bi_size;
+	__le16 prio;
+	u8 padding[6];
+};
+
+/* The shortest one ends before @prio. */
+#define RNBD_IO_BASE_SIZE		24
+
+struct rnbd_msg_close {
+	struct rnbd_msg_hdr hdr;
+	__le32 device_id;
+};
+
+#define RNBD_SIZES_MAX		64
+#define RNBD_SIZE_UNKNOWN	(~0ULL)
+
+/* Both end after @count elements. */
+struct rnbd_msg_sizes {
+	struct rnbd_msg_hdr hdr;
+	__le32 count;
+	__le32 device_id[RNBD_SIZES_MAX];
+};
+
+struct rnbd_msg_sizes_rsp {
+	struct rnbd_msg_hdr hdr;
+	__le32 count;
+	__le64 nsectors[RNBD_SIZES_MAX];
+};
+
+static_assert(sizeof(struct rnbd_msg_sess_info) == 44);
+static_assert(sizeof(struct rnbd_msg_sess_info_rsp) == 36);
+static_assert(sizeof(struct rnbd_msg_open) == 264);
+static_assert(sizeof(struct rnbd_msg_open_rsp) == 128);
+static_assert(sizeof(struct rnbd_msg_io) == 32);
+static_assert(sizeof(struct rnbd_msg_close) == 8);
+static_assert(sizeof(struct rnbd_msg_sizes) == 264);
+static_assert(sizeof(struct rnbd_msg_sizes_rsp) == 520);
+
+#endif /* RNBD_PROTO_H */

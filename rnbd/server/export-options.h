@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The options of an export, and whom they allow. Everything here is pure, so
+ * that unit tests and fuzzers can include it.
+ */
+#ifndef RNBD_SERVER_EXPORT_OPTIONS_H
+#define RNBD_SERVER_EXPORT_OPTIONS_H
+
+#include "options.h"
+#include "rtrs.h"
+
+#define RNBD_EXPORT_DEVICE_MAX	1023
+#define RNBD_EXPORT_ID_MAX	128
+#define RNBD_EXPORT_ALLOW_MAX	64
+
+#define RNBD_BAD_EXPORT_NAME \
+	"must have 1 to 254 characters, without '!' or \"..\", and not be \".\""
+#define RNBD_BAD_ALLOW \
+	"must be none, or a list of up to 64 of: any,id:<name>,ip:<addr>[/<bits>],gid:<gid>[/<bits>]"
+
+enum rnbd_export_option {
+	RNBD_EXPORT_NAME,
+	RNBD_EXPORT_DEVICE,
+	RNBD_EXPORT_ALLOW,
+	RNBD_EXPORT_ACCESS_MODE,
+	RNBD_EXPORT_ID,
+	RNBD_EXPORT_OPTIONS
+};
+
+/* Each option's text, or NULL if it was not given. "id=none" leaves "". */
+struct rnbd_export_options {
+	const char *value[RNBD_EXPORT_OPTIONS];
+};
+
+enum rnbd_addr_kind {
+	RNBD_ADDR_NONE,
+	RNBD_ADDR_IPV4,
+	RNBD_ADDR_IPV6,
+	RNBD_ADDR_GID,
+};
+
+/* The leading @bits of an address. */
+struct rnbd_prefix {
+	enum rnbd_addr_kind kind;
+	unsigned int bits;
+	u8 bytes[16];
+};
+
+/* Who asks for an export. @identity is NULL unless it has authenticated. */
+struct rnbd_requester {
+	const char *identity;
+	struct rnbd_prefix addr;
+};
+
+void rnbd_prefix_unmap_ipv4(struct rnbd_prefix *prefix);
+int rnbd_match_allow(const char *list,
+		     const struct rnbd_requester *who);
+int rnbd_parse_export_options(char *text, bool is_new,
+			      struct rnbd_export_options *opts,
+			      struct rnbd_option_error *error);
+
+#endif /* RNBD_SERVER_EXPORT_OPTIONS_H */

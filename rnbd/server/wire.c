@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Checks of a client's requests other than IO.
+ */
+#include <kunit/visibility.h>
+#include <linux/export.h>
+
+#include "wire.h"
+
+int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len)
+{
+	if (len < sizeof(*msg) || msg->access_mode > RNBD_ACCESS_MIGRATION ||
+	    !rnbd_name_is_valid(msg->dev_name))
+		return -EINVAL;
+	return 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(rnbd_check_open);
+
+/* Returns the number of device ids, or -EINVAL. */
+int rnbd_check_sizes(const struct rnbd_msg_sizes *msg, size_t len)
+{
+	u32 count;
+
+	if (len < rnbd_sizes_len(1))
+		return -EINVAL;
+	count = le32_to_cpu(msg->count);
+	if (!count || count > RNBD_SIZES_MAX || len < rnbd_sizes_len(count))
+		return -EINVAL;
+	return count;
+}
+EXPORT_SYMBOL_IF_KUNIT(rnbd_check_sizes);

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Decoding and checking of what an RNBD peer sends. Everything here is pure, so
+ * that unit tests and fuzzers can include it.
+ */
+#ifndef RNBD_WIRE_H
+#define RNBD_WIRE_H
+
+#include <asm/byteorder.h>
+#include <linux/errno.h>
+#include <linux/string.h>
+
+#include "proto.h"
+
+#define RNBD_SECTOR_SIZE	512U
+
+static inline bool rnbd_has_control_char(const char *text)
+{
+	for (; *text; text++)
+		if ((u8)*text < ' ' || *text == 0x7f)
+			return true;
+	return false;
+}
+
+/* Looks at no more than RNBD_NAME_MAX + 1 bytes. */
+static inline bool rnbd_name_is_valid(const char *name)
+{
+	size_t len = strnlen(name, RNBD_NAME_MAX + 1);
+
+	return len && len <= RNBD_NAME_MAX && !rnbd_has_control_char(name) &&
+	       !strstr(name, "..");
+}
+
+static inline size_t rnbd_sizes_len(u32 count)
+{
+	return offsetof(struct rnbd_msg_sizes, device_id) + count * sizeof(__le32);
+}
+
+static inline size_t rnbd_sizes_rsp_len(u32 count)
+{
+	return offsetof(struct rnbd_msg_sizes_rsp, nsectors) + count * sizeof(__le64);
+}
+
+static inline size_t rnbd_open_rsp_len(u32 features)
+{
+	return features & RNBD_FEAT_IDENTITY ? sizeof(struct rnbd_msg_open_rsp) :
+					       RNBD_OPEN_RSP_BASE_SIZE;
+}
+
+static inline bool rnbd_op_changes_data(u8 op)
+{
+	return op != RNBD_OP_READ && op != RNBD_OP_FLUSH;
+}
+
+static inline bool rnbd_op_has_data(u8 op)
+{
+	return op == RNBD_OP_READ || op == RNBD_OP_WRITE;
+}
+
+#endif /* RNBD_WIRE_H */
