@@ -2,7 +2,7 @@
 /*
  * Linux 6.1 lacks this header. The unit tests need a newer KUnit than it has.
  */
-#if __has_include_next(<kunit/visibility.h>)
+#ifdef HAVE_KUNIT_VISIBILITY
 #include_next <kunit/visibility.h>
 #else
 #define VISIBLE_IF_KUNIT	static
