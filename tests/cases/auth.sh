@@ -8,8 +8,13 @@
 
 # expect_unseen SIDE TEXT: in neither the kernel's log nor our files in sysfs.
 expect_unseen() {
-	expect_eq "$(on "$1" "{ dmesg; cat /proc/keys; grep -rs . /sys/class/r{trs,nbd}-*/*/ \
-		/sys/module/r{trs,nbd}_*/parameters || :; } | grep -cF $2 || :")" 0 "lines with a secret"
+	local shown
+
+	# Some of the files cannot be read, so the status of grep says nothing.
+	shown=$(on "$1" 'dmesg; cat /proc/keys; grep -rs . /sys/class/r{trs,nbd}-*/*/ \
+		/sys/module/r{trs,nbd}_*/parameters || :')
+	[[ $shown == */parameters/require_auth:* ]] || fail "the files of $1 were not read"
+	[[ $shown != *"$2"* ]] || fail "$1 shows a secret"
 }
 
 expect_authenticated() {
@@ -18,7 +23,7 @@ expect_authenticated() {
 	expect_file clt "$(path_dir clt "$1")/features" 'ext auth'
 }
 
-testcase auth-required on=latest,6.12,6.1
+testcase auth-required on=latest long=6.12,6.1
 case_auth_required() {
 	load require_auth=Y sess_queue_depth=12
 	ram_disk disk0 8

@@ -40,14 +40,14 @@ case_block_discard() {
 	range_operation D
 }
 
-testcase block-secure-erase on=latest,6.12,6.1
+testcase block-secure-erase on=latest long=6.12,6.1
 case_block_secure_erase() {
 	ours_on clt || skip "mainline's client crashes on a secure erase"
 	mapped_test_disk
 	range_operation E --secure
 }
 
-testcase block-write-zeroes on=latest,6.12,6.1
+testcase block-write-zeroes on=latest long=6.12,6.1
 case_block_write_zeroes() {
 	ours_on clt || [[ $KERNEL != 6.1 ]] || skip 'mainline 6.1 has no write-zeroes'
 	mapped_test_disk
@@ -66,7 +66,7 @@ case_block_unsupported_operations() {
 	expect_errno EOPNOTSUPP clt "blkdiscard --secure /dev/$disk"
 }
 
-testcase block-flush-and-fua on=latest,6.12,6.1
+testcase block-flush-and-fua on=latest long=6.12,6.1
 case_block_flush_and_fua() {
 	local write
 
@@ -154,7 +154,7 @@ case_block_read_only_device() {
 	expect_same_data "$disk" /dev/loop0
 }
 
-testcase block-resize-from-zero on=latest long=6.1
+testcase block-resize-from-zero on=latest long=6.12,6.1
 case_block_resize_from_zero() {
 	local resize
 
@@ -211,7 +211,7 @@ remap_finds_nothing() {
 	[[ $(put clt "$1/remap_device" 1 2>&1) == *"${ERRNO_TEXT[ENOENT]}" ]]
 }
 
-testcase block-force-close on=latest long=6.1
+testcase block-force-close on=latest long=6.12,6.1
 case_block_force_close() {
 	local exported=/sys/class/rnbd-server/ctl/devices other reader
 
@@ -252,7 +252,7 @@ case_block_many_disks() {
 	# More disks than there are permits for reopening them all at once.
 	put clt "$(path_dir clt 2)/remove_path" 1
 	put clt "$(path_dir clt 1)/reconnect" 1
-	wait_until 30 clt '! grep -vx open /sys/block/rnbd*/rnbd/state'
+	wait_until 30 prints open clt 'sort -u /sys/block/rnbd*/rnbd/state'
 	fio_verify rnbd$last --size=256k
 
 	# The lowest free number is used again.

@@ -21,21 +21,33 @@ render_man_page() {
 	expect_eq "$(<"$SCRATCH/warnings")" '' "the warnings about $1"
 }
 
+# expect_word TEXT WORD PAGE: as a whole, so that "identity" does not pass for "id".
+expect_word() {
+	[[ $1 =~ (^|[^a-z_-])"$2"([^a-z_-]|$) ]] || fail "$3 lacks $2"
+}
+
 testcase docs-man-pages on=host
 case_docs_man_pages() {
-	local rtrsctl tool file command word
+	local rtrsctl tool entries commands command words word
 
 	rtrsctl=$(checked_rtrsctl)
 	tool=$(render_man_page rtrsctl.8)
-	file=$(render_man_page rtrs.conf.5)
+	commands=$("$rtrsctl" --help | grep -oP '^  \K[a-z]+( [a-z]+)?(?=  )')
 	while read -r command; do
 		expect_match "$tool" $'\n'" +${command}[ "$'\n]' rtrsctl.8
 		# shellcheck disable=SC2086 # a command can be two words
-		for word in $("$rtrsctl" $command --help | grep -o -- '--[a-z-]*'); do
-			[[ $tool == *"$word"* ]] || fail "rtrsctl.8 lacks $word"
+		words=$("$rtrsctl" $command --help)
+		for word in $(grep -o -- '--[a-z][a-z-]*' <<<"$words" || (($? == 1))); do
+			expect_word "$tool" "$word" rtrsctl.8
 		done
-	done < <("$rtrsctl" --help | grep -oP '^  \K[a-z]+( [a-z]+)?(?=  )')
-	grep -ohP '(is_word\(key, |^\t\{ )"\K[a-z_]+(?="(\)|, OF_))' tools/rtrsctl/{config,setting}.c | while read -r word; do
-		[[ $file == *"$word"* ]] || fail "rtrs.conf.5 lacks $word"
+	done <<<"$commands"
+
+	# Keys such as "port" are also words of the prose, so each must head an entry.
+	render_man_page rtrs.conf.5 >/dev/null
+	entries=$(grep -A 1 '^\.T[PQ]' tools/man/rtrs.conf.5)
+	words=$(grep -oP 'is_word\(key, "\K[a-z_]+' tools/rtrsctl/config.c
+		grep -oP '^\t\{ "\K[a-z_]+(?=", OF_)' tools/rtrsctl/setting.c)
+	for word in $words; do
+		expect_word "$entries" "$word" rtrs.conf.5
 	done
 }

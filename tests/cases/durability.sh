@@ -6,7 +6,7 @@
 . "$LAB/faults.sh"
 
 # null_blk forgets its write cache, and only that, when it is switched off.
-testcase durable-flush on=latest long=6.1
+testcase durable-flush on=latest long=6.12,6.1
 case_durable_flush() {
 	local disk
 
@@ -46,7 +46,7 @@ expect_range_cleared() {
 		for block in $((first - 1)) $end; do $STAMP check /dev/loop0 \$block 1 1; done"
 }
 
-testcase durable-huge-ranges on=latest long=6.1
+testcase durable-huge-ranges on=latest long=6.12,6.1
 case_durable_huge_ranges() {
 	local disk
 

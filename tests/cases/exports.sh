@@ -60,7 +60,7 @@ case_exports_options() {
 	expect_file srv $SERVER_CTL/exports_required 1
 }
 
-testcase exports-access on=latest long=6.1
+testcase exports-access on=latest long=6.12,6.1
 case_exports_access() {
 	local disk link1
 
@@ -131,7 +131,7 @@ case_exports_withdrawal() {
 	srv rm /dev/alias
 }
 
-testcase exports-server-claims on=latest,6.12,6.1
+testcase exports-server-claims on=latest long=6.12,6.1
 case_exports_server_claims() {
 	local disk
 

@@ -15,7 +15,7 @@ write_through_both_paths() {
 	stamp srv check /dev/disk0 "$1" 64 1
 }
 
-testcase failover-silent-link on=latest long=6.1
+testcase failover-silent-link on=latest long=6.12,6.1
 case_failover_silent_link() {
 	local disk direction block=1024
 
@@ -117,7 +117,7 @@ case_failover_dead_path() {
 }
 
 nothing_in_flight() {
-	[[ $(on_both 'cat /sys/class/rtrs-*/lab/paths/*/stats/inflight' | sort -u) == 0 ]]
+	prints $'0\n0' on_both 'sort -u /sys/class/rtrs-*/lab/paths/*/stats/inflight'
 }
 
 # expect_full_depth: every slot of a gated session can hold a request at once.
@@ -224,11 +224,11 @@ case_failover_injected_connect() {
 favours() {
 	local chosen other
 
-	clt "cd $(session_dir clt)/paths; for path in *; do echo 1 >\$path/stats/rdma; done"
+	clt "cd $(session_dir clt)/paths; for path in *; do echo 1 >\$path/stats/rdma; done" || return
 	sleep 1
 	await_io "$disk"
-	chosen=$(path_requests "$1")
-	other=$(path_requests $((3 - $1)))
+	chosen=$(path_requests "$1") || return
+	other=$(path_requests $((3 - $1))) || return
 	((chosen > 3 * other))
 }
 
@@ -275,7 +275,7 @@ case_failover_mixed_families() {
 }
 
 # Soft-RoCE on 6.1 stops a send queue, with no error, when it repeats a registration.
-testcase failover-stalled-send-queue on=6.1
+testcase failover-stalled-send-queue on= long=6.1
 case_failover_stalled_send_queue() {
 	local disk reader
 

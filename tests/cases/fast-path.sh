@@ -23,7 +23,7 @@ count_io() {
 }
 
 growth_of() {
-	awk -v name="$1" '$1 == name { print $5 - $2 }' "$SCRATCH/counts"
+	awk -v name="$1" '$1 == name { print $5 - $2; found = 1 } END { exit !found }' "$SCRATCH/counts"
 }
 
 map_null_disk() {

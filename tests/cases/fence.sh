@@ -82,7 +82,7 @@ stuck_write() {
 	overtake write 1 drop_silently
 }
 
-testcase fence-stuck-write on=latest,6.12,6.1 long=debug run=stuck_write
+testcase fence-stuck-write on=latest,debug long=6.12,6.1 run=stuck_write
 testcase fence-mainline-client run='stuck_write "" mainline'
 
 # The client holds overlapping writes until the server has let go of the path,
@@ -119,7 +119,7 @@ has_reconnected() {
 }
 
 # With no path left, the block driver sends the write again in another slot.
-testcase fence-outage on=latest long=debug
+testcase fence-outage on=debug long=latest
 case_fence_outage() {
 	local disk region
 
@@ -160,7 +160,7 @@ drop_busy_path() {
 	path_control clt "$(busy_link)" reconnect
 }
 
-testcase fence-timeouts on=latest long=debug
+testcase fence-timeouts on=debug long=latest
 case_fence_timeouts() {
 	local disk
 
@@ -205,7 +205,7 @@ holds_at_least() {
 	(($(held_requests) >= $1))
 }
 
-testcase fence-stuck-read run=stuck_read
+testcase fence-stuck-read on=latest,debug run=stuck_read
 testcase fence-stuck-read-mainline-client on= long=latest run='stuck_read "" mainline'
 
 # Soft-RoCE cannot destroy a queue pair that has packets queued, unless netem's

@@ -11,7 +11,7 @@ mapped_ram_disk() {
 	disk=$(map /dev/disk0)
 }
 
-testcase io-sizes on=latest,6.12,6.1 long=debug run='io_sizes always_invalidate=Y'
+testcase io-sizes on=latest long=debug,6.12,6.1 run='io_sizes always_invalidate=Y'
 testcase io-sizes-fixed-keys run='io_sizes always_invalidate=N'
 testcase io-sizes-small-server run='io_sizes sess_queue_depth=3 max_chunk_size=8192'
 io_sizes() {
@@ -87,7 +87,7 @@ interrupts_for_io() {
 	echo $(($(calls rxe_req_notify_cq clt) - before))
 }
 
-testcase io-polled on=latest,6.12,6.1
+testcase io-polled on=latest long=6.12,6.1
 case_io_polled() {
 	local interrupts
 

@@ -21,7 +21,7 @@ case_lab_commands() {
 }
 
 reaches_server() {
-	clt busybox ping -c 1 -W 1 "$(address srv "$@")" >/dev/null
+	clt busybox ping -c 1 -W 1 "$(address srv "$@")"
 }
 
 testcase lab-links on= long=latest
@@ -30,13 +30,13 @@ case_lab_links() {
 
 	for direction in both to-srv to-clt; do
 		cut_link 1 $direction
-		expect_failure '' reaches_server 1
+		expect_failure '100% packet loss' reaches_server 1
 		reaches_server 2 ipv6
 		heal_link 1
 		reaches_server 1
 	done
 	netem clt 2 loss 100%
-	expect_failure '' reaches_server 2
+	expect_failure '100% packet loss' reaches_server 2
 	netem_off clt 2
 	wait_until 10 reaches_server 2
 }
@@ -44,7 +44,7 @@ case_lab_links() {
 testcase lab-power on= long=latest
 case_lab_power() {
 	pause_guest srv
-	expect_failure '' reaches_server 1
+	expect_failure '100% packet loss' reaches_server 1
 	resume_guest srv
 	wait_until 10 reaches_server 1
 

@@ -68,7 +68,7 @@ case_repeated_map() {
 }
 
 # Each end in turn goes first, with a disk still mapped.
-testcase repeated-reload on=latest,6.12,6.1 long=debug
+testcase repeated-reload on=latest long=debug,6.12,6.1
 case_repeated_reload() {
 	local order disk
 
@@ -80,7 +80,7 @@ case_repeated_reload() {
 		expect_same_data "$disk" /dev/disk0 count=256K
 		"unload_${order% *}"
 		"unload_${order#* }"
-		expect_eq "$(on_both "grep -c -e ^rtrs -e ^rnbd /proc/modules || true" | sort -u)" 0 'the modules left'
+		expect_silent on_both "awk '/^(rtrs|rnbd)/' /proc/modules"
 		clt test ! -e "/dev/$disk"
 	done
 }

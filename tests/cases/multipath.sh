@@ -24,9 +24,10 @@ with_policy() {
 measure_shares() {
 	! ours_on clt || put clt "$(session_dir clt)/probe_interval_ms" 10000
 	clt "echo 1 | tee $(session_dir clt)/paths/*/stats/rdma >/dev/null"
-	run_fio "$disk" --rw=randread --iodepth=8 --number_ios=600 "$@" >/dev/null
-	first=$(path_requests 1)
-	second=$(path_requests 2)
+	run_fio "$disk" --rw=randread --iodepth=8 --number_ios=600 "$@" >/dev/null ||
+		fail 'the reads failed'
+	first=$(path_requests 1) || fail 'path 1 has no statistics'
+	second=$(path_requests 2) || fail 'path 2 has no statistics'
 	note "the paths carried $first and $second requests"
 }
 
@@ -108,7 +109,7 @@ case_multipath_link_cut() {
 	expect_that "$first >= 290" 'requests on the path that came back'
 }
 
-testcase multipath-controls-under-io on=latest long=6.1
+testcase multipath-controls-under-io on=latest long=6.12,6.1
 case_multipath_controls_under_io() {
 	local link
 

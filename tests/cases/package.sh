@@ -144,7 +144,7 @@ expect_stable_names() {
 expect_removal_unloads() {
 	clt 'dpkg --purge rtrs-tools'
 	srv 'dpkg --purge rtrs-tools'
-	expect_eq "$(on_both 'grep ^rnbd /proc/modules || true')" '' 'what is still loaded'
+	expect_silent on_both "awk '/^rnbd/' /proc/modules"
 }
 
 testcase package-life on=host boots limit=2400
@@ -171,5 +171,5 @@ case_package_life() {
 
 	in_debian 'apt-get --yes purge rtrs-dkms rtrs-tools'
 	expect_modules_from /kernel/
-	expect_eq "$(diff <(echo "$before") <(our_traces) || true)" '' 'what the packages left'
+	expect_eq "$(our_traces)" "$before" 'what the packages left'
 }

@@ -35,7 +35,7 @@ for_group() {
 
 # Each RDMA device has one queue pair of its own.
 server_is_bare() {
-	[[ $(srv 'rdma resource show qp | wc -l; ls /sys/class/rtrs-server') == 2 ]]
+	prints 2 srv 'rdma resource show qp | wc -l; ls /sys/class/rtrs-server'
 }
 
 # Groups 100 and 120 are paths of a live session, whose link heals. Group 140 are
@@ -61,7 +61,7 @@ case_reconnect_cut_handshake() {
 	for_group 100 120 "echo 1 2>/dev/null >$paths/\$path/reconnect"
 	srv nft delete table inet group100
 	clt nft delete table inet group120
-	wait_until 30 clt "! grep -qx disconnected $paths/*/state"
+	wait_until 30 none_reads clt "$paths/*/state" disconnected
 	tune mpath_policy=round-robin
 	start_load "$disk" 8
 	stop_load "$disk"
@@ -157,7 +157,7 @@ map_and_rewrite() {
 }
 
 old_paths_are_gone() {
-	srv "! grep -qx connected $(session_dir srv)/paths/*/detailed_state"
+	none_reads srv "$(session_dir srv)/paths/*/detailed_state" connected
 }
 
 testcase reconnect-crashed-client

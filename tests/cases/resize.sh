@@ -13,7 +13,7 @@ await_size() {
 	wait_until 15 reads clt "/sys/block/$1/size" $(($2 * 2048))
 }
 
-testcase resize-follows-growth on=latest,6.12,6.1
+testcase resize-follows-growth on=latest long=6.12,6.1
 case_resize_follows_growth() {
 	local disk witness
 
@@ -62,7 +62,7 @@ case_resize_many_disks() {
 	expect_eq "$(clt "cat /sys/block/rnbd{0..63}/size" | sort -u)" 128 "the other disks' size"
 }
 
-testcase resize-check-flushes-idle-disk on=latest long=6.1
+testcase resize-check-flushes-idle-disk on=latest long=6.12,6.1
 case_resize_check_flushes_idle_disk() {
 	local disk flushes=/sys/module/test_disk/parameters/flushes
 

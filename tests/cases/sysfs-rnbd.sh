@@ -5,7 +5,7 @@
 
 EXPORTED=/sys/class/rnbd-server/ctl/devices
 
-testcase sysfs-disk-files on=latest long=6.1
+testcase sysfs-disk-files on=latest long=6.12,6.1
 case_sysfs_disk_files() {
 	local disk dir
 
@@ -44,7 +44,7 @@ case_sysfs_disk_files() {
 	expect_file srv "$dir/access_mode" ro
 }
 
-testcase sysfs-queue-limits on=latest,6.12,6.1
+testcase sysfs-queue-limits on=latest long=6.12,6.1
 case_sysfs_queue_limits() {
 	local disk queue largest=124
 
@@ -106,7 +106,7 @@ case_sysfs_map_errors() {
 	refused EINVAL "$good device_path=/dev/disk1 nr_poll_queues=1"
 }
 
-testcase sysfs-unmap on=latest long=6.1
+testcase sysfs-unmap on=latest long=6.12,6.1
 case_sysfs_unmap() {
 	local disk holder
 

@@ -67,7 +67,7 @@ case_sysfs_policy() {
 	expect_file clt "$session/mpath_policy" "${shown[2]}"
 }
 
-testcase sysfs-path-files on=latest long=6.1
+testcase sysfs-path-files on=latest long=6.12,6.1
 case_sysfs_path_files() {
 	local side dir
 

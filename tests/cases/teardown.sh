@@ -35,7 +35,7 @@ map_disturbed() {
 	sleep "0.$((RANDOM % 5))"
 }
 
-testcase teardown-races on=latest long=debug
+testcase teardown-races on=latest,debug
 case_teardown_races() {
 	local disk disturbers=() job
 
@@ -71,7 +71,7 @@ kill_after() {
 	LIMIT=$PROMPTLY clt "echo '$3' >$2 & sleep $1; kill -KILL \$! || true; wait" 2>/dev/null
 }
 
-testcase teardown-killed-writer on=latest long=debug
+testcase teardown-killed-writer on=debug long=latest
 case_teardown_killed_writer() {
 	local disk delay request
 
@@ -113,7 +113,7 @@ hold_write() {
 	await_held 1
 }
 
-testcase teardown-suspended-disk
+testcase teardown-suspended-disk on=debug long=latest
 case_teardown_suspended_disk() {
 	local disk writer
 
@@ -135,7 +135,7 @@ case_teardown_suspended_disk() {
 	expect_working "$disk"
 }
 
-testcase teardown-network-down
+testcase teardown-network-down on=debug long=latest
 case_teardown_network_down() {
 	local disk other writer
 

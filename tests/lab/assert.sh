@@ -13,7 +13,10 @@ note() {
 }
 
 fail() {
-	die "FAILED: $*"
+	say "FAILED: $*"
+	# An exit does not raise the ERR trap by which run-case watches subshells.
+	((BASH_SUBSHELL == 0)) || false
+	exit 1
 }
 
 skip() {
@@ -71,9 +74,23 @@ put() {
 	on "$1" "echo $(printf %q "$3") >$2"
 }
 
-# reads SIDE FILE VALUE: is that the file's content? Made for wait_until.
+# prints TEXT COMMAND...: does it succeed, and print that? Made for wait_until.
+prints() {
+	local output
+
+	output=$("${@:2}") && [[ $output == "$1" ]]
+}
+
+# reads SIDE FILE VALUE: is that the file's content?
 reads() {
-	[[ $(get "$1" "$2") == "$3" ]]
+	prints "$3" get "$1" "$2"
+}
+
+# none_reads SIDE FILES VALUE: can all these files be read, and none has that line?
+none_reads() {
+	local lines
+
+	lines=$(get "$1" "$2") && [[ $'\n'$lines$'\n' != *$'\n'"$3"$'\n'* ]]
 }
 
 # wait_until SECONDS COMMAND...: repeat a command of the host until it succeeds.
@@ -89,6 +106,14 @@ wait_until() {
 # expect_eq ACTUAL EXPECTED [WHAT]
 expect_eq() {
 	[[ $1 == "$2" ]] || fail "${3:-value} is '$1', not '$2'"
+}
+
+# expect_silent COMMAND...: it must succeed, and print nothing.
+expect_silent() {
+	local output
+
+	output=$("$@") || fail "status $? from: $*"
+	expect_eq "$output" '' "the output of '$*'"
 }
 
 # expect_match ACTUAL REGEX [WHAT]

@@ -34,11 +34,14 @@ path_stat() {
 
 # Prints the link whose path has a request in flight.
 busy_link() {
-	(($(path_stat 1 rdma 5))) && echo 1 || echo 2
+	local in_flight
+
+	in_flight=$(path_stat 1 rdma 5)
+	echo $((in_flight ? 1 : 2))
 }
 
 all_paths_are() {
-	[[ $(clt "cat /sys/class/rtrs-client/*/paths/*/state" | sort -u) == "$1" ]]
+	prints "$1" clt 'sort -u /sys/class/rtrs-client/*/paths/*/state'
 }
 
 # await_paths connected|disconnected [SECONDS]: every path of every session.
@@ -48,7 +51,7 @@ await_paths() {
 
 # expect_no_path_lost [SESSION]
 expect_no_path_lost() {
-	expect_eq "$(clt "cd $(session_dir clt "$@")/paths; cat */last_error")" '' "a path's last error"
+	expect_silent get clt "$(session_dir clt "$@")/paths/*/last_error"
 }
 
 cut_links() {

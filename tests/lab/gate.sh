@@ -43,14 +43,11 @@ open_gate() {
 }
 
 held_requests() {
-	local reads writes
-
-	read -r reads writes <<<"$(get srv "$GATED_INFLIGHT")"
-	echo $((reads + writes))
+	get srv "$GATED_INFLIGHT" | awk '{ print $1 + $2 }'
 }
 
 holds() {
-	(($(held_requests) == $1))
+	prints "$1" held_requests
 }
 
 # await_held COUNT: until the disk has exactly that many requests.

@@ -19,7 +19,10 @@ arm_fault() {
 }
 
 fault_has_fired() {
-	reads "$1" "$DEBUGFS/$2/times" 0
+	local left
+
+	left=$(get "$1" "$DEBUGFS/$2/times") || fail "$1 has no injection point $2"
+	((left == 0))
 }
 
 # spend_fault SIDE POINT COMMAND...: repeat it until the armed point has fired,

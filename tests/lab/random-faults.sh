@@ -40,7 +40,7 @@ prepare_cuts() {
 
 # Its errors do not reach those who write to the pipe.
 expect_cuts_worked() {
-	expect_eq "$(on_both cat /run/lab/nft.errors)" '' 'what nft said'
+	expect_silent on_both cat /run/lab/nft.errors
 	cut_packets=$(on_both nft list table inet soak |
 		awk '/counter/ { sum += $(NF - 3) } END { print sum + 0 }')
 }

@@ -133,10 +133,7 @@ wait_for_path() {
 
 # path_requests LINK [SESSION]: how many reads and writes the client sent on it.
 path_requests() {
-	local reads writes
-
-	read -r reads _ writes _ <<<"$(get clt "$(path_dir clt "$@")/stats/rdma")"
-	echo $((reads + writes))
+	get clt "$(path_dir clt "$@")/stats/rdma" | awk '{ print $1 + $3 }'
 }
 
 # start_writer DISK [FIO_OPTION...]: verified IO in the background, which is under
@@ -154,7 +151,7 @@ start_writer() {
 }
 
 disk_was_used() {
-	! reads clt "/sys/block/$1/stat" "$2"
+	none_reads clt "/sys/block/$1/stat" "$2"
 }
 
 # Fails if any of the writer's IO did.
