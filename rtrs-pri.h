@@ -26,9 +26,15 @@
 /* User messages up to this size are kept without an allocation. */
 #define RTRS_USR_INLINE_SIZE	320
 
+/* Room for the text that rtrs_reason_format() makes. */
 #define RTRS_REASON_SIZE	128
 
-/* Why a path ends. The strings are constants; @detail may be NULL. */
+/**
+ * struct rtrs_reason - why a link has ended, for the log, sysfs and uevents
+ * @what: a constant string that says what happened
+ * @detail: a constant string that says more, or NULL
+ * @err: a negative errno
+ */
 struct rtrs_reason {
 	const char *what;
 	const char *detail;

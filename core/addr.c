@@ -12,7 +12,7 @@
 #include "rtrs.h"
 #include "addr.h"
 
-/* An address with its prefix and the name of an interface. */
+/* The parser also accepts an interface's name as the scope of an address. */
 #define RTRS_ADDR_TEXT_SIZE	(RTRS_ADDR_STR_SIZE + IFNAMSIZ)
 
 void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port)
@@ -35,7 +35,7 @@ void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port)
 }
 EXPORT_SYMBOL_GPL(rtrs_addr_set_port);
 
-/* Reads only as much of @from as its family has, and clears the rest. */
+/* Reads only as many bytes of @from as its family has, and clears the rest of @to. */
 void rtrs_addr_copy(struct sockaddr_storage *to,
 		    const struct sockaddr_storage *from)
 {

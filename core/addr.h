@@ -8,7 +8,7 @@
 #include <linux/socket.h>
 #include <linux/types.h>
 
-/* "gid:" and eight groups of four digits, or "ip:" and the longest IPv6. */
+/* Room for "gid:" and eight groups of four digits, or "ip:" and any IPv6 address. */
 #define RTRS_ADDR_STR_SIZE	52
 
 void rtrs_addr_set_port(struct sockaddr_storage *addr, u16 port);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Secrets, path keys and tags. Secrets are "logon" keys, which user space can
- * write but never read.
+ * Authentication by a shared secret. Both ends derive a key for each link from
+ * the secret and the handshake's nonces, and prove that they have it with tags,
+ * which are HMACs under that key. Documentation/protocol.rst has the formulas.
+ *
+ * Secrets are kept as "logon" keys, which user space can write but never read.
  */
 #include <crypto/algapi.h>
 #include <crypto/hash.h>
@@ -15,25 +18,44 @@
 #define RTRS_SECRET_MIN		16
 #define RTRS_SECRET_MAX		256
 
-/* Allocated at load, as a reconnect must not have to read a module from disk. */
+/*
+ * The transform is allocated when the module loads, because a reconnect must
+ * not have to read a crypto module from a disk that is waiting for it.
+ */
 static struct crypto_shash *rtrs_hmac;
 /* Guards the key that is set in rtrs_hmac. */
 static DEFINE_MUTEX(rtrs_hmac_lock);
 
-static int rtrs_hmac_of(const u8 *key, size_t key_len, const void *a, size_t a_len,
-			const void *b, size_t b_len, u8 *out)
+static int rtrs_hmac_digest(const void *a, size_t a_len, const void *b, size_t b_len, u8 *out)
 {
 	SHASH_DESC_ON_STACK(desc, rtrs_hmac);
 	int err;
 
+	lockdep_assert_held(&rtrs_hmac_lock);
 	desc->tfm = rtrs_hmac;
-	mutex_lock(&rtrs_hmac_lock);
-	err = crypto_shash_setkey(rtrs_hmac, key, key_len) ?:
-	      crypto_shash_init(desc) ?:
-	      crypto_shash_update(desc, a, a_len) ?:
-	      crypto_shash_finup(desc, b, b_len, out);
-	mutex_unlock(&rtrs_hmac_lock);
+	err = crypto_shash_init(desc);
+	if (err)
+		goto wipe;
+	err = crypto_shash_update(desc, a, a_len);
+	if (err)
+		goto wipe;
+	err = crypto_shash_finup(desc, b, b_len, out);
+wipe:
 	shash_desc_zero(desc);
+	return err;
+}
+
+/* Computes the HMAC of @a followed by @b. */
+static int rtrs_hmac_of(const u8 *key, size_t key_len, const void *a, size_t a_len,
+			const void *b, size_t b_len, u8 *out)
+{
+	int err;
+
+	mutex_lock(&rtrs_hmac_lock);
+	err = crypto_shash_setkey(rtrs_hmac, key, key_len);
+	if (!err)
+		err = rtrs_hmac_digest(a, a_len, b, b_len, out);
+	mutex_unlock(&rtrs_hmac_lock);
 	return err;
 }
 
@@ -55,7 +77,8 @@ void rtrs_keyring_destroy(struct key *keyring)
 EXPORT_SYMBOL_GPL(rtrs_keyring_destroy);
 
 /*
- * Derives a path's key from the secret "@prefix:identity". Returns -ENOKEY if
+ * Derives a link's key from the client's @hello and the server's @nonce. The
+ * secret is the one named "<prefix>:<identity>" in @keyring. Returns -ENOKEY if
  * there is no such secret of a valid length.
  */
 int rtrs_auth_derive(struct key *keyring, const char *prefix,
@@ -86,7 +109,7 @@ int rtrs_auth_derive(struct key *keyring, const char *prefix,
 }
 EXPORT_SYMBOL_GPL(rtrs_auth_derive);
 
-/* Writes the first @len bytes of a tag. */
+/* Writes the first @len bytes of the tag for @label and connection @cid. */
 int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
 		  u16 cid, u8 *tag, size_t len)
 {
@@ -102,6 +125,7 @@ int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
 }
 EXPORT_SYMBOL_GPL(rtrs_auth_tag);
 
+/* Whether the peer's @tag is the right one. The comparison takes constant time. */
 bool rtrs_auth_verify(const struct rtrs_path_key *key, enum rtrs_tag_label label,
 		      u16 cid, const u8 *tag, size_t len)
 {

@@ -9,6 +9,7 @@
 
 #include "wire.h"
 
+/* The key that both ends derive for one link, and make its tags with. */
 struct rtrs_path_key {
 	u8 bytes[RTRS_TAG_SIZE];
 };

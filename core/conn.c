@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The life of a connection's queue pair, and handshake buffers.
+ * The life of a connection's queue pair, from its creation to its drain.
  *
- * A connection ends in this order: rtrs_con_stop(), rtrs_con_drain(),
- * rtrs_con_destroy_qp(), its completion queue, and last its CM id, which is
- * what keeps the device from going away.
+ * The owner ends a connection in this order: rtrs_con_stop(), rtrs_con_drain(),
+ * rtrs_con_destroy_qp(), the completion queue, and the CM id. The id comes last
+ * because it keeps the device from going away.
  */
 #include <linux/export.h>
 #include <linux/slab.h>
@@ -13,11 +13,13 @@
 #include "conn.h"
 #include "fault.h"
 #include "path.h"
+#include "quirks.h"
 #include "sendq.h"
 
 #define RTRS_POLL_BUDGET	64
 #define RTRS_DRAIN_TIMEOUT	(30 * HZ)
 
+/* Tells the owner that @con is lost. @what and @detail must be constant strings. */
 void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 		   const char *detail)
 {
@@ -27,7 +29,7 @@ void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 }
 EXPORT_SYMBOL_GPL(rtrs_con_fail);
 
-/* For a CM event that ends a connection. */
+/* Fails @con with the reason that the connection manager's event @ev stands for. */
 void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev)
 {
 	switch (ev->event) {
@@ -70,7 +72,11 @@ void rtrs_con_async_event(struct ib_event *event, void *context)
 }
 EXPORT_SYMBOL_GPL(rtrs_con_async_event);
 
-/* Every completion handler starts here, and does nothing more on false. */
+/*
+ * Counts a completion, and fails the connection if it reports an error. Every
+ * completion handler calls this first, and must not use @wc if it returns
+ * false.
+ */
 bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
 {
 	enum ib_wc_status status = wc->status;
@@ -136,8 +142,8 @@ static int rtrs_con_try_qp(struct rtrs_con *con, struct ib_pd *pd, u32 max_inlin
 }
 
 /*
- * The caller has set the id, the size and the completion queue, and calls
- * rtrs_con_destroy_qp() even after a failure.
+ * Creates the queue pair. The caller has set @con->cm_id, @con->size and
+ * @con->cq, and must call rtrs_con_destroy_qp() even if this fails.
  */
 int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
 {
@@ -145,6 +151,7 @@ int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
 
 	con->dev = pd->device;
 	con->lkey = pd->local_dma_lkey;
+	con->quirks = rtrs_device_quirks(con->dev);
 	con->marks = kcalloc_node(roundup_pow_of_two(con->size.sq),
 				  sizeof(*con->marks), GFP_KERNEL, node);
 	con->staged = kcalloc_node(RTRS_SQ_BATCH, sizeof(*con->staged),
@@ -170,8 +177,12 @@ void rtrs_con_destroy_qp(struct rtrs_con *con)
 EXPORT_SYMBOL_GPL(rtrs_con_destroy_qp);
 
 /*
- * Disconnects and starts the drain. Unlike ib_drain_qp() it does not wait, so
- * all connections of a path drain together, and polled ones without a pause.
+ * Disconnects, moves the queue pair to the error state, and posts a marker
+ * behind the work requests of each queue. rtrs_con_drain() waits for the
+ * markers.
+ *
+ * ib_drain_qp() does both in one call. With two calls, all the connections of a
+ * link drain at the same time, and a polled one is polled without a pause.
  */
 void rtrs_con_stop(struct rtrs_con *con)
 {
@@ -210,13 +221,21 @@ static bool rtrs_con_await_marker(struct rtrs_con *con)
 	return false;
 }
 
-/* Afterwards the device touches no buffer for this connection. */
+/*
+ * Waits for both markers of rtrs_con_stop(). Afterwards the device touches no
+ * buffer on behalf of this connection.
+ */
 void rtrs_con_drain(struct rtrs_con *con)
 {
-	if (!con->qp ||
-	    (con->markers_posted && rtrs_con_await_marker(con) && rtrs_con_await_marker(con)))
+	if (!con->qp)
 		return;
-	/* A broken device or completion queue leaves only this way to be sure. */
+	if (con->markers_posted && rtrs_con_await_marker(con) && rtrs_con_await_marker(con))
+		return;
+
+	/*
+	 * The device or the completion queue is broken. Destroying the queue
+	 * pair is the only other way to be sure that its DMA has ended.
+	 */
 	rdma_destroy_qp(con->cm_id);
 	con->qp = NULL;
 }

@@ -12,7 +12,10 @@
 
 #include "sizing.h"
 
-/* 0.64 ms: a shortage of receives is brief, and the default is 655 ms. */
+/*
+ * A sender that finds no receive posted retries after this time, which encodes
+ * 0.64 ms. Such a shortage is brief, and the default would be 655 ms.
+ */
 #define RTRS_MIN_RNR_TIMER	12
 #define RTRS_RNR_RETRY_FOREVER	7
 
@@ -23,33 +26,66 @@ struct rtrs_wr;
 
 /**
  * struct rtrs_con_ops - how a connection reports to its owner
- * @fail: the connection is lost. Any context, perhaps with its lock held.
- * @retired: sends have completed. Called from the completion handler, unlocked.
+ * @fail: the connection is lost. This is called in any context, possibly with
+ *	the connection's lock held, and possibly more than once.
+ * @retired: sends have completed, which has made room in the send queue. The
+ *	completion handler calls this without the connection's lock.
  */
 struct rtrs_con_ops {
 	void (*fail)(struct rtrs_con *con, const struct rtrs_reason *reason);
 	void (*retired)(struct rtrs_con *con);
 };
 
-/*
- * Sends are numbered in the order of staging. They complete in that order, so
- * a signalled completion retires every send up to its own number, and whatever
- * must outlive a send only has to remember the number.
+/**
+ * struct rtrs_con - one queue pair, embedded in the client's or server's own
+ * @lock: guards the members down to @staged, and the owner's queues
+ * @broken: nothing is posted any more. The teardown completes the requests
+ *	that wait for a dropped work request.
+ * @stopped: the teardown has begun, so the owner may attach no new request
+ * @sq_queued: the number of the latest send that was staged; see sendq.c
+ * @sq_signalled: the number of the latest send that asked for a completion
+ * @sq_retired: the number of the latest send that is known to have completed
+ * @sq_read: the number of the latest RDMA READ
+ * @sq_barrier: the send whose retirement ends the read barrier
+ * @fencing: a read barrier is outstanding; see rtrs_sq_may_read()
+ * @marks_in: how many numbers have been put into @marks
+ * @marks_out: how many have been taken out
+ * @marks: a ring with the numbers of the signalled sends that are outstanding
+ * @recv_head: the chain of staged receives
+ * @recv_tail: where the next staged receive is linked in
+ * @nr_staged: how many elements of @staged are in use
+ * @staged: the sends that the next rtrs_sq_flush() posts
+ * @activity: counts successful completions, which show that the peer's adapter
+ *	can be reached
+ * @received: counts the receives among them, which show that its software runs
+ * @ops: the owner's callbacks
+ * @path: the path whose statistics count this connection's events
+ * @cm_id: the connection manager's id, which the owner creates and destroys
+ * @dev: the RDMA device
+ * @qp: the queue pair, or NULL while there is none
+ * @cq: the completion queue of both queues, which the owner creates and destroys
+ * @size: the sizes of the queues
+ * @max_inline: the longest message that the device takes by value
+ * @lkey: the protection domain's lkey for DMA addresses
+ * @quirks: the workarounds that @dev needs, a set of &enum rtrs_quirk
+ * @cid: the connection's number in its link; 0 is the service connection
+ * @polled: @cq raises no interrupt, and is served by rtrs_con_poll()
+ * @poll_lock: admits one poller at a time; the others do not wait for it
+ * @send_cqe: the completion handler of every send
+ * @drain_cqe: the completion handler of the two drain markers, which are the
+ *	last work requests of the send queue and of the receive queue
+ * @markers_posted: both drain markers were posted
+ * @marker_done: completed once for each drain marker
  */
 struct rtrs_con {
-	/* Guards the members down to @staged, and the owner's queues. */
-	spinlock_t lock;
-	/* Posts are dropped; whoever waits for them is served by the teardown. */
+	spinlock_t lock;	/* Taken with interrupts off. */
 	bool broken;
-	/* The teardown has begun: no new work may be attached. */
 	bool stopped;
 	u32 sq_queued;
 	u32 sq_signalled;
 	u32 sq_retired;
-	/* The latest RDMA READ */
 	u32 sq_read;
-	/* While @fencing, no RDMA READ may be staged; that ends with @sq_fence. */
-	u32 sq_fence;
+	u32 sq_barrier;
 	bool fencing;
 	u32 marks_in;
 	u32 marks_out;
@@ -59,7 +95,6 @@ struct rtrs_con {
 	u32 nr_staged;
 	struct rtrs_wr *staged;
 
-	/* Successful completions, and the receives among them. */
 	u32 activity;
 	u32 received;
 
@@ -72,10 +107,10 @@ struct rtrs_con {
 	struct rtrs_con_size size;
 	u32 max_inline;
 	u32 lkey;
+	u32 quirks;
 	u16 cid;
 	bool polled;
-	/* Keeps the pollers of a polled connection apart; only ever tried. */
-	spinlock_t poll_lock;
+	spinlock_t poll_lock;	/* Taken outside @lock. */
 	struct ib_cqe send_cqe;
 	struct ib_cqe drain_cqe;
 	bool markers_posted;
@@ -95,7 +130,7 @@ void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev);
 void rtrs_con_async_event(struct ib_event *event, void *context);
 bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc);
 
-/* A peer has broken the protocol. */
+/* Fails @con because its peer has broken the protocol. */
 static inline void rtrs_con_violation(struct rtrs_con *con, const char *detail)
 {
 	rtrs_con_fail(con, -EPROTO, "protocol violation", detail);

@@ -22,7 +22,10 @@ static struct dentry *rtrs_fault_dir;
 
 bool rtrs_should_fail(enum rtrs_fault fault)
 {
-	/* Posts and completions are too frequent to honour fail-nth. */
+	/*
+	 * Testing the probability first leaves a task's fail-nth count alone,
+	 * which posts and completions are frequent enough to use up.
+	 */
 	return READ_ONCE(rtrs_faults[fault].probability) &&
 	       should_fail(&rtrs_faults[fault], 1);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Heartbeats prove that the peer's software is alive. Any message does that as
- * well, so they are sent only on a quiet path.
+ * Heartbeats show that the peer's software is alive. Any other message shows
+ * that as well, so they are sent only on a quiet link.
  */
 #include "heartbeat.h"
 #include "path.h"
@@ -17,8 +17,9 @@ void rtrs_hb_send(struct rtrs_hb *hb)
 EXPORT_SYMBOL_GPL(rtrs_hb_send);
 
 /*
- * Called from the path's timer, with the sum of its connections' receive
- * counts. Returns whether a heartbeat was sent.
+ * The owner's timer calls this with the sum of the receive counts of the link's
+ * connections. A link that is quiet gets a heartbeat every @interval_ms, and is
+ * failed after @timeout_ms. Returns whether a heartbeat was sent.
  */
 bool rtrs_hb_tick(struct rtrs_hb *hb, u32 received, u32 elapsed_ms,
 		  u32 interval_ms, u32 timeout_ms)

@@ -9,9 +9,18 @@
 
 struct rtrs_con;
 
-/* No byte for this long means that the peer's software is dead. */
+/* A peer that sends nothing for this long is taken to be dead. */
 #define RTRS_HB_TIMEOUT_MS	30000
 
+/**
+ * struct rtrs_hb - the heartbeats of one link
+ * @con: the link's service connection, which carries them
+ * @received: the link's count of receives at the latest tick
+ * @quiet_ms: the time since that count last changed
+ * @unasked_ms: the time since it changed or a tick sent a heartbeat
+ * @sent_ns: when the latest heartbeat was sent
+ * @round_trip_ns: how long the latest acknowledgment took
+ */
 struct rtrs_hb {
 	struct rtrs_con *con;
 	u32 received;

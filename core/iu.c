@@ -28,6 +28,7 @@ int rtrs_iu_alloc(struct rtrs_iu *iu, struct rtrs_con *con, u32 size,
 }
 EXPORT_SYMBOL_GPL(rtrs_iu_alloc);
 
+/* Does nothing for a zeroed @iu, or one that is already freed. */
 void rtrs_iu_free(struct rtrs_iu *iu)
 {
 	if (!iu->buf)
@@ -74,8 +75,9 @@ void rtrs_iu_expect(struct rtrs_iu *iu, void (*arrived)(struct rtrs_con *con))
 EXPORT_SYMBOL_GPL(rtrs_iu_expect);
 
 /*
- * Returns the cleared buffer. The peer has answered the previous message, so
- * it would discard a retransmission that read the new contents.
+ * Returns the cleared buffer, for the caller to write its next message into.
+ * The previous send need not have retired: the peer has answered that message,
+ * so it would discard a retransmission that carried the new contents.
  */
 void *rtrs_iu_compose(struct rtrs_iu *iu)
 {
@@ -84,7 +86,10 @@ void *rtrs_iu_compose(struct rtrs_iu *iu)
 }
 EXPORT_SYMBOL_GPL(rtrs_iu_compose);
 
-/* A handshake has fewer messages than the send queue has entries in reserve. */
+/*
+ * Sends the first @len bytes. There is no check for room, because a handshake
+ * has fewer messages than the send queue has entries in reserve.
+ */
 void rtrs_iu_send(struct rtrs_iu *iu, u32 len)
 {
 	struct rtrs_con *con = iu->con;

@@ -7,7 +7,17 @@
 
 #include "conn.h"
 
-/* An information unit: a mapped buffer for one handshake message. */
+/**
+ * struct rtrs_iu - a mapped buffer for one handshake message at a time
+ * @buf: the buffer, or NULL while there is none
+ * @dma: its address for the device
+ * @size: its size
+ * @dir: DMA_TO_DEVICE for sending, or DMA_FROM_DEVICE for receiving
+ * @con: the connection that carries the messages
+ * @cqe: the completion handler of the receive
+ * @len: the length of the received message; read it with rtrs_iu_received()
+ * @arrived: called from the completion handler when the message is there
+ */
 struct rtrs_iu {
 	void *buf;
 	u64 dma;
@@ -15,7 +25,6 @@ struct rtrs_iu {
 	enum dma_data_direction dir;
 	struct rtrs_con *con;
 	struct ib_cqe cqe;
-	/* Receiving: the message's length once it is there, else 0. */
 	u32 len;
 	void (*arrived)(struct rtrs_con *con);
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What a path shows of itself on either side: its name, statistics, common
- * sysfs files and uevents.
+ * What user space sees of a path on either side: its name, its statistics, the
+ * sysfs files that the client and the server have in common, and its uevents.
  */
 #include <linux/device.h>
 #include <linux/percpu.h>
@@ -10,7 +10,10 @@
 #include "path.h"
 #include "wire.h"
 
-/* A read-only file that shows element @index of something. */
+/*
+ * A read-only file that shares its show function with others. @index tells that
+ * function which counter to show, or the offset of which member of rtrs_path.
+ */
 struct rtrs_indexed_attr {
 	struct kobj_attribute attr;
 	size_t index;
@@ -44,7 +47,10 @@ void rtrs_path_exit(struct rtrs_path *path)
 }
 EXPORT_SYMBOL_GPL(rtrs_path_exit);
 
-/* @src is the client's address, on both sides. */
+/*
+ * Sets the addresses and the name. @src is the client's address on both sides.
+ * A NULL @dst keeps the server's address as it is.
+ */
 void rtrs_path_set_addrs(struct rtrs_path *path,
 			 const struct sockaddr_storage *src,
 			 const struct sockaddr_storage *dst)
@@ -61,6 +67,7 @@ void rtrs_path_set_addrs(struct rtrs_path *path,
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_addrs);
 
+/* Records the device, the port and the features of the path's new link. */
 void rtrs_path_set_link(struct rtrs_path *path, struct rdma_cm_id *cm_id,
 			u32 features)
 {
@@ -72,11 +79,12 @@ void rtrs_path_set_link(struct rtrs_path *path, struct rdma_cm_id *cm_id,
 }
 EXPORT_SYMBOL_GPL(rtrs_path_set_link);
 
-/* Books the time that has passed so far. The path's lock is held. */
-static u64 rtrs_path_book_time(struct rtrs_path *path)
+/* Brings the time statistics up to date, and returns the current time. */
+static u64 rtrs_path_update_times(struct rtrs_path *path)
 {
 	u64 now = ktime_get_ns();
 
+	lockdep_assert_held(&path->lock);
 	path->phase_ns[path->phase] += now - path->phase_since;
 	path->phase_since = now;
 	if (path->outage_since)
@@ -89,7 +97,7 @@ void rtrs_path_set_phase(struct rtrs_path *path, enum rtrs_phase phase)
 	u64 now;
 
 	spin_lock(&path->lock);
-	now = rtrs_path_book_time(path);
+	now = rtrs_path_update_times(path);
 	if (phase == RTRS_PHASE_CONNECTED)
 		path->outage_since = 0;
 	else if (path->phase == RTRS_PHASE_CONNECTED)
@@ -158,7 +166,7 @@ void rtrs_path_reset_all(struct rtrs_path *path)
 		atomic_long_set(&path->counters[i], 0);
 
 	spin_lock(&path->lock);
-	rtrs_path_book_time(path);
+	rtrs_path_update_times(path);
 	memset(path->phase_ns, 0, sizeof(path->phase_ns));
 	path->longest_outage = 0;
 	spin_unlock(&path->lock);
@@ -229,7 +237,7 @@ static ssize_t time_show(struct kobject *kobj, struct kobj_attribute *attr, char
 	u64 ns;
 
 	spin_lock(&path->lock);
-	rtrs_path_book_time(path);
+	rtrs_path_update_times(path);
 	ns = *(u64 *)((void *)path + attr_index(attr));
 	spin_unlock(&path->lock);
 	return sysfs_emit(buf, "%llu\n", div_u64(ns, NSEC_PER_MSEC));
@@ -276,8 +284,9 @@ static struct rtrs_indexed_attr stat_attrs[] = {
 static const struct attribute_group rtrs_path_group = { .attrs = rtrs_path_attrs };
 
 /*
- * Creates the path's directory with the common files and the side's own;
- * @stats is named "stats". kobject_del() undoes it.
+ * Creates the path's directory with the common files, and with the caller's own
+ * @files and @stats. The group @stats must be named "stats". kobject_del()
+ * removes the directory again.
  */
 int rtrs_path_publish(struct rtrs_path *path, struct kobject *parent,
 		      const struct attribute_group *files,
@@ -317,13 +326,19 @@ void rtrs_path_announce(struct rtrs_path *path, struct device *sess_dev,
 }
 EXPORT_SYMBOL_GPL(rtrs_path_announce);
 
-/* Adds a session's device, and announces it once it has its "paths". */
+/*
+ * Adds a session's device with its directory "paths". The uevent is held back
+ * until that directory exists, so that udev finds it.
+ */
 int rtrs_sess_dev_add(struct device *dev, const char *name, struct kobject **paths)
 {
 	int err;
 
 	dev_set_uevent_suppress(dev, true);
-	err = dev_set_name(dev, "%s", name) ?: device_add(dev);
+	err = dev_set_name(dev, "%s", name);
+	if (err)
+		return err;
+	err = device_add(dev);
 	if (err)
 		return err;
 	*paths = kobject_create_and_add("paths", &dev->kobj);

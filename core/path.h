@@ -16,7 +16,12 @@ struct rtrs_reason;
 #define RTRS_PATH_NAME_SIZE	(2 * RTRS_ADDR_STR_SIZE)
 #define RTRS_LATENCY_BUCKETS	24
 
-/* Per CPU. @count and @bytes are indexed by READ and WRITE. */
+/*
+ * One CPU's share of a path's requests. @count and @bytes are indexed by READ
+ * and WRITE. Bucket n of @latency counts the requests that took less than 2^n
+ * times 1024 ns and fit no earlier bucket; the last also counts all slower
+ * ones.
+ */
 struct rtrs_io_stats {
 	u64 count[2];
 	u64 bytes[2];
@@ -32,6 +37,7 @@ enum rtrs_counter {
 	RTRS_NR_COUNTERS,
 };
 
+/* The coarse states whose durations sysfs shows. */
 enum rtrs_phase {
 	RTRS_PHASE_IDLE,
 	RTRS_PHASE_RESOLVING,
@@ -40,12 +46,32 @@ enum rtrs_phase {
 	RTRS_NR_PHASES,
 };
 
+/**
+ * struct rtrs_path - what user space sees of a path
+ * @kobj: its directory in sysfs
+ * @io: the statistics of its requests
+ * @counters: the counts of rare events
+ * @lock: guards the members below, which sysfs reads while they change
+ * @src: the client's address, on both sides
+ * @dst: the server's address
+ * @name: "<src>@<dst>"
+ * @hca_name: the local RDMA device of the latest link
+ * @hca_port: that device's port
+ * @features: the RTRS_FEAT_* that the latest link uses
+ * @phase: the current phase
+ * @phase_since: the time up to which @phase_ns is complete
+ * @phase_ns: the total time spent in each phase
+ * @outage_since: when the path was lost, or 0 if it is connected or never was
+ * @longest_outage: the longest time from a loss to the next connection, in ns
+ *
+ * The client embeds this in a path, which lasts over reconnects. The server
+ * embeds it in a link, so that there it starts afresh with each reconnect.
+ */
 struct rtrs_path {
 	struct kobject kobj;
 	struct rtrs_io_stats __percpu *io;
 	atomic_long_t counters[RTRS_NR_COUNTERS];
-	/* Guards the rest against sysfs readers; the path's worker writes it. */
-	spinlock_t lock;
+	spinlock_t lock;	/* Never taken in interrupt context. */
 	struct sockaddr_storage src;
 	struct sockaddr_storage dst;
 	char name[RTRS_PATH_NAME_SIZE];

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Passes the port and address events of every RDMA device on to subscribers,
- * so that paths end and return without waiting for a timer. A new device is
- * told as a port coming up.
+ * Passes the port and address events of every RDMA device on to the client and
+ * the server, so that they can drop a link or reconnect a path without waiting
+ * for a timer. A new device is reported as a port that has come up.
  */
 #include <rdma/ib_cache.h>
 
@@ -12,6 +12,7 @@
 static BLOCKING_NOTIFIER_HEAD(rtrs_port_chain);
 static struct ib_client rtrs_port_client;
 
+/* @nb is called with the event's type as its action, and the ib_event as its data. */
 void rtrs_port_subscribe(struct notifier_block *nb)
 {
 	blocking_notifier_chain_register(&rtrs_port_chain, nb);
@@ -24,6 +25,7 @@ void rtrs_port_unsubscribe(struct notifier_block *nb)
 }
 EXPORT_SYMBOL_GPL(rtrs_port_unsubscribe);
 
+/* Whether the port still has the GID that @cm_id uses as its source. */
 static bool rtrs_port_has_address(struct rdma_cm_id *cm_id)
 {
 	const struct ib_gid_attr *ours = cm_id->route.addr.dev_addr.sgid_attr;
@@ -44,11 +46,13 @@ void rtrs_port_check(struct rtrs_con *con, const struct ib_event *event)
 {
 	if (event->device != con->dev)
 		return;
-	if (event->event == IB_EVENT_DEVICE_FATAL)
+	if (event->event == IB_EVENT_DEVICE_FATAL) {
 		rtrs_con_fail(con, -EIO, "adapter event", ib_event_msg(event->event));
-	else if (event->element.port_num != con->cm_id->port_num)
 		return;
-	else if (event->event == IB_EVENT_PORT_ERR)
+	}
+	if (event->element.port_num != con->cm_id->port_num)
+		return;
+	if (event->event == IB_EVENT_PORT_ERR)
 		rtrs_con_fail(con, -ENETDOWN, "port went down", NULL);
 	else if (event->event == IB_EVENT_GID_CHANGE && !rtrs_port_has_address(con->cm_id))
 		rtrs_con_fail(con, -EADDRNOTAVAIL, "local address removed", NULL);

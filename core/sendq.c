@@ -1,10 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The send queue: work requests are staged under the connection's lock, posted
- * as one chain, signalled sparsely, and retired by number.
+ * The send queue of a connection.
+ *
+ * A sender takes the connection's lock, checks for room, and stages work
+ * requests. rtrs_sq_flush() then posts all that is staged as one chain, which
+ * rings the device's doorbell once.
+ *
+ * Sends are numbered in the order of staging, and only some are signalled,
+ * which means that they raise a completion. The device completes sends in
+ * order, so a completion retires every send up to its own number. Whatever must
+ * outlive a send therefore only has to remember that send's number.
  *
  * Posting never fails for the caller. A failure breaks the connection, and its
- * teardown deals with whatever was sent or about to be.
+ * teardown deals with the requests that were sent or about to be.
  */
 #include "fault.h"
 #include "sendq.h"
@@ -15,8 +23,8 @@ static u32 *rtrs_sq_mark(struct rtrs_con *con, u32 index)
 }
 
 /*
- * Returns the next work request, to be filled in before anything else is
- * staged. The caller has checked for room.
+ * Returns the next work request. The caller has checked for room, and must fill
+ * it in before staging another, because that may post this one.
  */
 struct rtrs_wr *rtrs_sq_stage(struct rtrs_con *con, enum ib_wr_opcode opcode)
 {
@@ -41,7 +49,7 @@ struct rtrs_wr *rtrs_sq_stage(struct rtrs_con *con, enum ib_wr_opcode opcode)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_stage);
 
-/* Stages an RDMA WRITE WITH IMM, so far without data. */
+/* Stages an RDMA WRITE WITH IMM that has no data unless the caller adds some. */
 struct rtrs_wr *rtrs_sq_stage_imm(struct rtrs_con *con, u32 imm)
 {
 	struct rtrs_wr *wr = rtrs_sq_stage(con, IB_WR_RDMA_WRITE_WITH_IMM);
@@ -51,7 +59,7 @@ struct rtrs_wr *rtrs_sq_stage_imm(struct rtrs_con *con, u32 imm)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_stage_imm);
 
-/* Stages the registration of @mr under a new key. */
+/* Stages the registration of @mr under a new rkey. */
 void rtrs_sq_stage_reg(struct rtrs_con *con, struct ib_mr *mr, int access)
 {
 	struct rtrs_wr *wr = rtrs_sq_stage(con, IB_WR_REG_MR);
@@ -66,6 +74,7 @@ EXPORT_SYMBOL_GPL(rtrs_sq_stage_reg);
 /* Asks for a completion of the send staged last, and returns its number. */
 u32 rtrs_sq_signal(struct rtrs_con *con)
 {
+	lockdep_assert_held(&con->lock);
 	if (con->sq_signalled != con->sq_queued) {
 		con->staged[con->nr_staged - 1].wr.send_flags |= IB_SEND_SIGNALED;
 		con->sq_signalled = con->sq_queued;
@@ -76,12 +85,10 @@ u32 rtrs_sq_signal(struct rtrs_con *con)
 EXPORT_SYMBOL_GPL(rtrs_sq_signal);
 
 /*
- * A Soft-RoCE peer warns and fails the connection if it has to repeat a read's
- * response after a write of no bytes. So these, which are rare, wait for reads.
- * Later reads wait for them in turn: when Soft-RoCE repeats a fenced send, it
- * waits for the reads behind it too, and so for ever.
+ * For RTRS_QUIRK_READ_BARRIER: makes each staged RDMA WRITE of no bytes wait
+ * until the READs before it have finished. Such writes are rare.
  */
-static void rtrs_sq_fence_empty_writes(struct rtrs_con *con)
+static void rtrs_sq_add_read_barriers(struct rtrs_con *con)
 {
 	struct ib_send_wr *wr;
 
@@ -90,7 +97,7 @@ static void rtrs_sq_fence_empty_writes(struct rtrs_con *con)
 		    (wr->opcode != IB_WR_RDMA_WRITE && wr->opcode != IB_WR_RDMA_WRITE_WITH_IMM))
 			continue;
 		wr->send_flags |= IB_SEND_FENCE;
-		con->sq_fence = rtrs_sq_signal(con);
+		con->sq_barrier = rtrs_sq_signal(con);
 		con->fencing = true;
 	}
 }
@@ -108,12 +115,15 @@ static int rtrs_sq_post(struct rtrs_con *con)
 
 	if (con->sq_queued - con->sq_signalled >= rtrs_signal_interval(&con->size))
 		rtrs_sq_signal(con);
-	if (rtrs_sq_is_reading(con))
-		rtrs_sq_fence_empty_writes(con);
+	if (rtrs_sq_needs_barrier(con))
+		rtrs_sq_add_read_barriers(con);
 	return ib_post_send(con->qp, &con->staged[0].wr, NULL);
 }
 
-/* Posts what is staged: receives first, as the sends may invite their use. */
+/*
+ * Posts what is staged. The receives go first, because the peer may answer a
+ * send at once.
+ */
 void rtrs_sq_flush(struct rtrs_con *con)
 {
 	int err;
@@ -133,6 +143,7 @@ void rtrs_sq_flush(struct rtrs_con *con)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_flush);
 
+/* The completion handler of all sends. It retires those up to the oldest mark. */
 void rtrs_sq_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rtrs_con *con = container_of(wc->wr_cqe, struct rtrs_con, send_cqe);
@@ -142,11 +153,11 @@ void rtrs_sq_done(struct ib_cq *cq, struct ib_wc *wc)
 	spin_lock_irqsave(&con->lock, flags);
 	if (!ok)
 		con->broken = true;
-	/* Once a completion has been missed, the marks no longer match. */
+	/* After a failed or dropped send, completions do not match the marks. */
 	ok = !con->broken;
 	if (ok)
 		WRITE_ONCE(con->sq_retired, *rtrs_sq_mark(con, con->marks_out++));
-	if (unlikely(con->fencing) && rtrs_sq_is_retired(con, con->sq_fence))
+	if (unlikely(con->fencing) && rtrs_sq_is_retired(con, con->sq_barrier))
 		con->fencing = false;
 	spin_unlock_irqrestore(&con->lock, flags);
 
@@ -155,9 +166,10 @@ void rtrs_sq_done(struct ib_cq *cq, struct ib_wc *wc)
 }
 
 /*
- * Returns the number of a send whose retirement shows that the peer's adapter
- * can be reached, however busy its software is. That also retires all sends
- * before it.
+ * Sends a probe: an RDMA WRITE of no bytes, which the peer's adapter
+ * acknowledges however busy its software is. Returns the number of a send whose
+ * retirement shows that the adapter was reached. All earlier sends retire with
+ * it.
  */
 u32 rtrs_sq_probe(struct rtrs_con *con)
 {
@@ -165,7 +177,7 @@ u32 rtrs_sq_probe(struct rtrs_con *con)
 	u32 seq;
 
 	spin_lock_irqsave(&con->lock, flags);
-	/* A full queue has a signalled send in it that serves as well. */
+	/* A full queue holds a signalled send, which serves as the probe. */
 	if (rtrs_sq_free(con)) {
 		rtrs_sq_stage(con, IB_WR_RDMA_WRITE);
 		rtrs_sq_signal(con);
@@ -177,7 +189,7 @@ u32 rtrs_sq_probe(struct rtrs_con *con)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_probe);
 
-/* Sends a control immediate, unless the queue is full. */
+/* Sends an immediate without data. Returns false if the queue is full. */
 bool rtrs_con_send_imm(struct rtrs_con *con, u32 imm)
 {
 	unsigned long flags;

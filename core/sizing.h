@@ -7,11 +7,14 @@
 
 #include <rdma/ib_verbs.h>
 
-/* Most gather entries in a work request; more would bloat every queue entry. */
+/* The most gather entries in a work request. More would enlarge every queue entry. */
 #define RTRS_MAX_SGE		8
 /* Send queue entries that requests leave for probes and control immediates. */
 #define RTRS_SQ_RESERVE		8
-/* The page size that keys are registered with, and that the API counts in. */
+/*
+ * The page size that memory regions are registered with, and that the API
+ * counts in.
+ */
 #define RTRS_MR_PAGE		SZ_4K
 
 /**
@@ -33,7 +36,7 @@ static inline u32 rtrs_cq_entries(const struct rtrs_con_size *size)
 	return size->sq + size->rq + 2;
 }
 
-/* Fewer sends than this are ever posted without a signalled one after them. */
+/* A post is signalled once this many sends have gone without a signal. */
 static inline u32 rtrs_signal_interval(const struct rtrs_con_size *size)
 {
 	return min(size->sq / 4, 64U);
@@ -45,7 +48,10 @@ static inline u32 rtrs_max_burst(const struct rtrs_con_size *size)
 	return size->sq - rtrs_signal_interval(size) - RTRS_SQ_RESERVE;
 }
 
-/* Gives what was asked for, or less; false if the device is of no use. */
+/*
+ * Fills in @size with @sq and @rq entries, or as many as the device allows.
+ * Returns false if the device's queues are too small to be of use.
+ */
 static inline bool rtrs_size_con(const struct ib_device_attr *attr, u32 sq,
 				 u32 rq, struct rtrs_con_size *size)
 {
@@ -61,8 +67,9 @@ static inline bool rtrs_size_con(const struct ib_device_attr *attr, u32 sq,
 }
 
 /*
- * Pages per request, at most @wanted. Data that starts within a page needs one
- * more in its key; data that is gathered needs a further entry for the header.
+ * Returns how many pages a request may have, at most @wanted. Data that starts
+ * within a page needs one more page in its memory region. Data that is gathered
+ * needs one more entry for that reason, and another for the header.
  */
 static inline u32 rtrs_size_segments(const struct ib_device_attr *attr,
 				     const struct rtrs_con_size *size, u32 wanted)
@@ -73,7 +80,7 @@ static inline u32 rtrs_size_segments(const struct ib_device_attr *attr,
 		    rtrs_max_burst(size) * size->sge - 2);
 }
 
-/* How many buffers of @buf_size bytes one key can cover; 0 if not even one. */
+/* How many buffers of @buf_size bytes one memory region can cover, which may be 0. */
 static inline u32 rtrs_bufs_per_key(const struct ib_device_attr *attr,
 				    u32 buf_size)
 {

@@ -16,6 +16,7 @@ static_assert(sizeof(struct rtrs_msg_step) == 48);
 static_assert(sizeof(struct rtrs_msg_trailer) == 24);
 static_assert(sizeof(struct rtrs_msg_replies) == 64);
 
+/* Whether a legacy request's immediate can name every byte of every chunk. */
 bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size)
 {
 	return queue_depth && queue_depth <= 0xFFFF && chunk_size &&
@@ -23,19 +24,30 @@ bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size)
 }
 EXPORT_SYMBOL_GPL(rtrs_chunks_addressable);
 
-/* A refusal's errno; anything that is not one stands for a reset. */
+/*
+ * Returns the errno of a server's refusal, or -ECONNRESET if it is not a usable
+ * one.
+ */
 int rtrs_refusal_errno(__le16 wire)
 {
 	int errno = (s16)le16_to_cpu(wire);
 
-	/* To a client these two say that its attempt goes on, or that it ended it. */
+	/*
+	 * The client uses these two for an attempt that is still going on and
+	 * for one that it ended itself, so a server must not be able to send
+	 * them.
+	 */
 	if (errno == -EINPROGRESS || errno == -ECANCELED)
 		return -ECONNRESET;
 	return errno < 0 && errno >= -RTRS_MAX_WIRE_ERRNO ? errno : -ECONNRESET;
 }
 EXPORT_SYMBOL_GPL(rtrs_refusal_errno);
 
-/* @name need not be terminated within @size bytes. */
+/*
+ * Whether @name is safe as a session's name in sysfs and in the log. It comes
+ * from a peer, so it may lack a NUL within its @size bytes, and is then
+ * invalid.
+ */
 bool rtrs_name_valid(const char *name, size_t size)
 {
 	size_t len = strnlen(name, size), i;
@@ -52,6 +64,7 @@ bool rtrs_name_valid(const char *name, size_t size)
 }
 EXPORT_SYMBOL_GPL(rtrs_name_valid);
 
+/* Whether @identity ends within @size bytes, and is safe in the name of a key. */
 bool rtrs_identity_valid(const char *identity, size_t size)
 {
 	size_t len = strnlen(identity, size), i;
@@ -69,6 +82,7 @@ bool rtrs_identity_valid(const char *identity, size_t size)
 }
 EXPORT_SYMBOL_GPL(rtrs_identity_valid);
 
+/* Only the major version, which is the high byte, has to match. */
 bool rtrs_version_ok(__le16 magic, __le16 version)
 {
 	return le16_to_cpu(magic) == RTRS_MAGIC &&
@@ -76,7 +90,7 @@ bool rtrs_version_ok(__le16 magic, __le16 version)
 }
 EXPORT_SYMBOL_GPL(rtrs_version_ok);
 
-/* The announced features that this release knows and can use. */
+/* Returns those of a peer's features that this end knows. All of them need EXT. */
 u32 rtrs_features(__le16 marker, __le32 wire)
 {
 	u32 features = le32_to_cpu(wire) & (RTRS_FEAT_EXT | RTRS_FEAT_AUTH);
@@ -123,6 +137,7 @@ static bool rtrs_ext_terms_valid(const struct rtrs_terms *terms)
 			terms->inline_size - sizeof(struct rtrs_msg_trailer);
 }
 
+/* Returns false if @rsp is a refusal, or has terms that a client cannot work with. */
 bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
 		       struct rtrs_terms *terms)
 {
@@ -145,7 +160,7 @@ bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
 }
 EXPORT_SYMBOL_GPL(rtrs_terms_decode);
 
-/* Whether the descriptors are whole chunks, @queue_depth in all. */
+/* Whether the descriptors hold whole chunks, and @queue_depth of them in all. */
 bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
 			 size_t size, u32 queue_depth,
 			 u32 chunk_size)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The wire format of Documentation/protocol.rst, with its encoders and
- * validators. They are pure, so that they can be fuzzed in user space, and are
- * only ever given copies that the peer cannot reach (guarantee 5).
+ * validators. They keep no state, so that they can be fuzzed in user space.
+ * Callers give them only copies that the peer cannot change (guarantee 5).
+ *
+ * Those that run for every request are inline here, and the rest are in wire.c.
  */
 #ifndef RTRS_CORE_WIRE_H
 #define RTRS_CORE_WIRE_H
@@ -30,10 +32,11 @@
 #define RTRS_MIN_INLINE_SIZE	8192
 #define RTRS_MAX_INLINE_SIZE	32768
 
-/* The flag is a bit-field in mainline, so big-endian hosts set the top bit. */
+/* Mainline's flag is a bit-field, so its big-endian hosts set the top bit. */
 #define RTRS_FIRST_CONN		0x01
 #define RTRS_FIRST_CONN_BE	0x80
 
+/* The private data of a connect request. */
 struct rtrs_conn_req {
 	u8	cm_header[2];
 	__le16	magic;
@@ -55,6 +58,7 @@ struct rtrs_conn_req {
 
 #define RTRS_ACCEPT_NEW_RKEY	0x2
 
+/* The private data of an accept or a reject. */
 struct rtrs_conn_rsp {
 	__le16	magic;
 	__le16	version;
@@ -86,6 +90,7 @@ enum rtrs_msg_type {
 	RTRS_MSG_REPLIES	= 22,
 };
 
+/* What a tag is for. The label keeps one tag from being replayed as another. */
 enum rtrs_tag_label {
 	RTRS_TAG_PROOF		= 1,
 	RTRS_TAG_ADMIT		= 2,
@@ -93,18 +98,21 @@ enum rtrs_tag_label {
 	RTRS_TAG_ACCEPT		= 4,
 };
 
+/* A range of the sender's memory. @key is its rkey. */
 struct rtrs_desc {
 	__le64	addr;
 	__le32	key;
 	__le32	len;
 };
 
+/* The legacy protocol's handshake: the client names its session. */
 struct rtrs_msg_info_req {
 	__le16	type;
 	char	name[RTRS_NAME_MAX + 1];
 	u8	reserved[15];
 };
 
+/* The server answers with the memory that holds its chunks. */
 struct rtrs_msg_info_rsp {
 	__le16	type;
 	__le16	nr_descs;
@@ -114,7 +122,10 @@ struct rtrs_msg_info_rsp {
 
 #define RTRS_READ_NEED_INVAL	0x1
 
-/* A write's header ends before @flags, an empty read's before @desc. */
+/*
+ * The header of a request in the legacy protocol. That of a write ends before
+ * @flags, and that of a read without data before @desc.
+ */
 struct rtrs_msg_io {
 	__le16	type;
 	__le16	usr_len;
@@ -126,12 +137,14 @@ struct rtrs_msg_io {
 #define RTRS_WRITE_HDR_SIZE	4
 #define RTRS_READ_HDR_SIZE	8
 
+/* The body of a reply in the legacy protocol, with the chunk's next rkey. */
 struct rtrs_msg_rkey {
 	__le16	type;
 	__le16	slot;
 	__le32	rkey;
 };
 
+/* The first message of the extended protocol's handshake. */
 struct rtrs_msg_hello {
 	__le16	type;
 	__le16	recon_cnt;
@@ -144,7 +157,7 @@ struct rtrs_msg_hello {
 	u8	reserved[8];
 };
 
-/* CHALLENGE, PROOF, ADMIT, START and READY */
+/* The other messages of that handshake: CHALLENGE, PROOF, ADMIT, START and READY. */
 struct rtrs_msg_step {
 	__le16	type;
 	__le16	errno;
@@ -156,6 +169,7 @@ struct rtrs_msg_step {
 #define RTRS_REQ_LARGE		0x1
 #define RTRS_REQ_WANT		0x2
 
+/* The end of a request in the extended protocol. @key is an rkey. */
 struct rtrs_msg_trailer {
 	__le64	addr;
 	__le32	key;
@@ -169,6 +183,7 @@ struct rtrs_msg_trailer {
 
 #define RTRS_MAX_REPLIES	15
 
+/* A reply list. Each element has the format of a REPLY immediate. */
 struct rtrs_msg_replies {
 	__le16	type;
 	__le16	count;
@@ -215,7 +230,10 @@ static inline bool rtrs_imm_is_reply(u32 imm)
 	       rtrs_imm_type(imm) == RTRS_IMM_REPLY_INV;
 }
 
-/* An errno that does not fit must not wrap, least of all to success. */
+/*
+ * An errno that does not fit is sent as EIO, as its low bits could read as
+ * success.
+ */
 static inline u32 rtrs_reply_imm(u32 slot, int errno, bool invalidated)
 {
 	u32 code = errno < 0 ? -(u32)errno : (u32)errno;
@@ -236,7 +254,7 @@ static inline int rtrs_reply_errno(u32 imm)
 	return -(int)(rtrs_imm_payload(imm) >> RTRS_REPLY_SLOT_BITS);
 }
 
-/* How many bits of a protocol 2.0 request's immediate hold the offset. */
+/* How many bits of a legacy request's immediate hold the offset in the chunk. */
 static inline u32 rtrs_offset_bits(u32 queue_depth)
 {
 	return RTRS_IMM_PAYLOAD_BITS - order_base_2(queue_depth);
@@ -257,12 +275,17 @@ static inline u32 rtrs_request_offset(u32 imm, u32 offset_bits)
 	return imm & ((1U << offset_bits) - 1);
 }
 
+/* Whether @a counts a later attempt to connect than @b. The counter wraps. */
 static inline bool rtrs_recon_cnt_after(u16 a, u16 b)
 {
 	return (s16)(a - b) > 0;
 }
 
-/* What a server promises in its accept. */
+/*
+ * The terms of a link: what the server promises in its accept. @features is 0
+ * for the legacy protocol. @inline_size and @window belong to the extended
+ * protocol, and @new_rkey to the legacy one.
+ */
 struct rtrs_terms {
 	u32 features;
 	u32 queue_depth;
@@ -288,7 +311,12 @@ bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
 			 size_t size, u32 queue_depth,
 			 u32 chunk_size);
 
-/* A request of either protocol, as the server understands it. */
+/*
+ * A request of either protocol, as the server has decoded it. @addr and the
+ * rkey @key name the client's buffer for the @len bytes of data, and
+ * @invalidate says that the reply must invalidate that rkey. The user message
+ * is at @usr_offset in the buffer that the request arrived in.
+ */
 struct rtrs_request {
 	u64 addr;
 	u32 key;
@@ -302,9 +330,10 @@ struct rtrs_request {
 };
 
 /*
- * Decodes the header found at @offset in a chunk. @req->invalidate and
- * @req->key are set even for an invalid read, whose answer must honour them.
- * Returns 0, -EINVAL to answer with, or -EPROTO to drop the path.
+ * Decodes the legacy header that was found at @offset in a chunk. Returns 0,
+ * -EINVAL if the request is to be answered with that error, or -EPROTO if the
+ * link is to be dropped. @req->invalidate and @req->key are set even for an
+ * invalid read, because the client waits for the invalidation in any case.
  */
 static inline int rtrs_io_decode(const struct rtrs_msg_io *msg, u32 offset,
 				 u32 chunk_size, struct rtrs_request *req)
@@ -340,7 +369,10 @@ static inline int rtrs_io_decode(const struct rtrs_msg_io *msg, u32 offset,
 	return 0;
 }
 
-/* Decodes the trailer of a message of @size bytes, which includes it. */
+/*
+ * Decodes the trailer of an extended request. @size is the length of the whole
+ * message, trailer included. Returns false if the link is to be dropped.
+ */
 static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
 				       u32 size, const struct rtrs_terms *terms,
 				       struct rtrs_request *req)
@@ -371,7 +403,10 @@ static inline size_t rtrs_replies_size(u32 count)
 	return offsetof(struct rtrs_msg_replies, reply) + count * sizeof(__le32);
 }
 
-/* Returns the number of replies in a list of @size bytes, 0 if it is none. */
+/*
+ * Returns the number of replies in a message of @size bytes, or 0 if it is no
+ * list.
+ */
 static inline u32 rtrs_replies_count(const struct rtrs_msg_replies *msg,
 				     size_t size)
 {

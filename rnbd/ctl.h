@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * What the sysfs files of both modules have in common.
+ * The control directory that each of the two modules has in sysfs. The
+ * functions are inline because one object cannot be linked into two modules.
  */
 #ifndef RNBD_CTL_H
 #define RNBD_CTL_H
@@ -47,14 +48,20 @@ static inline void rnbd_ctl_destroy(struct rnbd_ctl *ctl)
 	class_unregister(&ctl->class);
 }
 
-/* Lets @handle cut up a copy of what was written to @file. */
+/*
+ * Calls @handle with a copy of what was written to @file, which it may change.
+ * Returns what the file's store function should.
+ */
 static inline ssize_t rnbd_store_text(const char *file, const char *buf,
 				      size_t count, int (*handle)(char *text))
 {
 	char *text;
 	int err;
 
-	/* Sysfs passes on one page, and the part must not be taken for the whole. */
+	/*
+	 * Sysfs cuts a longer write to one page, and that part must not be
+	 * acted on.
+	 */
 	if (count >= PAGE_SIZE) {
 		pr_err("%s: more than %lu characters\n", file, PAGE_SIZE - 1);
 		return -EINVAL;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Lists of name=value options, as both modules take them in sysfs. Everything
- * here is pure, so that unit tests and fuzzers can include it.
+ * Words and lists of name=value options, as both modules take them in sysfs.
+ * The helpers are inline because one object cannot be linked into two modules.
+ *
+ * match_token() is of no use here: it minds letter case, and these names do
+ * not.
  */
 #ifndef RNBD_OPTIONS_H
 #define RNBD_OPTIONS_H
@@ -10,10 +13,13 @@
 
 #include "wire.h"
 
-/* Not isspace(), which also takes a byte that occurs in UTF-8. */
+/* The kernel's isspace() also accepts 0xa0, which occurs within UTF-8 names. */
 #define RNBD_SPACE		" \t\n\v\f\r"
 
-/* What is wrong, for one line in the log. Neither has a control character. */
+/*
+ * What is wrong with an option, to be logged as "<option> <why>". Neither
+ * string has a control character.
+ */
 struct rnbd_option_error {
 	const char *option;
 	const char *why;
@@ -38,7 +44,7 @@ static inline char *rnbd_next_word(char **text)
 	return word;
 }
 
-/* The index of @word among @count @keywords, in either case, or -EINVAL. */
+/* Returns the index of @word among @keywords, ignoring letter case, or -EINVAL. */
 static inline int rnbd_match_keyword(const char *word,
 				     const char *const *keywords, int count)
 {
@@ -89,7 +95,10 @@ static inline int rnbd_parse_access_mode(const char *word)
 	return -EINVAL;
 }
 
-/* Copies the one word in @buf. Returns false for none, several or a long one. */
+/*
+ * Copies the only word of @buf to @word. Returns false if @buf has no word,
+ * several words, or one that does not fit in @size bytes.
+ */
 static inline bool rnbd_only_word(const char *buf, char *word, size_t size)
 {
 	size_t len;
@@ -102,7 +111,7 @@ static inline bool rnbd_only_word(const char *buf, char *word, size_t size)
 	return true;
 }
 
-/* Is @buf that keyword, but for case and the space around it? */
+/* Whether @buf is @keyword, ignoring letter case and the space around it. */
 static inline bool rnbd_is_word(const char *buf, const char *keyword)
 {
 	char word[16];

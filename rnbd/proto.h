@@ -15,7 +15,7 @@
 #define RNBD_NAME_MAX		254
 #define RNBD_ID_SIZE		16
 
-/* "RNBX": the sender of a SESS_INFO or of its reply knows of features. */
+/* The marker "RNBX" says that a SESS_INFO or its reply has a valid @features. */
 #define RNBD_EXT_MAGIC		0x58424e52
 
 enum rnbd_feature {
@@ -32,12 +32,12 @@ enum rnbd_msg_type {
 	RNBD_MSG_OPEN_RSP	= 3,
 	RNBD_MSG_IO		= 4,
 	RNBD_MSG_CLOSE		= 5,
-	/* Well clear of the numbers that protocol 2 may grow into. */
+	/* These leave room for the numbers that mainline may add. */
 	RNBD_MSG_SIZES		= 0x100,
 	RNBD_MSG_SIZES_RSP	= 0x101,
 };
 
-/* In rising order of what they allow. */
+/* Each mode allows more than the one before it. */
 enum rnbd_access_mode {
 	RNBD_ACCESS_RO		= 0,
 	RNBD_ACCESS_RW		= 1,
@@ -75,7 +75,7 @@ struct rnbd_msg_hdr {
 	__le16 padding;
 };
 
-/* Protocol 2 ends before @magic. */
+/* A mainline client's message ends before @magic. */
 struct rnbd_msg_sess_info {
 	struct rnbd_msg_hdr hdr;
 	u8 ver;
@@ -102,7 +102,7 @@ struct rnbd_msg_open {
 	u8 reserved2[3];
 };
 
-/* Without RNBD_FEAT_IDENTITY it ends before @boot_id. */
+/* Without RNBD_FEAT_IDENTITY, the reply ends before @boot_id. */
 struct rnbd_msg_open_rsp {
 	struct rnbd_msg_hdr hdr;
 	__le32 device_id;
@@ -140,7 +140,7 @@ struct rnbd_msg_io {
 	u8 padding[6];
 };
 
-/* The shortest one ends before @prio. */
+/* The shortest IO message ends before @prio. */
 #define RNBD_IO_BASE_SIZE		24
 
 struct rnbd_msg_close {
@@ -151,7 +151,7 @@ struct rnbd_msg_close {
 #define RNBD_SIZES_MAX		64
 #define RNBD_SIZE_UNKNOWN	(~0ULL)
 
-/* Both end after @count elements. */
+/* This message and its reply end after @count elements. */
 struct rnbd_msg_sizes {
 	struct rnbd_msg_hdr hdr;
 	__le32 count;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Decoding and checking of what an RNBD peer sends. Everything here is pure, so
- * that unit tests and fuzzers can include it.
+ * The facts about RNBD's messages that both ends need. They are inline because
+ * one object cannot be linked into two modules. The decoders are in
+ * client/wire.c, server/wire.h and server/wire.c.
  */
 #ifndef RNBD_WIRE_H
 #define RNBD_WIRE_H
@@ -22,7 +23,10 @@ static inline bool rnbd_has_control_char(const char *text)
 	return false;
 }
 
-/* Looks at no more than RNBD_NAME_MAX + 1 bytes. */
+/*
+ * Whether @name may name a device or a session. No more than RNBD_NAME_MAX + 1
+ * bytes are read, so a name from a peer need not be terminated.
+ */
 static inline bool rnbd_name_is_valid(const char *name)
 {
 	size_t len = strnlen(name, RNBD_NAME_MAX + 1);

@@ -23,7 +23,7 @@ enum rnbd_map_option {
 	RNBD_MAP_OPTIONS
 };
 
-/* Leaves *@value alone and returns false unless @text is from @least to @most. */
+/* Sets *@value and returns true only if @text is a number from @least to @most. */
 static bool rnbd_parse_int(const char *text, unsigned int base, int least,
 			   int most, int *value)
 {
@@ -45,7 +45,10 @@ bool rnbd_parse_seconds(const char *text, int *seconds)
 	return rnbd_parse_int(text, 10, 0, RNBD_SECONDS_MAX, seconds);
 }
 
-/* The first dest_port also holds for the paths before it. */
+/*
+ * A dest_port applies to the paths that follow it. The first one also applies
+ * to the paths before it.
+ */
 static bool rnbd_parse_dest_port(const char *text, struct rnbd_map_options *opts)
 {
 	unsigned int i;
@@ -58,6 +61,7 @@ static bool rnbd_parse_dest_port(const char *text, struct rnbd_map_options *opts
 	return true;
 }
 
+/* Stores one option. Returns false if @value breaks that option's rule. */
 static bool rnbd_set_map_option(struct rnbd_map_options *opts, enum rnbd_map_option option,
 				const char *value, int nr_cpus)
 {
@@ -97,7 +101,11 @@ static bool rnbd_set_map_option(struct rnbd_map_options *opts, enum rnbd_map_opt
 	}
 }
 
-/* Parses @text in place. Addresses are left as text, for rtrs_addr_to_sockaddr(). */
+/*
+ * Parses @text in place, and leaves the addresses as text for
+ * rtrs_addr_to_sockaddr(). Returns 0, or fills in @error and returns -ENOMEM
+ * for too many paths and -EINVAL for any other mistake.
+ */
 int rnbd_parse_map_options(char *text, const struct rnbd_map_defaults *defaults,
 			   struct rnbd_map_options *opts,
 			   struct rnbd_option_error *error)

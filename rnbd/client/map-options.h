@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The options of map_device. Everything here is pure, so that unit tests and
- * fuzzers can include it.
+ * The options of map_device. Their parser keeps no state, so that it can be
+ * fuzzed in user space.
  */
 #ifndef RNBD_CLIENT_MAP_OPTIONS_H
 #define RNBD_CLIENT_MAP_OPTIONS_H
@@ -15,7 +15,7 @@
 #define RNBD_BAD_HOLD_TIME	"must be from -1 to 604800 seconds"
 #define RNBD_BAD_IO_TIMEOUT	"must be from 0 to 604800 seconds"
 
-/* The strings point into the text that was parsed. */
+/* The parsed options. The strings point into the text that was parsed. */
 struct rnbd_map_options {
 	const char *sessname;
 	const char *device_path;
@@ -36,7 +36,7 @@ struct rnbd_map_options {
 	int tos;
 };
 
-/* What the options are taken to be when they are left out, or given as -1. */
+/* The values for options that are left out. nr_poll_queues=-1 means @nr_cpus. */
 struct rnbd_map_defaults {
 	int hold_time;
 	int io_timeout;

@@ -12,6 +12,7 @@ static bool rnbd_is_block_size(u32 size, u32 least)
 	return size >= least && !(size & (size - 1));
 }
 
+/* Rounds a limit in sectors down to whole blocks that one request can cover. */
 static u32 rnbd_decode_limit(__le32 limit, u32 block_size)
 {
 	u32 sectors = le32_to_cpu(limit);
@@ -37,8 +38,8 @@ static void rnbd_decode_discard(const struct rnbd_msg_open_rsp *rsp,
 	info->discard_alignment = alignment % block ? 0 : alignment % granularity;
 }
 
-static void rnbd_decode_identity(const struct rnbd_msg_open_rsp *rsp,
-				 struct rnbd_identity *id)
+static void rnbd_decode_disk_id(const struct rnbd_msg_open_rsp *rsp,
+				struct rnbd_identity *id)
 {
 	id->known = true;
 	id->kind = rsp->id_kind;
@@ -48,7 +49,11 @@ static void rnbd_decode_identity(const struct rnbd_msg_open_rsp *rsp,
 	id->start_sector = le64_to_cpu(rsp->start_sector);
 }
 
-/* Sets @info->device_id even if it fails, so that the caller can close it. */
+/*
+ * Returns 0, or -EPROTO if the reply describes no usable disk. Limits that make
+ * no sense are rounded or dropped. @info->device_id is set even after a
+ * failure, so that the caller can close the device on the server.
+ */
 int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 			 u32 features, u32 max_block_size,
 			 struct rnbd_disk_info *info)
@@ -74,7 +79,7 @@ int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 	if (features & RNBD_FEAT_IDENTITY) {
 		info->max_secure_erase_sectors =
 			rnbd_decode_limit(rsp->max_secure_erase_sectors, block);
-		rnbd_decode_identity(rsp, &info->identity);
+		rnbd_decode_disk_id(rsp, &info->identity);
 	} else if (rsp->secure_discard) {
 		info->max_secure_erase_sectors = info->max_discard_sectors;
 	}

@@ -7,12 +7,16 @@
 
 #include "../wire.h"
 
-/* A disk's size in bytes must fit a loff_t, and a range's a u32. */
+/* The size in bytes must fit a loff_t for a disk, and a u32 for one request. */
 #define RNBD_DISK_SECTORS_MAX	((1ULL << 54) - 1)
 #define RNBD_RANGE_SECTORS_MAX	(~0U >> RNBD_SECTOR_SHIFT)
 #define RNBD_GRANULARITY_MAX	0x40000000U
 
-/* Which disk a name led to. Only a server with RNBD_FEAT_IDENTITY tells. */
+/*
+ * The disk id and the boot id, which tell which disk a name led to. @known is
+ * false unless the server has RNBD_FEAT_IDENTITY. @kind is an enum
+ * rnbd_id_kind.
+ */
 struct rnbd_identity {
 	bool known;
 	u8 kind;

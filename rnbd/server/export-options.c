@@ -8,7 +8,7 @@
 
 #include "export-options.h"
 
-/* ::ffff:a.b.c.d and a.b.c.d are the same host. */
+/* Turns ::ffff:a.b.c.d into a.b.c.d, since both name the same host. */
 void rnbd_prefix_unmap_ipv4(struct rnbd_prefix *prefix)
 {
 	static const u8 mapped[12] = { [10] = 0xff, [11] = 0xff };
@@ -74,10 +74,15 @@ static int rnbd_match_client(const char *client, size_t len,
 					RNBD_ADDR_IPV6 : RNBD_ADDR_IPV4, &prefix);
 	else if (!strncasecmp(text, "gid:", 4))
 		err = rnbd_parse_prefix(text + 4, RNBD_ADDR_GID, &prefix);
-	return err ?: rnbd_prefix_covers(&prefix, &who->addr);
+	if (err)
+		return err;
+	return rnbd_prefix_covers(&prefix, &who->addr);
 }
 
-/* The same for a whole list, all of which must be valid. */
+/*
+ * Returns 1 if any element of the allow list admits @who, and 0 if none does.
+ * Returns -EINVAL if any element is invalid, even behind one that matches.
+ */
 int rnbd_match_allow(const char *list,
 		     const struct rnbd_requester *who)
 {

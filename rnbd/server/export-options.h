@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The options of an export, and whom they allow. Everything here is pure, so
- * that unit tests and fuzzers can include it.
+ * The options of an export, and which clients they allow. Their parser keeps no
+ * state, so that it can be fuzzed in user space.
  */
 #ifndef RNBD_SERVER_EXPORT_OPTIONS_H
 #define RNBD_SERVER_EXPORT_OPTIONS_H
@@ -46,7 +46,7 @@ struct rnbd_prefix {
 	u8 bytes[16];
 };
 
-/* Who asks for an export. @identity is NULL unless it has authenticated. */
+/* The client that asks for an export. @identity is NULL unless it authenticated. */
 struct rnbd_requester {
 	const char *identity;
 	struct rnbd_prefix addr;

@@ -7,6 +7,7 @@
 
 #include "wire.h"
 
+/* Returns 0 if the @len bytes at @msg are a valid OPEN, and -EINVAL if not. */
 int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len)
 {
 	if (len < sizeof(*msg) || msg->access_mode > RNBD_ACCESS_MIGRATION ||

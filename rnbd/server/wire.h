@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Decoding and checking of a client's requests.
+ * Decoding and checking of a client's requests. The functions that run for
+ * every IO are inline here, and the rest are in wire.c.
  */
 #ifndef RNBD_SERVER_WIRE_H
 #define RNBD_SERVER_WIRE_H
@@ -13,7 +14,7 @@
 int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len);
 int rnbd_check_sizes(const struct rnbd_msg_sizes *msg, size_t len);
 
-/* An IO message. Any request for an empty flush has become RNBD_OP_FLUSH. */
+/* A decoded IO message. An empty write with PREFLUSH has become RNBD_OP_FLUSH. */
 struct rnbd_io_desc {
 	u64 sector;
 	u32 device_id;
@@ -23,7 +24,11 @@ struct rnbd_io_desc {
 	u8 op;
 };
 
-/* @is_write and @datalen describe the RTRS request that carried @msg. */
+/*
+ * Decodes a message of @len bytes. @is_write and @datalen describe the RTRS
+ * request that carried it, and must suit the operation. Returns 0, or the error
+ * to answer with.
+ */
 static inline int rnbd_decode_io(const struct rnbd_msg_io *msg, size_t len,
 				 u8 version, bool is_write, size_t datalen,
 				 struct rnbd_io_desc *io)
@@ -54,6 +59,7 @@ static inline int rnbd_decode_io(const struct rnbd_msg_io *msg, size_t len,
 	return io->op == RNBD_OP_FLUSH ? 0 : -EINVAL;
 }
 
+/* Checks that @io covers whole blocks, and lies within a disk of @nsectors. */
 static inline int rnbd_check_range(const struct rnbd_io_desc *io,
 				   u32 block_size, u64 nsectors)
 {

@@ -36,7 +36,9 @@ struct scatterlist;
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define EXPORT_SYMBOL(name)	struct name
 #define EXPORT_SYMBOL_GPL	EXPORT_SYMBOL
+#define EXPORT_SYMBOL_IF_KUNIT	EXPORT_SYMBOL
 #define min			MIN
+#define strscpy(to, from, size)	snprintf(to, size, "%s", from)
 
 #define le16_to_cpu		le16toh
 #define le32_to_cpu		le32toh

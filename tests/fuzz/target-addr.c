@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A path that parses must print, within any buffer, and parse again to the same. */
 #include "fuzz.h"
-#include "rtrs.h"
-
-/* The parser needs nothing else of rtrs-pri.h, which brings the RDMA core. */
-#define RTRS_PRI_H
-#include "rtrs-addr-size.h"
-#include "rtrs-addr.c"
+#include "core/addr.c"
 
 static void check_printing(const struct rtrs_addr *addr, size_t room)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* An export's options are whole and within their limits, or refused with a clean line. */
 #include "fuzz.h"
-#include "rnbd/rnbd-export-options.h"
+#include "rnbd/server/export-options.c"
 
 static void check_allow(const char *list)
 {

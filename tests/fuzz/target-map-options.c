@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The options of map_device come out within their limits, however they are spaced. */
 #include "fuzz.h"
-#include "rnbd/rnbd-map-options.h"
+#include "rnbd/client/map-options.c"
 
 static const struct rnbd_map_defaults defaults = { .hold_time = 60, .nr_cpus = 4 };
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A name that passes is terminated, and harmless in sysfs, a log and a key's name. */
 #include "fuzz.h"
-#include "rtrs-wire.h"
+#include "core/wire.c"
 
 void fuzz(struct input *in)
 {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whatever RNBD's decoders accept must be safe to hand to the block layer. */
 #include "fuzz.h"
-#include "rnbd/rnbd-wire.h"
+#include "rnbd/client/wire.c"
+#include "rnbd/server/wire.c"
 
 static void check_control(struct input *in)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whatever the transport's validators accept must be safe to act on. */
 #include "fuzz.h"
-#include "rtrs-wire.h"
+#include "core/wire.c"
 
 static void check_connect(struct input *in)
 {
@@ -102,7 +102,7 @@ static void take_accept(struct input *in, struct rtrs_conn_rsp *rsp)
 }
 
 /* An accept, and then messages under its terms. */
-static void check_path(struct input *in)
+static void check_link(struct input *in)
 {
 	struct rtrs_terms terms, again;
 	struct rtrs_conn_rsp rsp;
@@ -126,7 +126,7 @@ static void check_path(struct input *in)
 void fuzz(struct input *in)
 {
 	static void (*const checks[])(struct input *in) = {
-		check_connect, check_immediate, check_replies, check_path,
+		check_connect, check_immediate, check_replies, check_link,
 	};
 
 	checks[take_u32(in) % ARRAY_SIZE(checks)](in);

@@ -3,9 +3,12 @@
  * Addresses, from text and back.
  */
 #include <net/net_namespace.h>
+#include <rdma/ib.h>
 
+#include "core/addr.h"
+#include "core/path.h"
+#include "rtrs.h"
 #include "rtrs-kunit.h"
-#include "rtrs-pri.h"
 
 #define GID_1	"gid:fe80:0000:0000:0000:0000:0000:0000:0001"
 

@@ -62,4 +62,5 @@ char *rtrs_test_copy(struct kunit *test, const char *text)
 EXPORT_SYMBOL_GPL(rtrs_test_copy);
 
 MODULE_DESCRIPTION("KUnit tests for RTRS");
+MODULE_IMPORT_NS("EXPORTED_FOR_KUNIT_TESTING");
 MODULE_LICENSE("GPL");

@@ -9,7 +9,7 @@
 #define ADDR	0x1122334455667788ULL
 #define KEY	0x99AABBCC
 
-/* A protocol 2.0 header at @offset, and what the server must make of it. */
+/* A header of the legacy protocol at @offset, and what the server must make of it. */
 struct header {
 	const char *name;
 	u32 type, offset, usr_len, nr_descs, desc_len;
@@ -64,8 +64,8 @@ static void request_headers(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, !header->nr_descs || (req.addr == ADDR && req.key == KEY));
 }
 
-/* The client waits for its key to be invalidated, even by a refusal. */
-static void request_refused_read_keeps_its_key(struct kunit *test)
+/* The client waits for its rkey to be invalidated, even by a refusal. */
+static void request_refused_read_keeps_its_rkey(struct kunit *test)
 {
 	static const struct header header = { "", 3, 16, 32, 1, 4096 };
 	struct rtrs_request req;
@@ -199,7 +199,7 @@ static void request_reply_lists(struct kunit *test)
 
 static struct kunit_case request_cases[] = {
 	KUNIT_CASE_PARAM(request_headers, header_gen_params),
-	KUNIT_CASE(request_refused_read_keeps_its_key),
+	KUNIT_CASE(request_refused_read_keeps_its_rkey),
 	KUNIT_CASE(request_random_headers),
 	KUNIT_CASE_PARAM(request_trailers, trailer_gen_params),
 	KUNIT_CASE(request_random_trailers),
