@@ -47,7 +47,7 @@ struct rtrs_con_ops {
  * @sq_retired: the number of the latest send that is known to have completed
  * @sq_read: the number of the latest RDMA READ
  * @sq_barrier: the send whose retirement ends the read barrier
- * @fencing: a read barrier is outstanding; see rtrs_sq_may_read()
+ * @read_barrier: a read barrier is outstanding; see rtrs_sq_may_read()
  * @marks_in: how many numbers have been put into @marks
  * @marks_out: how many have been taken out
  * @marks: a ring with the numbers of the signalled sends that are outstanding
@@ -86,7 +86,7 @@ struct rtrs_con {
 	u32 sq_retired;
 	u32 sq_read;
 	u32 sq_barrier;
-	bool fencing;
+	bool read_barrier;
 	u32 marks_in;
 	u32 marks_out;
 	u32 *marks;

@@ -98,7 +98,7 @@ static void rtrs_sq_add_read_barriers(struct rtrs_con *con)
 			continue;
 		wr->send_flags |= IB_SEND_FENCE;
 		con->sq_barrier = rtrs_sq_signal(con);
-		con->fencing = true;
+		con->read_barrier = true;
 	}
 }
 
@@ -157,8 +157,8 @@ void rtrs_sq_done(struct ib_cq *cq, struct ib_wc *wc)
 	ok = !con->broken;
 	if (ok)
 		WRITE_ONCE(con->sq_retired, *rtrs_sq_mark(con, con->marks_out++));
-	if (unlikely(con->fencing) && rtrs_sq_is_retired(con, con->sq_barrier))
-		con->fencing = false;
+	if (unlikely(con->read_barrier) && rtrs_sq_is_retired(con, con->sq_barrier))
+		con->read_barrier = false;
 	spin_unlock_irqrestore(&con->lock, flags);
 
 	if (ok)

@@ -72,7 +72,7 @@ static inline bool rtrs_sq_needs_barrier(const struct rtrs_con *con)
  */
 static inline bool rtrs_sq_may_read(const struct rtrs_con *con)
 {
-	return !con->fencing;
+	return !con->read_barrier;
 }
 
 /* Appends a mapped buffer to the gather list of @wr. */

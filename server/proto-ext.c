@@ -124,7 +124,7 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 /* Unlike a list, an immediate without data would have to wait for fetches. */
 static void rtrs_srv_ext_stage_dataless(struct rtrs_srv_con *con, struct list_head *reqs)
 {
-	if (list_is_singular(reqs) && !rtrs_sq_is_reading(&con->base))
+	if (list_is_singular(reqs) && !rtrs_sq_needs_barrier(&con->base))
 		rtrs_srv_ext_stage_imm(list_first_entry(reqs, struct rtrs_srv_req, entry));
 	else if (!list_empty(reqs))
 		rtrs_srv_ext_stage_list(reqs, IB_WR_SEND);
@@ -198,7 +198,7 @@ static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 	int err = -EAGAIN;
 
 	spin_lock_irq(&base->lock);
-	if (!base->fencing && rtrs_sq_has_room(base, rtrs_srv_transfer_wrs(req))) {
+	if (rtrs_sq_may_read(base) && rtrs_sq_has_room(base, rtrs_srv_transfer_wrs(req))) {
 		rtrs_srv_stage_transfer(req, IB_WR_RDMA_READ);
 		req->seq = rtrs_sq_signal(base);
 		err = -EINPROGRESS;
