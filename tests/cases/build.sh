@@ -3,8 +3,9 @@
 #
 # The ways in which users build the drivers.
 
+RTRS=drivers/infiniband/ulp/rtrs
+RNBD=drivers/block/rnbd
 MODULES=(rtrs-core rtrs-client rtrs-server rnbd/rnbd-client rnbd/rnbd-server)
-IN_TREE=drivers/infiniband/ulp/rtrs
 
 # warning_free COMMAND...
 warning_free() {
@@ -14,14 +15,11 @@ warning_free() {
 
 # In the folder of the guests' own build, so that nothing is compiled twice. The
 # lint cases see any warning that an up-to-date object would hide here.
-testcase build-out-of-tree on=host
-case_build_out_of_tree() {
-	local kernel dir
+out_of_tree() {
+	local dir
 
-	for kernel in 6.1 6.12; do
-		dir=$(work_dir $kernel ours)
-		locked "$dir" plain_make $kernel "$dir"
-	done
+	dir=$(work_dir "$1" ours)
+	locked "$dir" plain_make "$1" "$dir"
 }
 
 plain_make() {
@@ -30,60 +28,143 @@ plain_make() {
 	kernel=$(kernel_dir "$1")
 	copy_sources "$dir"
 	rm -f "$dir"/{,rnbd/}*.ko
-	warning_free make -C "$dir" -j"$(nproc)" KDIR="$kernel/build" "${NO_DEBUG_INFO[@]}"
+	warning_free for_kernel "$1" make -C "$dir" -j"$(nproc)" KDIR="$kernel/build" "${NO_DEBUG_INFO[@]}"
 	for module in "${MODULES[@]}"; do
 		expect_match "$(modinfo -F vermagic "$dir/$module.ko")" "^$(sed 's/+/./' "$kernel/release") " "$module"
 	done
 }
 
-# in_tree y|m TARGET...: build in the cached tree, into $build.
-in_tree() {
-	local tree
-
-	tree=$(source_dir 6.12)/linux
-	build=${tree%/*}/in-tree-$1
-	locked "$tree" install_and_build "$tree" "$@"
+# features KERNEL: the probes of compat/ that compile there.
+features() {
+	sed 's/^#define HAVE_//' "$(work_dir "$1" ours)/compat-features.h" | tr '[:upper:]' '[:lower:]'
 }
 
-install_and_build() {
-	local tree=$1 setting=$2
+# A probe that passes everywhere guards nothing, and one that passes nowhere is
+# probably broken. Only an interface that came and went again is in none of these.
+testcase build-out-of-tree on=host
+case_build_out_of_tree() {
+	local kernel probe count
 
-	make -s -C "$SRC" install-in-tree KSRC="$tree"
-	sed -E "/RTRS|RNBD/s/=y/=$setting/" "$LAB/in-tree.config" >"$SCRATCH/config"
-	configure_kernel "$tree" "$build" "$SCRATCH/config"
-	warning_free nice make -s -C "$build" -j"$(nproc)" "${@:3}"
+	for kernel in latest 6.12 6.1; do
+		out_of_tree $kernel
+		features $kernel >>"$SCRATCH/features"
+	done
+	for probe in "$SRC"/compat/probes/*.c; do
+		probe=$(basename "$probe" .c)
+		count=$(awk -v probe="$probe" '$0 == probe { n++ } END { print n + 0 }' "$SCRATCH/features")
+		if [[ $probe == bdev_open ]]; then
+			expect_eq "$count" 0 "the kernels that have $probe"
+		else
+			expect_that "$count == 1 || $count == 2" "the kernels that have $probe"
+		fi
+	done
+}
+
+testcase build-other-backports on=host
+case_build_other_backports() {
+	local others series
+
+	others=$(backported_series | sed '$d')
+	[[ $others ]] || skip 'the backports have headers for one series only'
+	for series in $others; do
+		out_of_tree "$series"
+	done
+	remark "${others//$'\n'/ }"
+}
+
+# install_in KERNEL: into its cached source, which is then $tree.
+install_in() {
+	tree=$(source_dir "$1")/linux
+	locked "$tree" make -s -C "$SRC" install-in-tree KSRC="$tree"
+}
+
+# in_tree KERNEL y|m TARGET...: build there, into $build.
+in_tree() {
+	install_in "$1"
+	build=${tree%/*}/in-tree-$2
+	sed -E "/RTRS|RNBD/s/=y/=$2/" "$LAB/in-tree.config" >"$SCRATCH/config"
+	locked "$tree" configure_and_build "$1" "${@:3}"
+}
+
+configure_and_build() {
+	configure_kernel "$1" "$tree" "$build" "$SCRATCH/config"
+	warning_free for_kernel "$1" nice make -s -C "$build" -j"$(nproc)" "${@:2}"
 }
 
 # Built in, the five drivers share one name space.
-testcase build-built-in on=host
-case_build_built_in() {
-	local build module
+built_in() {
+	local tree build module
 
-	in_tree y "$IN_TREE/"
-	ld -r -o "$SCRATCH/all.o" --whole-archive "$build/$IN_TREE/built-in.a"
+	in_tree "$1" y "$RTRS/" "$RNBD/"
+	ld -r -o "$SCRATCH/all.o" --whole-archive "$build"/{"$RTRS","$RNBD"}/built-in.a
 	nm "$SCRATCH/all.o" >"$SCRATCH/symbols"
 	for module in "${MODULES[@]##*/}"; do
 		grep -q "__initcall__kmod_${module/-/_}__" "$SCRATCH/symbols" || fail "$module was not built in"
 	done
 }
 
+in_tree_modules() {
+	local tree build module
+
+	in_tree "$1" m "$RTRS/" "$RNBD/"
+	for module in "$RTRS"/rtrs-{core,client,server} "$RNBD"/rnbd-{client,server}; do
+		grep -q license=GPL "$build/$module.o" || fail "$module was not built as a module"
+	done
+}
+
+testcase build-built-in on=host run='built_in latest'
+testcase build-in-tree-modules on=host run='in_tree_modules latest'
+testcase build-built-in-6.1 on= long=host run='built_in 6.1'
+testcase build-in-tree-modules-6.12 on= long=host run='in_tree_modules 6.12'
+
+testcase build-in-tree-layout on=host
+case_build_in_tree_layout() {
+	local tree file
+
+	install_in latest
+	cd "$tree"
+	expect_failure '^$' grep -rlE 'compat[-/]|\bHAVE_[A-Z]|LINUX_VERSION|KBUILD_EXTMOD' $RTRS $RNBD
+	for file in $RTRS/{compat,rnbd,Kbuild}; do
+		[[ ! -e $file ]] || fail "the tree has $file"
+	done
+	for file in "$SRC"/Documentation/ABI/*; do
+		cmp "$file" "Documentation/ABI/testing/${file##*/}"
+	done
+	grep -qx '   rtrs/index' Documentation/infiniband/index.rst
+}
+
 # Linking the smallest kernel finds what Kconfig fails to select.
 testcase build-whole-kernel on= long=host
 case_build_whole_kernel() {
-	local build starts
+	local tree build starts
 
-	in_tree y vmlinux
+	in_tree latest y vmlinux
 	starts=$(nm -n "$build/vmlinux" | grep -oP '__initcall__kmod_\K(rdma_cm|rtrs|rnbd)[a-z_]*?(?=__)')
 	expect_eq "$(uniq <<<"$starts" | xargs)" \
 		'rdma_cm rtrs_core rtrs_client rtrs_server rnbd_client rnbd_server' 'the order of start-up'
 }
 
-testcase build-in-tree-modules on=host
-case_build_in_tree_modules() {
-	local build module
+# The kernel's own runner builds User-Mode Linux. That has no RDMA address, so the
+# suites that need one skip themselves there; the case "kunit" runs them.
+testcase build-kunitconfig on= long=host
+case_build_kunitconfig() {
+	local tree
 
-	in_tree m "$IN_TREE/"
-	for module in "${MODULES[@]}"; do
-		grep -q license=GPL "$build/$IN_TREE/$module.o" || fail "$module was not built as a module"
-	done
+	install_in latest
+	locked "$tree" warning_free for_kernel latest nice env -C "$tree" tools/testing/kunit/kunit.py run \
+		--kunitconfig=$RTRS --build_dir="${tree%/*}/kunit" 'r*'
+	remark "$(grep -oP 'Ran \d+ tests: passed: \d+[ ,a-z:0-9]*' "$SCRATCH/output")"
+	grep -q 'PASSED.* rtrs' "$SCRATCH/output"
+	grep -q 'PASSED.* rnbd' "$SCRATCH/output"
+}
+
+testcase build-in-tree-manual on= long=host
+case_build_in_tree_manual() {
+	local tree
+
+	install_in latest
+	locked "$tree" env PATH=/usr/bin:/usr/sbin make -s -C "$tree" O="$SCRATCH" SPHINXDIRS=infiniband \
+		htmldocs 2>&1 | tee "$SCRATCH/output"
+	expect_failure '^$' grep -E '(rtrs|rnbd).*(WARNING|ERROR)|(WARNING|ERROR).*(rtrs|rnbd)' "$SCRATCH/output"
+	grep -q rtrs_clt_request "$SCRATCH/Documentation/output/infiniband/rtrs/api.html"
 }
