@@ -11,6 +11,7 @@ shopt -s inherit_errexit
 . "$LAB/debian.sh"
 . "$LAB/kernels.sh"
 . "$LAB/modules.sh"
+. "$LAB/release.sh"
 . "$LAB/images.sh"
 . "$LAB/qemu.sh"
 . "$LAB/assert.sh"

@@ -7,6 +7,7 @@
 #   ours      this project's five modules
 #   mainline  the five from Debian's linux-source package
 #   hybrid    mainline's RNBD, compiled against our headers, on our transport
+#   1.0.0     this project's first release; see release.sh
 
 # Guests get stripped modules, and debug information is slow to make.
 NO_DEBUG_INFO=(CONFIG_DEBUG_INFO= CONFIG_DEBUG_INFO_BTF_MODULES=)

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# Release 1.0.0, built from this repository's history. Its modules are the lab's
+# flavour "1.0.0", which compiles for Linux 6.12 and older.
+
+RELEASE_COMMIT=c4faf7c
+
+needs_release() {
+	git -C "$ROOT" cat-file -e "$RELEASE_COMMIT^{commit}" 2>/dev/null ||
+		skip "this copy has no git history back to release 1.0.0 ($RELEASE_COMMIT)"
+}
+
+unpack_release() {
+	git -C "$ROOT" archive "$RELEASE_COMMIT" | tar -C "$1" -x
+}
+
+release_source() {
+	cached "$CACHE/releases/1.0.0" unpack_release
+	echo "$CACHE/releases/1.0.0"
+}
+
+compile_release() {
+	unpack_release "$2"
+	quietly "$2.log" kbuild "$1" "$2" modules
+}
+
+build_1.0.0() {
+	local dir
+
+	dir=$(kernel_dir "$1")/release-1.0.0
+	cached "$dir" compile_release "$1"
+	cp "$dir"/*.ko "$dir"/rnbd/*.ko "$2"
+}
+
+compile_release_rtrsctl() {
+	quietly "$1.log" make -C "$(release_source)/tools" -j"$(nproc)" O="$1"
+}
+
+# Have the command "rtrsctl-1.0.0" in both guests.
+use_release_rtrsctl() {
+	local dir
+
+	dir=$CACHE/releases/rtrsctl-1.0.0-$(host_release)
+	cached "$dir" compile_release_rtrsctl
+	on_both "cp $dir/rtrsctl /run/lab/rtrsctl-1.0.0"
+}
+
+# compile_release_example KERNEL OUT: its source, with today's headers and symbols.
+compile_release_example() {
+	local ours
+
+	ours=$(work_dir "$1" ours)
+	cp "$(release_source)"/tests/modules/example-*.c "$2"
+	echo 'obj-m += example-client.o example-server.o' >"$2/Kbuild"
+	quietly "$2.log" kbuild "$1" "$2" KCFLAGS="-Werror -I$ours" \
+		KBUILD_EXTRA_SYMBOLS="$ours/Module.symvers" modules
+	strip --strip-debug "$2"/*.ko
+}
+
+# Prints the folder with the example's two modules for the guests' kernel.
+release_example() {
+	staged_modules "$KERNEL" ours >/dev/null
+	cached "$RUN/modules/$KERNEL-release-example" compile_release_example "$KERNEL"
+	echo "$RUN/modules/$KERNEL-release-example"
+}
