@@ -19,19 +19,20 @@ case_package_lintian() {
 
 # In the folder where the lab builds the modules, so as not to build them again.
 install_from() {
-	build_ours 6.12 "$SCRATCH"
+	build_ours latest "$SCRATCH"
 	rsync -a --delete --exclude=build "$ROOT/tools" "$ROOT/VERSION" "$1"
-	make -s -C "$1" install DESTDIR="$SCRATCH/dest" KDIR="$(kernel_dir 6.12)/build" \
-		"${NO_DEBUG_INFO[@]}" CONFIG_MODULE_COMPRESS_ALL= CFLAGS=-O0
+	for_kernel latest make -s -C "$1" install-modules DESTDIR="$SCRATCH/dest" KDIR="$(kernel_dir latest)/build" \
+		"${NO_DEBUG_INFO[@]}" CONFIG_MODULE_COMPRESS_ALL=
+	make -s -C "$1" install-tools DESTDIR="$SCRATCH/dest" CFLAGS=-O0
 }
 
 testcase package-make-install on=host
 case_package_make_install() {
 	local dir dest=$SCRATCH/dest release module
 
-	dir=$(work_dir 6.12 ours)
+	dir=$(work_dir latest ours)
 	locked "$dir" install_from "$dir"
-	release=$(<"$(kernel_dir 6.12)/release")
+	release=$(<"$(kernel_dir latest)/release")
 	depmod -b "$dest" "$release" 2>/dev/null
 	for module in $FIVE_MODULES; do
 		expect_match "$(modinfo -b "$dest" -k "$release" -n "$module")" /updates/ "$module"
@@ -47,7 +48,7 @@ plant_mainline_modules() {
 	local dir=$DEBIAN/lib/modules/$DEBIAN_RELEASE/kernel/drivers/distribution
 
 	mkdir "$dir"
-	locked "$(work_dir 6.1 ours)" build_mainline 6.1 "$dir"
+	build_mainline "$(debian_kernel)" "$dir"
 	strip --strip-debug "$dir"/*.ko
 	in_debian "depmod $DEBIAN_RELEASE"
 }

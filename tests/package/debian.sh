@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# A Debian root with our packages in it, and guests that boot from it. $DEBIAN is
-# the root. Nothing of the checkout is in sight there but the packages.
+# A root of the host's Debian release with our packages in it, and guests that boot
+# from it. $DEBIAN is the root. Nothing of the checkout is in sight there but the
+# packages.
 
 PACKAGE_TESTS=$ROOT/tests/package
 # Each costs seconds under emulation. udev still handles every device that appears.
@@ -30,15 +31,20 @@ readme_command() {
 	sed -n "s/^\\\$ \\(sudo \\)\\?\\($1.*\\)/\\2/p" "$ROOT/README.md" | grep .
 }
 
+# The kernel that the host's release comes with.
+debian_kernel() {
+	[[ $(host_release) == bookworm ]] && echo 6.1 || echo 6.12
+}
+
 # Sets DEBIAN and DEBIAN_RELEASE. Package managers replace what is in /usr and
 # never write into it, so that part can be links to the cached root.
 copy_debian_root() {
 	local cache
 
 	DEBIAN=$SCRATCH/root
-	DEBIAN_RELEASE=$(<"$(kernel_dir 6.1)/release")
+	DEBIAN_RELEASE=$(stock_release "$(debian_kernel)")
 	cache=$CACHE/debian/$DEBIAN_RELEASE-$(digest <"$PACKAGE_TESTS/make-root")
-	cached "$cache" "$PACKAGE_TESTS/make-root" "$DEBIAN_RELEASE"
+	cached "$cache" "$PACKAGE_TESTS/make-root" "$(host_release)" "$(debian_mirror)" "$DEBIAN_RELEASE"
 	rsync -a --exclude=/usr "$cache/root/" "$DEBIAN"
 	cp -al "$cache/root/usr" "$DEBIAN"
 }
@@ -92,8 +98,8 @@ boot_debian() {
 	debian_arguments QEMU_SRV server
 	debian_arguments QEMU_CLT client
 	QEMU_SRV+=(-drive "file=$SCRATCH/disk,format=raw,if=virtio")
-	parse_shape on=6.1 cpus=1
-	prepare_guests 6.1
+	parse_shape "on=$(debian_kernel)" cpus=1
+	prepare_guests "$KERNEL"
 	trap 'keep_consoles; stop_guests' EXIT
 	TMPDIR=$SCRATCH boot_guests "$(mktemp -d "$RUN/guests-XXX")"
 }
