@@ -10,7 +10,7 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-libraries := inih json-c libkeyutils smartcols
+libraries := json-c libkeyutils libudev smartcols
 objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
 flags = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(file <../VERSION)"' -MMD -MP -Wall -Wextra \
 	-Wshadow -Wmissing-prototypes -Wno-missing-field-initializers \

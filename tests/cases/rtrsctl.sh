@@ -226,7 +226,7 @@ expect_traced() {
 
 testcase rtrsctl-watch
 case_rtrsctl_watch() {
-	local on_link1 reader
+	local on_link1 reader event
 
 	on_link1=".session == \"lab\" and .path == \"$(path 1)\""
 	export_and_map --set policy=rr
@@ -261,6 +261,13 @@ case_rtrsctl_watch() {
 	wait_until 10 saw_event clt '.event == "disk_resized" and .disk == "rnbd0"'
 	clt rtrsctl unmap vm1
 	wait_until 10 saw_event srv '.event == "session_closed" and .session == "lab"'
+
+	# libudev has its own spelling of '!' in a name, and a name need not be UTF-8.
+	clt "rtrsctl map vm1 10.0.1.1 --session \$'a!\\xff'; rtrsctl unmap vm1"
+	for event in session_opened path_up session_closed; do
+		wait_until 10 saw_event srv ".event == \"$event\" and .session == \"a!\\\\xff\""
+	done
+	saw_event clt '.event == "disk_online" and .disk == "rnbd0"'
 }
 
 testcase rtrsctl-doctor

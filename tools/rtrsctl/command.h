@@ -3,6 +3,8 @@
 #ifndef RTRSCTL_COMMAND_H
 #define RTRSCTL_COMMAND_H
 
+#include <limits.h>
+
 #include "sysfs.h"
 
 enum option_id {
@@ -53,6 +55,14 @@ static inline const char *parsed_option(const struct args *args, enum option_id 
 					const char *(*parse)(const char *text))
 {
 	return option(args, id) ? parse(option(args, id)) : NULL;
+}
+
+/* Returns how many reports a command that repeats is to print. Without --count it never ends. */
+static inline long long count_option(const struct args *args)
+{
+	const char *text = option(args, OPT_COUNT);
+
+	return text ? parse_number("--count", text, 1, INT_MAX) : LLONG_MAX;
 }
 
 /* Neither --client nor --server means both. */

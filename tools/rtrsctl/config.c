@@ -1,35 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Read and check the configuration file. Any fault ends the program, naming its line. */
-#include <errno.h>
-#include <ini.h>
-#include <stdio.h>
-#include <stdlib.h>
+/*
+ * The meaning of the configuration file: its sections, their keys, and the checks
+ * between them. Any fault ends the program, and its message names the line.
+ */
 #include <string.h>
 
 #include "address.h"
 #include "config.h"
+#include "ini.h"
 #include "key.h"
 #include "output.h"
 #include "rdma.h"
 #include "setting.h"
 
-#define LINE_LEN_MAX	8192
 #define LISTEN_MAX	16
-#define NO_BREAK_SPACE	"\xc2\xa0"
-
-/* Debian's inih has its limit on lines in a variable; elsewhere it is fixed at 200. */
-#pragma weak ini_max_line
-extern int ini_max_line;
 
 struct parser {
 	const char *file;
-	FILE *stream;
-	int line;
 	bool with_secrets;
-	bool awaits_key;		/* inih has a line that it has not called back for */
 	struct config *config;
-	struct section *section;
-	struct json_object *titles;	/* where each section began */
+	struct section *section;	/* the section that is being read */
+	struct json_object *titles;	/* maps each section's title to its "file:line" */
 };
 
 static const char * const type_names[] = {
@@ -188,26 +179,14 @@ static void note_key(struct section *section, const char *key)
 	list_for_each(seen, &section->keys)
 		if (is_word(seen, key))
 			die(BAD_INPUT, "%s is given twice in [%s]", key, section->title);
-	list_add(&section->keys, format("%s", key));
+	list_add(&section->keys, key);
 }
 
-static const char *unquoted(const char *text)
-{
-	int len = strlen(text);
-
-	if (len >= 2 && strchr("\"'", text[0]) && text[len - 1] == text[0])
-		return format("%.*s", len - 2, text + 1);
-	return format("%s", text);
-}
-
-static int handle_key(void *context, const char *header __unused, const char *key,
-		      const char *text)
+static void handle_entry(void *context, const char *key, const char *value)
 {
 	struct parser *parser = context;
 	struct section *section = parser->section;
-	const char *value = unquoted(text);
 
-	parser->awaits_key = false;
 	if (!section)
 		die(BAD_INPUT, "%s stands before any [section]", key);
 	if (!*value)
@@ -215,7 +194,6 @@ static int handle_key(void *context, const char *header __unused, const char *ke
 	note_key(section, key);
 	if (!setters[section->type](parser, key, value))
 		die(BAD_INPUT, "[%s] has no key '%s'; see rtrs.conf(5)", section->title, key);
-	return true;
 }
 
 static enum section_type parse_type(const char *text)
@@ -245,19 +223,13 @@ static void init_section(struct section *section)
 		die(BAD_INPUT, "[%s] takes no name", type_names[section->type]);
 }
 
-/* inih cuts a header at 49 characters, and does not tell of a section without keys. */
-static void begin_section(struct parser *parser, char *line)
+static void handle_section(void *context, const char *type, const char *name)
 {
 	struct section *section = scratch(sizeof(*section));
-	size_t len = strlen(line);
-	char *name = line + 1;
+	struct parser *parser = context;
 
-	if (line[len - 1] != ']')
-		die(BAD_INPUT, "a section's line ends with ']'");
-	line[len - 1] = '\0';
-	name = trim(name);
-	section->type = parse_type(strsep(&name, " \t"));
-	section->name = unquoted(name ? trim(name) : "");
+	section->type = parse_type(type);
+	section->name = name;
 	section->title = trim(format("%s %s", type_names[section->type], section->name));
 	section->where = error_context;
 	init_section(section);
@@ -267,68 +239,6 @@ static void begin_section(struct parser *parser, char *line)
 	json_set_text(parser->titles, section->title, section->where);
 	list_add(&parser->config->sections[section->type], section);
 	parser->section = section;
-}
-
-/* inih would take only ';' after a value, and indentation for a continued value. */
-static char *strip_line(char *line)
-{
-	char *c;
-
-	/* Text that was pasted from a web page has these. */
-	while ((c = strstr(line, NO_BREAK_SPACE)))
-		memset(c, ' ', strlen(NO_BREAK_SPACE));
-	for (c = line; *c; c++)
-		if (strchr("#;", *c) && (c == line || strchr(" \t", c[-1])))
-			break;
-	*c = '\0';
-	return trim(line);
-}
-
-/* A line ends with LF, CRLF or CR. Returns false at the end of the file. */
-static bool next_line(struct parser *parser, char line[LINE_LEN_MAX + 1])
-{
-	int len = 0, c;
-
-	error_context = format("%s:%d", parser->file, ++parser->line);
-	while ((c = getc(parser->stream)) != EOF && c != '\n' && c != '\r') {
-		if (!c)
-			die(BAD_INPUT, "this is not UTF-8 text; was the file saved as UTF-16?");
-		if (len == LINE_LEN_MAX)
-			die(BAD_INPUT, "the line is longer than %d bytes", LINE_LEN_MAX);
-		line[len++] = c;
-	}
-	line[len] = '\0';
-	if (ferror(parser->stream))
-		die(BAD_INPUT, "cannot read the file: %s", strerror(errno));
-	/* A failed copy leaves this, and applying it would take everything away. */
-	if (c == EOF && !len && parser->line == 1)
-		die(BAD_INPUT, "the file is empty; to configure nothing, put a comment in it");
-	if (c == '\r') {
-		int next = getc(parser->stream);
-
-		if (next != '\n')
-			ungetc(next, parser->stream);
-	}
-	return len || c != EOF;
-}
-
-/* inih's reader. It passes on only the lines that should hold a key. */
-static char *read_line(char *buffer, int size, void *context)
-{
-	struct parser *parser = context;
-	char raw[LINE_LEN_MAX + 1], *line;
-
-	if (parser->awaits_key)
-		die(BAD_INPUT, "expected KEY = VALUE or [SECTION]");
-	if (!next_line(parser, raw))
-		return NULL;
-	line = strip_line(skip_bom(raw));
-	if ((int)strlen(line) >= size)
-		die(BAD_INPUT, "the line is longer than %d bytes", size - 1);
-	if (*line == '[')
-		begin_section(parser, line);
-	parser->awaits_key = *line && *line != '[';
-	return strcpy(buffer, parser->awaits_key ? line : "");
 }
 
 static void need_key(const struct section *section, bool present, const char *key)
@@ -398,23 +308,16 @@ static void check_section(const struct parser *parser, struct section *section)
 /* Without @with_secrets, key files are not opened and every secret is "". */
 const struct config *config_read(const char *file, bool with_secrets)
 {
+	static const struct ini_ops ops = { .section = handle_section, .entry = handle_entry };
 	struct parser parser = {
 		.file = file,
-		.stream = fopen(file, "re"),
 		.with_secrets = with_secrets,
+		.config = scratch(sizeof(*parser.config)),
+		.titles = json_object_new_object(),
 	};
 	struct section *section;
 
-	if (!parser.stream)
-		die(BAD_INPUT, "cannot read %s: %s", file, strerror(errno));
-	parser.config = scratch(sizeof(*parser.config));
-	parser.titles = json_object_new_object();
-	if (&ini_max_line)
-		ini_max_line = LINE_LEN_MAX + 1;
-	if (ini_parse_stream(read_line, &parser, handle_key, &parser))
-		die(BAD_INPUT, "expected KEY = VALUE or [SECTION]");
-	fclose(parser.stream);
-
+	ini_read(file, &ops, &parser);
 	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
 		list_for_each(section, &parser.config->sections[type])
 			check_section(&parser, section);

@@ -1,22 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* rtrsctl events: follow sessions, paths and disks. */
 #include <errno.h>
-#include <limits.h>
-#include <linux/netlink.h>
+#include <libudev.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "address.h"
 #include "state.h"
 
-#define KERNEL_UEVENTS	1
-#define UEVENT_MAX	8192
-#define QUEUE_BYTES	(8 << 20)
-#define MAINLINE_POLL_MS 250
+#define QUEUE_BYTES		(8 << 20)
+#define MAINLINE_POLL_MS	250
 
 struct event {
 	const char *name;
@@ -27,7 +23,7 @@ struct event {
 struct follower {
 	struct state_filter filter;
 	bool json;
-	long long remaining;
+	long long remaining;	/* events to print before the command ends */
 	/* Mainline's paths send no uevents, so readings of them are compared. */
 	struct json_object *mainline;
 };
@@ -82,30 +78,32 @@ static void report(struct follower *follower, const struct event *event)
 		exit(OK);
 }
 
-/* A uevent is strings one after another; ours ends with an empty one. */
-static const char *property(const char *uevent, const char *name)
+static const char *property(struct udev_device *uevent, const char *name)
 {
-	for (; *uevent; uevent += strlen(uevent) + 1)
-		if (!strncmp(uevent, name, strlen(name)) && uevent[strlen(name)] == '=')
-			return uevent + strlen(name) + 1;
-	return NULL;
+	return udev_device_get_property_value(uevent, name);
 }
 
-static void decode_disk(const char *uevent, const char *device, struct event *event)
+/* udev_device_get_sysname() would turn each '!' of a session's name into '/'. */
+static const char *device_name(struct udev_device *uevent)
 {
-	const char *action = property(uevent, "ACTION");
+	return basename(udev_device_get_devpath(uevent));
+}
+
+static void decode_disk(struct udev_device *uevent, struct event *event)
+{
+	const char *action = udev_device_get_action(uevent);
 
 	if (same(action, "online") || same(action, "offline"))
 		event->name = format("disk_%s", action);
 	else if (property(uevent, "RESIZE"))
 		event->name = "disk_resized";
-	event->disk = device;
-	event->session = sysfs_read(disk_dir(device), "session");
+	event->disk = device_name(uevent);
+	event->session = sysfs_read(disk_dir(event->disk), "session");
 }
 
-static void decode_session(const char *uevent, const char *device, struct event *event)
+static void decode_session(struct udev_device *uevent, struct event *event)
 {
-	const char *action = property(uevent, "ACTION");
+	const char *action = udev_device_get_action(uevent);
 
 	if (same(action, "add"))
 		event->name = "session_opened";
@@ -113,35 +111,32 @@ static void decode_session(const char *uevent, const char *device, struct event 
 		event->name = "session_closed";
 	else
 		event->name = property(uevent, "RTRS_EVENT");
-	event->session = property(uevent, "RTRS_SESSION") ?: device;
+	event->session = property(uevent, "RTRS_SESSION") ?: device_name(uevent);
 	event->path = property(uevent, "RTRS_PATH");
 	event->reason = property(uevent, "RTRS_REASON");
 }
 
-static void receive_uevent(struct follower *follower, int fd)
+static void receive_uevent(struct follower *follower, struct udev_monitor *monitor)
 {
-	char *uevent = scratch(UEVENT_MAX + 2);
-	const char *subsystem, *device;
-	struct sockaddr_nl sender = {};
-	socklen_t len = sizeof(sender);
+	struct udev_device *uevent = udev_monitor_receive_device(monitor);
 	struct event event = {};
+	const char *subsystem;
 
-	if (recvfrom(fd, uevent, UEVENT_MAX, 0, (struct sockaddr *)&sender, &len) < 0) {
-		fail(FAILED, "events were lost: %s", strerror(errno));
+	if (!uevent) {
+		/* EAGAIN means that the monitor's filter dropped what had arrived. */
+		if (errno != EAGAIN)
+			fail(FAILED, "events were lost: %s", strerror(errno));
 		return;
 	}
-	subsystem = property(uevent, "SUBSYSTEM");
-	device = basename(property(uevent, "DEVPATH") ?: "");
-	if (sender.nl_pid)
-		return;
-
+	subsystem = udev_device_get_subsystem(uevent);
 	event.side = same(subsystem, "rtrs-server") ? SERVER : CLIENT;
-	if (event.side == SERVER || same(subsystem, "rtrs-client"))
-		decode_session(uevent, device, &event);
-	else if (same(property(uevent, "DEVTYPE"), "disk") && after_prefix(device, "rnbd"))
-		decode_disk(uevent, device, &event);
+	if (!same(subsystem, "block"))
+		decode_session(uevent, &event);
+	else if (after_prefix(device_name(uevent), "rnbd"))
+		decode_disk(uevent, &event);
 	if (event.name)
 		report(follower, &event);
+	udev_device_unref(uevent);
 }
 
 static bool is_connected(struct json_object *path)
@@ -185,16 +180,33 @@ static void poll_mainline(struct follower *follower)
 	follower->mainline = state;
 }
 
-static int listen_for_uevents(void)
+/* Takes the result of a libudev function that returns a negative errno when it fails. */
+static void check_udev(int result)
 {
-	struct sockaddr_nl group = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
-	int fd = socket(AF_NETLINK, SOCK_DGRAM, NETLINK_KOBJECT_UEVENT), size = QUEUE_BYTES;
+	if (result < 0)
+		die(FAILED, "cannot listen for uevents: %s", strerror(-result));
+}
 
-	if (fd < 0 || bind(fd, (struct sockaddr *)&group, sizeof(group)))
+/*
+ * The monitor listens to the kernel and not to udevd, so that it also works where no
+ * udevd runs, and so that udevd's probe of a stuck disk cannot delay that disk's events.
+ */
+static struct udev_monitor *listen_for_uevents(struct udev *udev)
+{
+	struct udev_monitor *monitor = udev ? udev_monitor_new_from_netlink(udev, "kernel") : NULL;
+
+	if (!monitor)
 		die(FAILED, "cannot listen for uevents: %s", strerror(errno));
-	/* A lost link ends a path of every session at once. Only root gets the room. */
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size));
-	return fd;
+	check_udev(udev_monitor_filter_add_match_subsystem_devtype(monitor, "rtrs-client", NULL));
+	check_udev(udev_monitor_filter_add_match_subsystem_devtype(monitor, "rtrs-server", NULL));
+	check_udev(udev_monitor_filter_add_match_subsystem_devtype(monitor, "block", "disk"));
+	/*
+	 * A lost network link ends a path of every session at once, so the queue is made
+	 * long. Only root may have that much room, and other users make do with less.
+	 */
+	udev_monitor_set_receive_buffer_size(monitor, QUEUE_BYTES);
+	check_udev(udev_monitor_enable_receiving(monitor));
+	return monitor;
 }
 
 enum status cmd_events(const struct args *args)
@@ -202,14 +214,14 @@ enum status cmd_events(const struct args *args)
 	struct follower follower = {
 		.filter = state_filter_from(args),
 		.json = option(args, OPT_JSON),
-		.remaining = LLONG_MAX,
 	};
 	struct pollfd uevents = { .events = POLLIN };
+	struct udev_monitor *monitor;
 	double next_poll = 0;
 
-	if (option(args, OPT_COUNT))
-		follower.remaining = parse_number("--count", option(args, OPT_COUNT), 1, INT_MAX);
-	uevents.fd = listen_for_uevents();
+	follower.remaining = count_option(args);
+	monitor = listen_for_uevents(udev_new());
+	uevents.fd = udev_monitor_get_fd(monitor);
 	for (;;) {
 		scratch_release();
 		if (seconds_now() >= next_poll) {
@@ -217,6 +229,6 @@ enum status cmd_events(const struct args *args)
 			next_poll = seconds_now() + MAINLINE_POLL_MS / 1e3;
 		}
 		if (poll(&uevents, 1, MAINLINE_POLL_MS) > 0)
-			receive_uevent(&follower, uevents.fd);
+			receive_uevent(&follower, monitor);
 	}
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* rtrsctl top: rates per path, from the difference between two readings. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -106,10 +105,8 @@ enum status cmd_top(const struct args *args)
 	double interval = parse_interval(option(args, OPT_INTERVAL) ?: "1"), then = seconds_now();
 	struct state_filter filter = state_filter_from(args);
 	struct json_object *earlier;
-	long long count = LLONG_MAX;
+	long long count = count_option(args);
 
-	if (option(args, OPT_COUNT))
-		count = parse_number("--count", option(args, OPT_COUNT), 1, INT_MAX);
 	earlier = state_read_existing(&filter);
 	while (count-- && !fflush(stdout)) {
 		struct json_object *state, *sample;
