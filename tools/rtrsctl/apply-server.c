@@ -37,19 +37,33 @@ static enum status check_listener(const struct section *section)
 	return OK;
 }
 
+/* Loads the server's modules, or checks that those already loaded suit the file. */
+static enum status load_server(struct round *round, const struct section *section)
+{
+	enum status status;
+
+	if (!modules_loaded(SERVER)) {
+		if (!announce(round, "start the server"))
+			return OK;
+		return modules_load_ours(SERVER, load_parameters(section), "exports");
+	}
+	status = modules_need_ours(SERVER, "exports");
+	if (status)
+		return status;
+	return check_listener(section);
+}
+
 static enum status start_server(struct round *round, const struct section *section)
 {
-	enum status status = OK;
+	enum status status;
 
 	error_context = section->where;
-	if (modules_loaded(SERVER))
-		status = modules_need_ours(SERVER, "exports") ?: check_listener(section);
-	else if (announce(round, "start the server"))
-		status = modules_load_ours(SERVER, load_parameters(section), "exports");
+	status = load_server(round, section);
 	if (!status && server_is_open() && announce(round, "require exports"))
 		status = sysfs_set(SERVER_CTL, "exports_required", "1");
-	status = status ?: apply_settings(round, section, &section->server.settings, OF_SERVER,
-					  transport_parameters(SERVER));
+	if (!status)
+		status = apply_settings(round, section, &section->server.settings, OF_SERVER,
+					transport_parameters(SERVER));
 	error_context = NULL;
 	return status;
 }
@@ -62,8 +76,9 @@ static enum status apply_identity(struct round *round, const struct section *sec
 	if (section->identity.old_secret)
 		status = apply_key(round, SERVER, key_name(section->name, true),
 				   section->identity.old_secret);
-	return status ?: apply_key(round, SERVER, key_name(section->name, false),
-				   section->identity.secret);
+	if (status)
+		return status;
+	return apply_key(round, SERVER, key_name(section->name, false), section->identity.secret);
 }
 
 static void prune_identities(struct round *round)

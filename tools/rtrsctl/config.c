@@ -262,11 +262,6 @@ static void check_session(const struct config *config, const struct section *sec
 			    session->identity);
 }
 
-static bool polls(const struct section *section)
-{
-	return section->disk.spec.poll_queues && !same(section->disk.spec.poll_queues, "0");
-}
-
 static void check_disk(const struct parser *parser, struct section *section)
 {
 	const struct list *sessions = &parser->config->sections[SECTION_SESSION];
@@ -284,7 +279,7 @@ static void check_disk(const struct parser *parser, struct section *section)
 			continue;
 		if (same(other->disk.spec.export, section->disk.spec.export))
 			die(BAD_INPUT, "[%s] maps the same export", other->title);
-		if (polls(other) || polls(section))
+		if (disk_polls(&other->disk.spec) || disk_polls(&section->disk.spec))
 			die(BAD_INPUT, "a disk that polls cannot share its session with [%s]",
 			    other->title);
 	}

@@ -11,13 +11,16 @@
 #define LOG_RECORD_MAX	8192
 #define LOG_LINES_SHOWN	4
 
-/* The message is @before, the subject's name, and @after. */
-static const struct cause {
+/* What an errno means. The message is @before, the name of the subject, and @after. */
+struct cause {
 	int error;
 	enum status status;
 	enum { NOTHING, SERVERS, SESSION, EXPORT } subject;
 	const char *before, *after;
-} causes[] = {
+};
+
+/* The errors of a client that connects a path or opens a disk. An empty row ends the table. */
+static const struct cause client_causes[] = {
 	{ EHOSTUNREACH, UNREACHABLE, SERVERS, "cannot reach ",
 	  " over an RDMA device; try 'rtrsctl doctor'" },
 	{ EADDRNOTAVAIL, UNREACHABLE, SERVERS, "cannot reach ",
@@ -53,6 +56,15 @@ static const struct cause {
 	{ ESTALE, REFUSED, EXPORT, "not resumed: the server lost cached writes to ",
 	  "; unmount it, use --force, and check the filesystem" },
 	{ EEXIST, IN_USE, SESSION, "session ", " already has this path or disk" },
+	{}
+};
+
+/* The errors of a server that adds or changes an export. */
+static const struct cause export_causes[] = {
+	{ EEXIST, IN_USE, EXPORT, "an export named ", " exists; see 'rtrsctl export change'" },
+	{ ENOSPC, FAILED, NOTHING, "the server has as many exports as it can have" },
+	{ E2BIG, BAD_INPUT, EXPORT, "export ", ": its options exceed a page" },
+	{}
 };
 
 static void read_log(struct attempt *attempt, int fd)
@@ -88,31 +100,62 @@ int attempt_write(struct attempt *attempt, const char *dir, const char *file, co
 	return error;
 }
 
-static const struct cause *find_cause(const struct attempt *attempt, int error)
+/* A cause that is about an export does not count if the attempt named none. */
+static const struct cause *find_cause(const struct cause *causes, const struct attempt *attempt,
+				      int error)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		if (causes[i].error == error && (causes[i].subject != EXPORT || attempt->export))
-			return &causes[i];
+	for (const struct cause *cause = causes; cause->error; cause++)
+		if (cause->error == error && (cause->subject != EXPORT || attempt->export))
+			return cause;
 	return NULL;
 }
 
-enum status explain(const struct attempt *attempt, int error)
+static const char *servers_of(const struct attempt *attempt)
 {
-	const struct cause *cause = find_cause(attempt, error);
-	const char *line, *subjects[] = {
+	return attempt->servers ?: "the server";
+}
+
+static enum status report_cause(const struct cause *cause, const struct attempt *attempt)
+{
+	const char *subjects[] = {
 		[NOTHING] = "",
-		[SERVERS] = attempt->servers ?: "the server",
+		[SERVERS] = servers_of(attempt),
 		[SESSION] = attempt->session,
 		[EXPORT] = attempt->export,
 	};
-	enum status status = cause ? cause->status : FAILED;
+
+	return fail(cause->status, "%s%s%s", cause->before, subjects[cause->subject],
+		    cause->after ?: "");
+}
+
+/*
+ * Prints why a client's attempt failed with @error, and returns the exit code. The
+ * kernel's log lines follow, unless the message already names the session or the export.
+ */
+enum status explain(const struct attempt *attempt, int error)
+{
+	const struct cause *cause = find_cause(client_causes, attempt, error);
+	enum status status;
+	const char *line;
 
 	if (cause)
-		fail(status, "%s%s%s", cause->before, subjects[cause->subject], cause->after ?: "");
+		status = report_cause(cause, attempt);
 	else
-		fail(status, "%s: %s", attempt->export ?: subjects[SERVERS], strerror(error));
-	if (!cause || cause->subject <= SERVERS)
+		status = fail(FAILED, "%s: %s", attempt->export ?: servers_of(attempt),
+			      strerror(error));
+	if (!cause || cause->subject == NOTHING || cause->subject == SERVERS)
 		list_for_each(line, &attempt->log)
 			fail(status, "kernel: %s", line);
 	return status;
+}
+
+/* Prints why the server could not add or change an export, and returns the exit code. */
+enum status explain_export(const char *name, int error)
+{
+	const struct attempt attempt = { .export = name };
+	const struct cause *cause = find_cause(export_causes, &attempt, error);
+
+	if (cause)
+		return report_cause(cause, &attempt);
+	return fail(FAILED, "cannot export %s: %s", name, strerror(error));
 }

@@ -14,5 +14,6 @@ struct attempt {
 
 int attempt_write(struct attempt *attempt, const char *dir, const char *file, const char *value);
 enum status explain(const struct attempt *attempt, int error);
+enum status explain_export(const char *name, int error);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "address.h"
 #include "command.h"
+#include "explain.h"
 #include "export.h"
 #include "key.h"
 #include "map.h"
@@ -154,14 +155,7 @@ enum status export_write(const struct export_spec *export, const char *control)
 	if (export->id)
 		options = format("%s id=%s", options, export->id);
 	error = sysfs_write(SERVER_CTL, control, options);
-	if (error == EEXIST)
-		return fail(IN_USE, "an export named %s exists; see 'rtrsctl export change'",
-			    export->name);
-	if (error == ENOSPC)
-		return fail(FAILED, "the server has as many exports as it can have");
-	if (error == E2BIG)
-		return fail(BAD_INPUT, "export %s: its options exceed a page", export->name);
-	return error ? fail(FAILED, "cannot export %s: %s", export->name, strerror(error)) : OK;
+	return error ? explain_export(export->name, error) : OK;
 }
 
 enum status export_remove(const char *name)
@@ -189,6 +183,7 @@ static enum status need_export(const char *name)
 enum status cmd_export_add(const struct args *args)
 {
 	struct export_spec export = parse_export(args);
+	enum status status;
 	struct stat info;
 
 	export.device = parse_device(operand(args, 1));
@@ -196,24 +191,38 @@ enum status cmd_export_add(const struct args *args)
 		return fail(BAD_INPUT, "say who may map it, as in --allow 192.0.2.0/24");
 	if (stat(export.device, &info))
 		return fail(NOT_FOUND, "%s: %s", export.device, strerror(errno));
-	return modules_load_ours(SERVER, NULL, "exports") ?: export_write(&export, "add_export");
+	status = modules_load_ours(SERVER, NULL, "exports");
+	if (status)
+		return status;
+	return export_write(&export, "add_export");
 }
 
 enum status cmd_export_change(const struct args *args)
 {
 	struct export_spec export = parse_export(args);
+	enum status status;
 
 	if (!export.allow.count && !export.access && !export.id)
 		return fail(BAD_INPUT, "give --allow, --access or --id");
-	return need_export(export.name) ?: export_write(&export, "change_export");
+	status = need_export(export.name);
+	if (status)
+		return status;
+	return export_write(&export, "change_export");
 }
 
 enum status cmd_export_remove(const struct args *args)
 {
 	const char *name = parse_export_name(operand(args, 0));
+	enum status status = need_export(name);
 
-	return need_export(name) ?: (option(args, OPT_FORCE) ? OK : export_check_unused(name)) ?:
-	       export_remove(name);
+	if (status)
+		return status;
+	if (!option(args, OPT_FORCE)) {
+		status = export_check_unused(name);
+		if (status)
+			return status;
+	}
+	return export_remove(name);
 }
 
 static void print_exports(struct json_object *document)

@@ -59,6 +59,11 @@ const char *parse_poll_queues(const char *text)
 		      parse_number("the number of poll queues", text, -1, get_nprocs_conf()));
 }
 
+bool disk_polls(const struct disk_spec *disk)
+{
+	return disk->poll_queues && !same(disk->poll_queues, "0");
+}
+
 /* Goes on after a name that cannot be looked up. */
 enum status session_resolve(const struct session_spec *session, struct list *routes)
 {
@@ -85,8 +90,11 @@ static const char *differs(const char *dir, const char *file, const char *wanted
 const char *session_mismatch(const struct session_spec *session)
 {
 	const char *dir = session_dir(CLIENT, session->name);
+	const char *port = differs(dir, "port", session->port);
 
-	return differs(dir, "port", session->port) ?: differs(dir, "identity", session->identity);
+	if (port)
+		return port;
+	return differs(dir, "identity", session->identity);
 }
 
 static void add_option(struct list *options, const char *name, const char *value)
@@ -163,8 +171,10 @@ static enum status finish_mapping(const struct session_spec *session, const stru
 {
 	enum status status;
 
-	status = assignments_write(&disk->settings, OF_DISK, disk_dir(name)) ?:
-		 assignments_write(&session->settings, OF_SESSION,
+	status = assignments_write(&disk->settings, OF_DISK, disk_dir(name));
+	if (status)
+		return status;
+	status = assignments_write(&session->settings, OF_SESSION,
 				   session_dir(CLIENT, session->name));
 	for (size_t i = PATHS_AT_MAP; i < routes->count && !status; i++)
 		if (!path_find(session->name, routes->items[i]) &&
@@ -211,7 +221,7 @@ static const char *default_session_name(const struct session_spec *session,
 	name = format("%.*s-%.80s", (int)strcspn(self.nodename, "."), self.nodename, server);
 	if (session->port && !same(session->port, DEFAULT_PORT))
 		name = format("%s-%s", name, session->port);
-	if (disk->poll_queues && !same(disk->poll_queues, "0"))
+	if (disk_polls(disk))
 		name = format("%s-%.80s", name, disk->export);
 	for (char *c = name; *c; c++)
 		*c = isascii(*c) && isalnum(*c) ? tolower(*c) : '-';
@@ -308,7 +318,8 @@ enum status cmd_map(const struct args *args)
 	die_on(session_resolve(&session, &routes));
 	if (session_exists(CLIENT, session.name))
 		die_on(check_open_session(&session, &disk, &routes));
-	die_on(prepare_client(&session) ?: map_disk(&session, &disk, &routes));
+	die_on(prepare_client(&session));
+	die_on(map_disk(&session, &disk, &routes));
 
 	document = json_object_new_object();
 	json_set_text(document, "device",

@@ -27,6 +27,7 @@ const char *parse_port(const char *text);
 const char *parse_connections(const char *text);
 const char *parse_poll_queues(const char *text);
 
+bool disk_polls(const struct disk_spec *disk);
 enum status session_resolve(const struct session_spec *session, struct list *routes);
 const char *session_servers(const struct session_spec *session, const struct list *routes);
 const char *session_mismatch(const struct session_spec *session);

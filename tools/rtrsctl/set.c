@@ -79,7 +79,7 @@ static struct json_object *read_settings(const struct target *target)
 		if (setting->type == NUMBER)
 			json_set_number(document, setting->name, value);
 		else if (setting->type == FLAG)
-			json_set_flag(document, setting->name, same(value, "yes"));
+			json_set_flag(document, setting->name, is_yes(value));
 		else
 			json_set_text(document, setting->name, value);
 	}

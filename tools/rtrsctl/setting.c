@@ -88,7 +88,7 @@ const char *setting_read(const struct setting *setting, const char *dir)
 	if (!text)
 		return NULL;
 	if (setting->type == FLAG)
-		return same(text, "Y") ? "yes" : "no";
+		return is_yes(text) ? "yes" : "no";
 	return format("%.*s", (int)strcspn(text, " "), text);
 }
 
@@ -101,19 +101,14 @@ const char *setting_initial(const struct setting *setting)
 								 transport_parameters(CLIENT));
 }
 
-static enum status setting_need(const struct setting *setting, const char *dir)
-{
-	if (sysfs_has(dir, setting->name))
-		return OK;
-	return fail(FAILED, "the loaded modules have no setting %s; are they mainline's?",
-		    setting->name);
-}
-
 enum status setting_write(const struct setting *setting, const char *dir, const char *value)
 {
+	if (!sysfs_has(dir, setting->name))
+		return fail(FAILED, "the loaded modules have no setting %s; are they mainline's?",
+			    setting->name);
 	if (setting->type == FLAG)
-		value = same(value, "yes") ? "Y" : "N";
-	return setting_need(setting, dir) ?: sysfs_set(dir, setting->name, value);
+		value = is_yes(value) ? "Y" : "N";
+	return sysfs_set(dir, setting->name, value);
 }
 
 const char *assigned_value(const struct list *assignments, const struct setting *setting)

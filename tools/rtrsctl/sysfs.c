@@ -157,7 +157,7 @@ bool modules_are_ours(enum side side)
 /* Can any client map any of this machine's disks? */
 bool server_is_open(void)
 {
-	return modules_loaded(SERVER) && !same(sysfs_read(SERVER_CTL, "exports_required"), "1");
+	return modules_loaded(SERVER) && !is_yes(sysfs_read(SERVER_CTL, "exports_required"));
 }
 
 /* @parameters, which may be NULL, are for the block driver. A server starts closed. */
@@ -189,8 +189,10 @@ enum status modules_load_ours(enum side side, const char *parameters, const char
 {
 	const char *unload[] = { "modprobe", "-r", "rnbd-server", NULL };
 	bool was_loaded = modules_loaded(side);
-	enum status status = modules_load(side, parameters) ?: modules_need_ours(side, feature);
+	enum status status = modules_load(side, parameters);
 
+	if (!status)
+		status = modules_need_ours(side, feature);
 	if (!was_loaded && side == SERVER && server_is_open())
 		run_program(unload, false);
 	return status;

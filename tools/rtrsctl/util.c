@@ -301,16 +301,33 @@ long long parse_number(const char *what, const char *text, long long min, long l
 	return value;
 }
 
-bool parse_yes_no(const char *what, const char *text)
+/* Returns 1 for a way of writing yes, 0 for one of writing no, and -1 for other text. */
+static int truth_of(const char *text)
 {
-	static const char * const words[] = {
-		"no", "yes", "n", "y", "false", "true", "off", "on", "0", "1",
+	static const char * const words[][2] = {
+		{ "no", "yes" }, { "n", "y" }, { "false", "true" }, { "off", "on" }, { "0", "1" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		if (is_word(text, words[i]))
-			return i % 2;
-	die(BAD_INPUT, "%s must be yes or no, not '%s'", what, text);
+		for (int truth = 0; truth <= 1; truth++)
+			if (is_word(text, words[i][truth]))
+				return truth;
+	return -1;
+}
+
+/* Tests a flag that has been checked, or that the kernel wrote. NULL counts as no. */
+bool is_yes(const char *text)
+{
+	return text && truth_of(text) == 1;
+}
+
+bool parse_yes_no(const char *what, const char *text)
+{
+	int truth = truth_of(text);
+
+	if (truth < 0)
+		die(BAD_INPUT, "%s must be yes or no, not '%s'", what, text);
+	return truth;
 }
 
 double seconds_now(void)

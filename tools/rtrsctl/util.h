@@ -70,6 +70,7 @@ bool is_word(const char *text, const char *word);
 const char *printable(const char *text);
 void check_word(const char *what, const char *text, size_t max, const char *forbidden);
 long long parse_number(const char *what, const char *text, long long min, long long max);
+bool is_yes(const char *text);
 bool parse_yes_no(const char *what, const char *text);
 
 double seconds_now(void);
