@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From what people type, "[SOURCE@]SERVER", to the addresses that the kernel takes. */
+/*
+ * Turns what people type for a path, "[SOURCE@]SERVER", into the addresses that the
+ * kernel takes. The kernel writes an address as "ip:ADDRESS" or "gid:GID".
+ */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -33,13 +36,13 @@ bool address_to_socket(const char *address, struct sockaddr_storage *socket)
 	return true;
 }
 
-/* Sysfs shows no "%interface". */
+/* Drops the "%interface" of a link-local address, which sysfs does not show. */
 static const char *without_scope(const char *address)
 {
 	return format("%.*s", (int)strcspn(address, "%"), address);
 }
 
-/* A GID as sysfs shows it, in eight full groups; NULL if @text is no GID. */
+/* Returns a GID as sysfs shows it, in eight full groups, or NULL if @text lacks "gid:". */
 static const char *parse_gid(const char *text)
 {
 	const char *gid = after_prefix(text, "gid:"), *result = "gid";
@@ -86,7 +89,7 @@ static void split_route(const char *text, const char **src, const char **dst)
 		die(BAD_INPUT, "'%s': either both ends are GIDs or neither is", text);
 }
 
-/* Exits unless @text could name a path. Looks nothing up. */
+/* Ends the program unless @text could name a path. No host name is looked up. */
 const char *parse_route(const char *text)
 {
 	const char *src, *dst;
@@ -100,7 +103,7 @@ const char *parse_route(const char *text)
 	return text;
 }
 
-/* "ADDRESS[/BITS]" in the kernel's notation; NULL if @text is no address. */
+/* Returns "ADDRESS[/BITS]" in the kernel's notation, or NULL if @text is no address. */
 const char *parse_network(const char *text)
 {
 	char *bits = format("%s", text), *host = strsep(&bits, "/"), shown[INET6_ADDRSTRLEN];
@@ -118,7 +121,10 @@ const char *parse_network(const char *text)
 		      parse_number("a network's prefix", bits, 0, family == AF_INET ? 32 : 128));
 }
 
-/* Connecting a datagram socket makes the kernel choose a route, and sends nothing. */
+/*
+ * Returns the source address that the routing table gives for @dst, or NULL.
+ * Connecting a datagram socket makes the kernel choose one, and sends nothing.
+ */
 static const char *routed_source(const struct addrinfo *dst)
 {
 	int fd = socket(dst->ai_family, SOCK_DGRAM, 0);
@@ -147,7 +153,7 @@ static bool has_ip_address(const struct ifaddrs *entry, int family)
 	return (found == AF_INET || found == AF_INET6) && (!family || found == family);
 }
 
-/* An interface's address, link-local only if it has no other; or NULL. */
+/* Returns an address of the interface, or NULL. It is link-local only if there is no other. */
 const char *interface_address(const char *interface, int family)
 {
 	const char *address = NULL;
@@ -166,7 +172,7 @@ const char *interface_address(const char *interface, int family)
 	return address;
 }
 
-/* The interface that has a local address, or NULL. */
+/* Returns the interface that has this local address, or NULL. */
 const char *address_interface(const char *address)
 {
 	const char *interface = NULL;
@@ -230,8 +236,8 @@ static enum status add_ip_route(struct list *routes, const char *src, const stru
 }
 
 /*
- * Add a route to each address of the server. Only the family that the resolver
- * prefers counts, as the other one most likely takes the same cables.
+ * Adds a route to each address of the server. Only the address family that the
+ * resolver prefers counts, as the other one most likely takes the same network links.
  */
 enum status routes_resolve(const char *text, struct list *routes)
 {
@@ -260,7 +266,10 @@ const char *route_text(const struct route *route)
 	return route->src ? format("%s@%s", route->src, route->dst) : route->dst;
 }
 
-/* A source that routing chose may have changed since, so it does not count. */
+/*
+ * Tells whether the path of this name takes the route. The source counts only if the
+ * user gave it, as the routing table may choose another one today.
+ */
 bool route_matches(const struct route *route, const char *path_name)
 {
 	struct list ends = split(path_name, "@");

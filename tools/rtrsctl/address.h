@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From what people type to the addresses that the kernel takes. */
+/* Turns what people type into the addresses that the kernel takes. */
 #ifndef RTRSCTL_ADDRESS_H
 #define RTRSCTL_ADDRESS_H
 
@@ -7,11 +7,14 @@
 
 #include "util.h"
 
-/* Both ends are in the kernel's notation. */
+/*
+ * A route is the pair of addresses for a path that may not exist yet. Both are in the
+ * kernel's notation.
+ */
 struct route {
-	const char *src;	/* NULL while there is no route */
+	const char *src;	/* NULL while the routing table has no way to @dst */
 	const char *dst;
-	bool src_given;
+	bool src_given;		/* the user chose @src, and not the routing table */
 };
 
 const char *parse_network(const char *text);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* rtrsctl apply, for the client. It never unmaps a disk in use, nor takes its last path. */
+/*
+ * The client's half of rtrsctl apply. It never unmaps a disk that is in use, and never
+ * removes a session's last connected path.
+ */
 #include <stdlib.h>
 
 #include "apply.h"
@@ -36,7 +39,7 @@ static bool same_polling(const char *wanted, const char *actual)
 	return same(wanted, "-1") ? !same(actual, "0") : same(wanted ?: "0", actual);
 }
 
-/* Why a mapped disk has to go, perhaps to be mapped anew; NULL if it can stay. */
+/* Returns why a mapped disk has to go, perhaps to be mapped anew, or NULL if it can stay. */
 static const char *reason_to_unmap(const struct round *round, const char *disk)
 {
 	const struct section *section = section_of_disk(round, disk);
@@ -53,7 +56,7 @@ static const char *reason_to_unmap(const struct round *round, const char *disk)
 	return mismatch ? format("its session has %s", mismatch) : NULL;
 }
 
-/* Returns the disks that a dry run would have unmapped. */
+/* Unmaps the disks that do not suit the file. Returns those that a dry run left mapped. */
 static struct list prune_disks(struct round *round)
 {
 	struct list disks = disks_all(), gone = {};
@@ -64,7 +67,7 @@ static struct list prune_disks(struct round *round)
 
 		if (!reason)
 			continue;
-		if (disk_is_claimed(disk))
+		if (disk_is_open_exclusively(disk))
 			note_status(&round->status,
 				    fail(IN_USE, "/dev/%s is in use and stays mapped, though %s",
 					 disk, reason));
@@ -119,7 +122,11 @@ static enum status add_paths(struct round *round, const char *session, const str
 	return status;
 }
 
-/* A name that cannot be looked up just now must not cost its path. */
+/*
+ * Brings an open session's paths and settings into line with the file. No path is
+ * removed unless @all_resolved, as it may belong to a host name that cannot be looked
+ * up just now.
+ */
 static enum status update_session(struct round *round, const struct section *section,
 				  const struct list *routes, bool all_resolved)
 {
@@ -187,14 +194,17 @@ static enum status apply_session(struct round *round, const struct section *sect
 		enum status result = apply_disk(round, disk, &session, &routes);
 
 		note_status(&status, result);
-		/* The other disks would each wait for the same server. */
+		/* The remaining disks would each wait in vain for the same server. */
 		if (result == UNREACHABLE)
 			break;
 	}
 	return status;
 }
 
-/* A session that stays for a disk in use needs its key to reconnect. */
+/*
+ * Removes the client's keys that the file does not name. An open session keeps its
+ * key, which it needs to reconnect.
+ */
 static void prune_client_keys(struct round *round)
 {
 	struct list wanted = keys_in_use();

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* rtrsctl apply, for the server. What restricts clients comes before what admits them. */
+/*
+ * The server's half of rtrsctl apply. Changes that restrict clients are made before
+ * those that admit them.
+ */
 #include "apply.h"
 #include "key.h"
 
@@ -68,7 +71,7 @@ static enum status start_server(struct round *round, const struct section *secti
 	return status;
 }
 
-/* The old secret goes in first, so that a client is accepted all along. */
+/* The old secret is loaded first, so that a client which still has it is never refused. */
 static enum status apply_identity(struct round *round, const struct section *section)
 {
 	enum status status = OK;

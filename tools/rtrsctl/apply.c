@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* rtrsctl apply: what the client's and the server's halves share. */
+/* rtrsctl apply: the command, and what the client's and the server's halves share. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 
 #define RETRY_MAX_S	10
 
-/* Say what is about to change. Returns whether to do it. */
+/* Prints what is about to change. Returns whether to make the change: false in a dry run. */
 bool announce(struct round *round, const char *fmt, ...)
 {
 	va_list args;
@@ -24,7 +24,7 @@ bool announce(struct round *round, const char *fmt, ...)
 	return !round->dry_run;
 }
 
-/* A section that fails does not stop the others. */
+/* Calls @apply for each section of one type. A section that fails does not stop the others. */
 enum status apply_sections(struct round *round, enum section_type type,
 			   enum status (*apply)(struct round *round, const struct section *section))
 {
@@ -48,8 +48,10 @@ enum status apply_sections(struct round *round, enum section_type type,
 }
 
 /*
- * What a section leaves out returns to its default. The server's settings are module
- * parameters, whose defaults may lie in modprobe.d, so they stay.
+ * Writes a section's settings to the sysfs directory @dir, which is NULL if a dry run
+ * has not created it. A setting that a session or a disk leaves out returns to its
+ * default. One of the server's stays as it is, since it is a module parameter that
+ * modprobe.d may have set.
  */
 enum status apply_settings(struct round *round, const struct section *section,
 			   const struct list *assignments, enum scope scope, const char *dir)
@@ -71,7 +73,7 @@ enum status apply_settings(struct round *round, const struct section *section,
 	return status;
 }
 
-/* A secret cannot be read back to compare it, so one that is there is replaced silently. */
+/* A secret cannot be read back to compare it, so a loaded key is replaced without a message. */
 enum status apply_key(struct round *round, enum side side, const char *name, const char *secret)
 {
 	if (!key_is_loaded(side, name))

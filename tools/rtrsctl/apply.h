@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Bringing the machine to the state in the configuration file. */
+/* rtrsctl apply brings the machine to the state in the configuration file. */
 #ifndef RTRSCTL_APPLY_H
 #define RTRSCTL_APPLY_H
 
@@ -7,14 +7,18 @@
 #include "output.h"
 #include "setting.h"
 
-/* One pass over the file. */
+/* A round is one pass over the file. With --retry, more rounds follow while sections fail. */
 struct round {
 	const struct config *config;
 	bool dry_run, force;
 	enum status status;
 	unsigned int changes;
 	struct list unmapped;	/* the disks that a dry run only pretended to unmap */
-	/* Sets of sections' titles. The first round does all and has no @only. */
+	/*
+	 * These are sets of sections' titles. @failed has those that failed in this
+	 * round, and @only those of the round before. The first round has no @only,
+	 * and applies every section.
+	 */
 	struct json_object *only, *failed;
 };
 
@@ -30,7 +34,10 @@ void prune_keys(struct round *round, enum side side, const struct list *wanted);
 void apply_client(struct round *round);
 void apply_server(struct round *round);
 
-/* What the file does not name is removed once, and not behind the operator's back later. */
+/*
+ * Only the first round removes what the file does not name. A retry may come hours
+ * later, and must not undo what the operator has done by hand since.
+ */
 static inline bool prunes(const struct round *round)
 {
 	return !round->only;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The command line, and the commands. Each returns its exit code. */
+/* The parsed command line, and the commands. Each command returns its exit code. */
 #ifndef RTRSCTL_COMMAND_H
 #define RTRSCTL_COMMAND_H
 
@@ -65,7 +65,7 @@ static inline long long count_option(const struct args *args)
 	return text ? parse_number("--count", text, 1, INT_MAX) : LLONG_MAX;
 }
 
-/* Neither --client nor --server means both. */
+/* A command line with neither --client nor --server asks for both sides. */
 static inline bool wants_side(const struct args *args, enum side side)
 {
 	return option(args, side == CLIENT ? OPT_CLIENT : OPT_SERVER) ||

@@ -50,7 +50,7 @@ static bool add_setting(struct list *settings, enum scope scope, const char *key
 	return setting;
 }
 
-/* A relative name starts at the configuration file's folder. */
+/* Reads a key file. A relative @name starts at the configuration file's folder. */
 static const char *read_secret(const struct parser *parser, const char *name)
 {
 	int folder = *name == '/' ? 0 : basename(parser->file) - parser->file;
@@ -69,7 +69,7 @@ static const char *parse_listen_address(const char *text)
 	return address;
 }
 
-/* Each of these returns false for a key that its section does not have. */
+/* Each set_in_*() function takes one line, and returns false if its section has no such key. */
 static bool set_in_server(struct parser *parser, const char *key, const char *value)
 {
 	struct section *section = parser->section;
@@ -168,7 +168,7 @@ static bool (* const setters[])(struct parser *parser, const char *key, const ch
 	[SECTION_SOFT_ROCE] = set_in_soft_roce,
 };
 
-/* A list's key may be repeated, and any other may not. */
+/* Refuses a key that the section already has, unless the key takes a list. */
 static void note_key(struct section *section, const char *key)
 {
 	const char *seen;
@@ -300,7 +300,7 @@ static void check_section(const struct parser *parser, struct section *section)
 	}
 }
 
-/* Without @with_secrets, key files are not opened and every secret is "". */
+/* Reads and checks @file. Without @with_secrets, no key file is opened and each secret is "". */
 const struct config *config_read(const char *file, bool with_secrets)
 {
 	static const struct ini_ops ops = { .section = handle_section, .entry = handle_entry };

@@ -23,7 +23,7 @@ struct section {
 	const char *name;	/* "" if the type takes none */
 	const char *title;	/* "type name" */
 	const char *where;	/* "file:line" */
-	struct list keys;	/* those that cannot be repeated, once seen */
+	struct list keys;	/* the keys seen so far that cannot be repeated */
 	union {
 		struct {
 			const char *port;

@@ -13,7 +13,7 @@
 #include "explain.h"
 
 #define SECTOR_SIZE	512
-/* udev opens a disk for a moment after each change. */
+/* udev opens a disk for a moment after each change, so an unmap is retried for this long. */
 #define PROBE_WAIT_S	5
 
 struct list disks_all(void)
@@ -27,7 +27,10 @@ struct list disks_all(void)
 	return disks;
 }
 
-/* @text is a kernel name, a device node or a link to one, EXPORT or EXPORT@SESSION. */
+/*
+ * Returns the disks that @text may mean. It is a kernel name, a device node or a
+ * symbolic link to one, EXPORT or EXPORT@SESSION.
+ */
 struct list disks_matching(const char *text)
 {
 	struct list disks = disks_all(), found = {};
@@ -50,6 +53,7 @@ struct list disks_matching(const char *text)
 	return found;
 }
 
+/* Returns the one disk that @text means, or ends the program. */
 const char *disk_operand(const char *text)
 {
 	struct list found = disks_matching(text);
@@ -66,14 +70,18 @@ const char *disk_find(const char *session, const char *export)
 	return sysfs_link_name(CLIENT_CTL "/devices", format("%s@%s", sysfs_name(export), session));
 }
 
-/* Of any block device, in bytes. */
+/* Returns the size in bytes of any block device, mapped or not. */
 long long disk_size(const char *disk)
 {
 	return atoll(sysfs_read("class/block", format("%s/size", disk)) ?: "0") * SECTOR_SIZE;
 }
 
-/* Mounted, or under another driver. Only the kernel knows of other openers. */
-bool disk_is_claimed(const char *disk)
+/*
+ * Tells whether a filesystem or another driver, such as RAID, has the disk open
+ * exclusively. Plain openers cannot be seen from here; the kernel refuses the unmap
+ * for those.
+ */
+bool disk_is_open_exclusively(const char *disk)
 {
 	int fd = sysfs_copy() ? -1 : open(format("/dev/%s", disk), O_RDONLY | O_EXCL | O_CLOEXEC);
 
@@ -89,7 +97,7 @@ enum status disk_unmap(const char *disk, bool force)
 	int error;
 
 	while ((error = sysfs_write(dir, "unmap_device", force ? "force" : "normal")) == EBUSY) {
-		if (seconds_now() > deadline || disk_is_claimed(disk))
+		if (seconds_now() > deadline || disk_is_open_exclusively(disk))
 			return fail(IN_USE, "/dev/%s (%s) is in use, and stays mapped", disk,
 				    export);
 		sleep_seconds(0.1);

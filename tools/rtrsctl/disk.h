@@ -10,7 +10,7 @@ struct list disks_matching(const char *text);
 const char *disk_operand(const char *text);
 const char *disk_find(const char *session, const char *export);
 long long disk_size(const char *disk);
-bool disk_is_claimed(const char *disk);
+bool disk_is_open_exclusively(const char *disk);
 enum status disk_unmap(const char *disk, bool force);
 
 #endif

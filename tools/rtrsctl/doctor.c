@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* rtrsctl doctor: check what RTRS depends on, from the modules to the cables. */
+/* rtrsctl doctor: check what RTRS depends on, from the modules to the network links. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@ struct exam {
 	struct json_object *findings;
 	struct list ports;
 	struct list routes;	/* to the servers that were named or configured */
-	bool ill;
+	bool has_problem;
 };
 
 static void report(struct exam *exam, enum verdict verdict, const char *check, const char *text,
@@ -31,7 +31,7 @@ static void report(struct exam *exam, enum verdict verdict, const char *check, c
 	json_set_text(finding, "result", verdicts[verdict]);
 	json_set_text(finding, "text", text);
 	json_set_text(finding, "fix", fix);
-	exam->ill |= verdict == PROBLEM;
+	exam->has_problem |= verdict == PROBLEM;
 }
 
 static void check_modules(struct exam *exam, enum side side)
@@ -157,7 +157,7 @@ static void add_server(struct exam *exam, const char *text)
 		       "correct the name, or use the address");
 }
 
-/* A fault in the file ends the program. */
+/* Adds the configured servers to those to be checked. A fault in the file ends the program. */
 static void check_config(struct exam *exam, const char *file)
 {
 	const struct config *config = config_read(file, !geteuid());
@@ -254,5 +254,5 @@ enum status cmd_doctor(const struct args *args)
 		check_route(&exam, route);
 	check_sessions(&exam);
 	document_print(document, option(args, OPT_JSON), print_findings);
-	return exam.ill ? FAILED : OK;
+	return exam.has_problem ? FAILED : OK;
 }

@@ -24,7 +24,10 @@ struct follower {
 	struct state_filter filter;
 	bool json;
 	long long remaining;	/* events to print before the command ends */
-	/* Mainline's paths send no uevents, so readings of them are compared. */
+	/*
+	 * Mainline's modules send no uevents for paths, so their state is read at
+	 * intervals and compared with this, the previous reading.
+	 */
 	struct json_object *mainline;
 };
 
@@ -144,7 +147,7 @@ static bool is_connected(struct json_object *path)
 	return same(json_text(path, "state"), "connected");
 }
 
-/* Report as @name the paths that are connected in @state but not in @other. */
+/* Reports the event @name for each path that is connected in @state but not in @other. */
 static void report_difference(struct follower *follower, struct json_object *state,
 			      struct json_object *other, const char *name)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From the errno of a connect or an open to its cause, in words. */
+/* Turns the errno of a write to sysfs into a message and an exit code. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -85,7 +85,10 @@ static void read_log(struct attempt *attempt, int fd)
 	}
 }
 
-/* As sysfs_write(). Only the kernel's log tells which of several paths failed. */
+/*
+ * Writes as sysfs_write() does, and after a failure keeps what the kernel logged about
+ * the session meanwhile. Only that log tells which of several paths failed.
+ */
 int attempt_write(struct attempt *attempt, const char *dir, const char *file, const char *value)
 {
 	int log = sysfs_copy() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC), error;

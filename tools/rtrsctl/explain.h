@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* From the errno of a connect or an open to its cause, in words. */
+/* Turns the errno of a write to sysfs into a message and an exit code. */
 #ifndef RTRSCTL_EXPLAIN_H
 #define RTRSCTL_EXPLAIN_H
 
 #include "util.h"
 
+/* A client's attempt to connect a path or to open a disk, with the names for its messages. */
 struct attempt {
 	const char *session;
-	const char *export;	/* NULL for a path */
+	const char *export;	/* NULL if only a path is connected */
 	const char *servers;	/* NULL if the session has its paths already */
 	struct list log;	/* what the kernel said of the session meanwhile */
 };

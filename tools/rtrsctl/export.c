@@ -19,7 +19,7 @@
 #define ID_LEN_MAX	128
 #define CLIENTS_MAX	64
 
-/* The device need not exist yet. */
+/* Checks the path of a device to export. The device need not exist yet. */
 const char *parse_device(const char *text)
 {
 	struct stat info;
@@ -53,7 +53,7 @@ static const char *parse_client(const char *text)
 	return network;
 }
 
-/* Add clients that are separated by commas or white space. */
+/* Adds @clients, which are separated by commas or white space, to those that may map @export. */
 void export_allow(struct export_spec *export, const char *clients)
 {
 	struct list words = split(clients, LIST_SEPARATORS);
@@ -140,7 +140,7 @@ enum status export_check_unused(const char *name)
 		    list_join(&sessions, ", "));
 }
 
-/* @control is "add_export" or "change_export". */
+/* Adds or changes an export. @control is the sysfs file: "add_export" or "change_export". */
 enum status export_write(const struct export_spec *export, const char *control)
 {
 	const char *options = format("name=%s", export->name);

@@ -5,13 +5,13 @@
 
 #include "util.h"
 
-/* The texts have been checked, and are in the kernel's notation or NULL. */
+/* An export's options. Each text has been checked and is in the kernel's notation, or is NULL. */
 struct export_spec {
 	const char *name, *device, *access, *id;
 	struct list allow;
 };
 
-/* One session's use of one device. */
+/* One session's mapping of one device, as the server sees it. @dir is its sysfs directory. */
 struct export_use {
 	const char *export, *device, *session, *dir;
 };

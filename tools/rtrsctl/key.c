@@ -44,7 +44,7 @@ static FILE *open_key_file(const char *file, const char *typed)
 	FILE *stream = same(file, "-") ? stdin : fopen(file, "re");
 	struct stat info;
 
-	/* The name stays unsaid, as it may be a secret that was typed in its place. */
+	/* The message leaves the name out, as it may be a secret that was typed in its place. */
 	if (!stream && !strpbrk(typed, "/.") && strlen(typed) >= SECRET_MIN)
 		die(BAD_INPUT, "no such key file; give the name of a file, not the secret");
 	if (!stream || fstat(fileno(stream), &info))
@@ -55,8 +55,8 @@ static FILE *open_key_file(const char *file, const char *typed)
 }
 
 /*
- * A secret is one word of text, so that it survives editors and the clipboard.
- * @typed is the file's name as the user gave it.
+ * Returns the secret in a key file. A secret is one word of text, so that it survives
+ * editors and the clipboard. @typed is the file's name as the user gave it.
  */
 const char *key_read_file(const char *file, const char *typed)
 {
@@ -86,7 +86,7 @@ static key_serial_t keyring_of(enum side side)
 	return atoi(sysfs_read(transport_parameters(side), "keyring") ?: "0");
 }
 
-/* Returns the keys' names, and in @serials, which has the same order, their numbers. */
+/* Returns the names of one side's keys. @serials gets their serial numbers in the same order. */
 static struct list read_keyring(enum side side, key_serial_t **serials)
 {
 	key_serial_t keyring = keyring_of(side), *all = NULL;
@@ -117,7 +117,7 @@ struct list key_names(enum side side)
 	return read_keyring(side, &serials);
 }
 
-/* The names of the keys that the client's open sessions need to reconnect. */
+/* Returns the names of the keys that the client's open sessions need to reconnect. */
 struct list keys_in_use(void)
 {
 	struct list sessions = sysfs_list(CLIENT_SESSIONS, ""), names = {};
@@ -140,8 +140,9 @@ bool key_is_loaded(enum side side, const char *name)
 }
 
 /*
- * Only a key's possessor may update it, and no process possesses the modules'
- * keyrings. Linking a new key replaces the old one in a single step instead.
+ * Loads or replaces a key. Only a process that possesses a key may update it, and none
+ * possesses the modules' keyrings. So a new key is made in this thread's keyring and
+ * linked into the module's, which replaces the old one in a single step.
  */
 enum status key_load(enum side side, const char *name, const char *secret)
 {

@@ -9,7 +9,7 @@
 
 #include "command.h"
 
-/* Keeps the options' codes apart from getopt's own. */
+/* The options' codes start here, above those that getopt_long() returns for itself. */
 #define FIRST_OPTION	256
 #define MANY		SIZE_MAX
 
@@ -141,7 +141,10 @@ static void drop_operands(struct args *args, size_t count)
 	args->operands.count -= count;
 }
 
-/* Takes the command's words off the operands. */
+/*
+ * Finds the command, and takes its words off the operands. Returns NULL if help is
+ * asked for a group of commands, such as "path".
+ */
 static const struct command *find_command(struct args *args)
 {
 	const char *first = operand(args, 0), *second = operand(args, 1);
@@ -228,9 +231,9 @@ int main(int argc, char **argv)
 	struct args args = {};
 	enum status status;
 
-	/* Only for drawing tables: numbers and messages are the same everywhere. */
+	/* The locale only decides how tables are drawn. Numbers and messages never vary. */
 	setlocale(LC_CTYPE, "");
-	/* modprobe and rdma are there, which cron and users leave out. */
+	/* modprobe and rdma are in sbin, which the PATH of cron and of plain users lacks. */
 	setenv("PATH", format("%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin:/bin"), true);
 	parse_arguments(argc, argv, &args);
 	scratch_keep();

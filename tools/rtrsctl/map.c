@@ -64,7 +64,10 @@ bool disk_polls(const struct disk_spec *disk)
 	return disk->poll_queues && !same(disk->poll_queues, "0");
 }
 
-/* Goes on after a name that cannot be looked up. */
+/*
+ * Adds a route for each of the session's paths. A name that cannot be looked up is
+ * reported, and does not stop the others.
+ */
 enum status session_resolve(const struct session_spec *session, struct list *routes)
 {
 	enum status status = OK;
@@ -86,7 +89,11 @@ static const char *differs(const char *dir, const char *file, const char *wanted
 	return *actual ? format("%s %s", file, actual) : format("no %s", file);
 }
 
-/* What an open session has, and keeps for life, that @session would have otherwise. */
+/*
+ * A session keeps its port and its identity for life. If the open session of this name
+ * differs from @session in either, returns what it has, such as "port 1234"; else
+ * NULL.
+ */
 const char *session_mismatch(const struct session_spec *session)
 {
 	const char *dir = session_dir(CLIENT, session->name);
@@ -104,8 +111,9 @@ static void add_option(struct list *options, const char *name, const char *value
 }
 
 /*
- * While a link is down, routing picks some other interface. A path that may come
- * up later must not be tied to that one's address.
+ * Adds a path= option for each route that map_device has room for. While a network
+ * link is down, the routing table picks some other interface. A path that may come up
+ * later must not be tied to that interface's address, so it is given no source.
  */
 static enum status add_path_options(struct list *options, const struct session_spec *session,
 				    const struct list *routes)
@@ -166,6 +174,7 @@ static enum status write_map_device(const struct session_spec *session,
 	return error ? explain(&attempt, error) : OK;
 }
 
+/* Writes the settings, and adds the paths that map_device had no room for. */
 static enum status finish_mapping(const struct session_spec *session, const struct disk_spec *disk,
 				  const struct list *routes, const char *name)
 {
@@ -183,7 +192,10 @@ static enum status finish_mapping(const struct session_spec *session, const stru
 	return status;
 }
 
-/* The modules and the key must be loaded. A failure leaves no disk behind. */
+/*
+ * Maps a disk, and opens its session if need be. The modules and the session's key
+ * must be loaded already. A failure leaves no disk behind.
+ */
 enum status map_disk(const struct session_spec *session, const struct disk_spec *disk,
 		     const struct list *routes)
 {
@@ -201,8 +213,9 @@ enum status map_disk(const struct session_spec *session, const struct disk_spec 
 }
 
 /*
- * "CLIENT-SERVER". A server needs a different name from each client, and the
- * order of the paths must not matter.
+ * Makes up the name "CLIENT-SERVER", since a server needs a different name from each
+ * client. The server's address that sorts first is used, so that the order of the
+ * paths does not matter.
  */
 static const char *default_session_name(const struct session_spec *session,
 					const struct disk_spec *disk)
@@ -257,7 +270,10 @@ static void parse_specs(const struct args *args, struct session_spec *session,
 	session->name = session->name ?: default_session_name(session, disk);
 }
 
-/* The kernel would ignore the paths, and might so map another server's disk. */
+/*
+ * Checks that an open session is the one that the user described. The kernel ignores
+ * the paths given for an open session, and so might map another server's disk.
+ */
 static enum status check_open_session(const struct session_spec *session,
 				      const struct disk_spec *disk, const struct list *routes)
 {
@@ -276,7 +292,10 @@ static enum status check_open_session(const struct session_spec *session,
 	return OK;
 }
 
-/* A wrong file must not take away the key with which an open session reconnects. */
+/*
+ * Makes sure that the session's key is loaded. A key that an open session needs to
+ * reconnect is not replaced, as the file given may be the wrong one.
+ */
 static enum status prepare_key(const struct session_spec *session)
 {
 	const char *name = key_name(session->identity, false);

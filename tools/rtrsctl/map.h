@@ -7,7 +7,7 @@
 
 #define DEFAULT_PORT	"1234"
 
-/* The texts have been checked, and are NULL where nothing was given. */
+/* A session as the user asked for it. Each text has been checked, or is NULL if not given. */
 struct session_spec {
 	const char *name, *port, *identity, *secret, *connections;
 	bool allow_partial;

@@ -12,9 +12,9 @@ struct metric {
 	const char *name;
 	const char *help;
 	const char *members;	/* "paths" or "disks"; NULL for the session itself */
-	const char *key;
-	double per_unit;	/* of the value, in the metric's unit; 0 for 1 */
-	const char *one_if;	/* makes a flag of a text */
+	const char *key;	/* the JSON member that has the value */
+	double per_unit;	/* divides the value, unless it is 0 */
+	const char *one_if;	/* the metric is 1 if the value is this text, else 0 */
 };
 
 static const struct metric metrics[] = {

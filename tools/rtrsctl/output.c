@@ -33,7 +33,7 @@ const char *json_join(struct json_object *object, const char *key)
 	return list_join(&texts, ",");
 }
 
-/* The element of the array @key that has this "name". */
+/* Returns the element of the array @key whose member "name" is @name, or NULL. */
 struct json_object *json_find(struct json_object *object, const char *key, const char *name)
 {
 	struct json_object *item;
@@ -117,7 +117,10 @@ void document_print(struct json_object *document, bool as_json,
 	json_object_put(document);
 }
 
-/* @headings are separated by commas. '>' in front aligns right, and '+' draws the tree. */
+/*
+ * Makes a table from @headings, which are separated by commas. A '>' before a heading
+ * aligns its column to the right, and a '+' draws the tree in it.
+ */
 struct libscols_table *table_new(const char *headings)
 {
 	struct libscols_table *table = scols_new_table();
@@ -129,12 +132,12 @@ struct libscols_table *table_new(const char *headings)
 
 		scols_table_new_column(table, flags ? name + 1 : name, 0, flags);
 	}
-	/* A narrow terminal must not cost the last column, which tells what is wrong. */
+	/* The library must not cut the last column to fit, as that tells what is wrong. */
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
 	return table;
 }
 
-/* The library escapes whatever the terminal cannot show. */
+/* Adds a row. The library escapes whatever the terminal cannot show. */
 struct libscols_line *table_add(struct libscols_table *table, struct libscols_line *parent,
 				const char *const cells[])
 {

@@ -12,7 +12,7 @@ struct list paths_of(enum side side, const char *session)
 	return sysfs_list(session_dir(side, session), "paths");
 }
 
-/* The client's path that takes this route, or NULL. */
+/* Returns the name of the client's path that takes this route, or NULL. */
 const char *path_find(const char *session, const struct route *route)
 {
 	struct list paths = paths_of(CLIENT, session);
@@ -32,14 +32,20 @@ static bool path_is_meant(const char *path, const struct route *route)
 	       (!route->src_given && same(list_at(&ends, 0), route->dst));
 }
 
-/* @text is both ends of a path or, if that is enough to tell, either of them. */
+/*
+ * Returns the one path that @text means, or ends the program. @text is both ends of
+ * the path or, if that is enough to tell, either of them.
+ */
 const char *path_operand(enum side side, const char *session, const char *text)
 {
 	struct list paths = paths_of(side, session), routes = {}, found = {};
 	const struct route *route;
 	const char *path;
 
-	/* As "status" shows it, a link-local address lacks what resolving needs. */
+	/*
+	 * Names are tried first, as "status" shows a link-local address without the
+	 * interface that resolving it would need.
+	 */
 	list_for_each(path, &paths)
 		if (same(path, text) || same(without_ip_prefixes(path), text))
 			return path;
@@ -55,7 +61,7 @@ const char *path_operand(enum side side, const char *session, const char *text)
 	return found.items[0];
 }
 
-/* Is it the only one that is connected? */
+/* Tells whether @path is the session's only connected path. */
 bool path_is_last(enum side side, const char *session, const char *path)
 {
 	struct list paths = paths_of(side, session);
@@ -68,7 +74,7 @@ bool path_is_last(enum side side, const char *session, const char *path)
 	return true;
 }
 
-/* Why the route cannot work as things are on this machine; NULL if it may. */
+/* Returns why the route cannot work as this machine is set up, or NULL if it may work. */
 const char *route_obstacle(const struct route *route)
 {
 	const char *server = without_ip_prefixes(route->dst), *interface;

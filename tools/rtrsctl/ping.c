@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* ICMP echo, to tell a broken link from one that drops only large packets. */
+/* ICMP echo, to tell a broken network link from one that drops only large packets. */
 #include <netinet/icmp6.h>
 #include <netinet/ip6.h>
 #include <netinet/ip_icmp.h>
@@ -41,7 +41,10 @@ static int open_socket(const struct route *route, int *family)
 	return fd;
 }
 
-/* Both families lay an echo out alike, and the kernel sums up the IPv6 one. */
+/*
+ * IPv4 and IPv6 lay an echo request out alike. The checksum is for IPv4, as the kernel
+ * computes the one for IPv6.
+ */
 static void fill_request(struct icmphdr *echo, int family, int size)
 {
 	uint32_t sum;
@@ -71,7 +74,7 @@ static bool await_reply(int fd, int family, const struct icmphdr *request)
 	return false;
 }
 
-/* Does the server answer an unfragmented IP packet of this size? Needs root. */
+/* Tells whether the server answers an unfragmented IP packet of this size. It needs root. */
 bool ping(const struct route *route, int packet_size)
 {
 	struct icmphdr *request = scratch(packet_size);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* ICMP echo, to tell a broken link from one that drops only large packets. */
+/* ICMP echo, to tell a broken network link from one that drops only large packets. */
 #ifndef RTRSCTL_PING_H
 #define RTRSCTL_PING_H
 

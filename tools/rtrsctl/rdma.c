@@ -26,7 +26,7 @@ static void read_gid_table(struct rdma_port *port, const char *dir)
 	}
 }
 
-/* IPoIB interfaces hang below the adapter, and count its ports from 0. */
+/* In sysfs, an adapter's IPoIB interfaces are below its device, and count its ports from 0. */
 static void read_adapter_interfaces(struct rdma_port *port, const char *device, int number)
 {
 	const char *dir = format(DEVICES "/%s/device/net", device), *name;
@@ -104,7 +104,7 @@ enum status soft_roce_add(const char *interface)
 	if (!sysfs_has("class/net", interface))
 		return fail(NOT_FOUND, "no network interface named %s", interface);
 	need_root();
-	/* At boot, the client's unit and the server's may both be at it. */
+	/* The client's and the server's unit may race to add it at boot, and one loses. */
 	if (sysfs_copy() || (!run_program(argv, false) && soft_roce_needed(interface)))
 		return fail(FAILED, "cannot set up Soft-RoCE (module rdma_rxe) on %s", interface);
 	return OK;

@@ -22,7 +22,10 @@ static struct target server_target(const struct list *names)
 	return (struct target){ OF_SERVER, transport_parameters(SERVER) };
 }
 
-/* Where a session and an export share a name, @prefer_disk decides. */
+/*
+ * Finds the session, path or disk. If a session and an export share a name,
+ * @prefer_disk decides.
+ */
 static struct target client_target(const struct list *names, bool prefer_disk)
 {
 	const char *name = list_at(names, 0), *path = list_at(names, 1);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What can be changed while running. The ranges repeat the kernel's, so that a
- * bad value is found before anything has been changed.
+ * The settings, which can be changed while the modules run. The ranges repeat the
+ * kernel's, so that a bad value is found before anything has been changed.
  */
 #include <limits.h>
 #include <string.h>
@@ -92,7 +92,7 @@ const char *setting_read(const struct setting *setting, const char *dir)
 	return format("%.*s", (int)strcspn(text, " "), text);
 }
 
-/* What a new session or disk starts with. */
+/* Returns the value that a new session or disk starts with. */
 const char *setting_initial(const struct setting *setting)
 {
 	if (setting->initial)
@@ -133,7 +133,7 @@ void assignments_add(struct list *assignments, const struct setting *setting, co
 	list_add(assignments, assignment);
 }
 
-/* Add "SETTING=VALUE". */
+/* Adds the assignment in @text, which is "SETTING=VALUE". */
 void assignments_parse(struct list *assignments, const char *text, unsigned int scopes)
 {
 	char *value = format("%s", text), *name = trim(strsep(&value, "="));
@@ -151,7 +151,7 @@ void assignments_parse(struct list *assignments, const char *text, unsigned int 
 	die(BAD_INPUT, "no setting '%s' here; there are: %s", name, list_join(&names, ", "));
 }
 
-/* Write those of one scope: all of them or, if the kernel refuses one, none. */
+/* Writes the assignments of one scope: all of them or, if the kernel refuses one, none. */
 enum status assignments_write(const struct list *assignments, enum scope scope, const char *dir)
 {
 	const struct assignment *assignment;

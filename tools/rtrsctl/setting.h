@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What can be changed while running. Each setting is one file in sysfs. */
+/* The settings, which can be changed while the modules run. Each is one file in sysfs. */
 #ifndef RTRSCTL_SETTING_H
 #define RTRSCTL_SETTING_H
 
 #include "sysfs.h"
 
+/* A scope is the kind of object that has a setting. These are bits, as "tos" has two scopes. */
 enum scope {
 	OF_SESSION = 1,
 	OF_PATH = 2,
@@ -17,7 +18,7 @@ struct setting {
 	unsigned int scopes;
 	enum { NUMBER, POLICY, FLAG } type;
 	long long min, max;
-	const char *initial;	/* NULL if a module parameter of this name gives it */
+	const char *initial;	/* the default; NULL if a module parameter has it */
 };
 
 struct assignment {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Read sessions, paths and disks into one document. What mainline lacks is null. */
+/*
+ * Reads sessions, paths and disks from sysfs into one JSON document. A member is null
+ * if the loaded modules lack its file, as mainline's often do.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +11,7 @@
 #include "setting.h"
 #include "state.h"
 
-/* @keys, separated by spaces, name the numbers in the file. */
+/* Reads a file of several numbers into the members @keys, which are separated by spaces. */
 static void read_numbers(struct json_object *object, const char *dir, const char *file,
 			 const char *keys)
 {
@@ -19,7 +22,7 @@ static void read_numbers(struct json_object *object, const char *dir, const char
 		json_set_number(object, name, list_at(&values, name_i));
 }
 
-/* Copy files, whose names are separated by spaces, to members of the same names. */
+/* Copies @files, whose names are separated by spaces, to members of the same names. */
 static void copy_files(struct json_object *object, const char *dir, const char *files,
 		       void (*set)(struct json_object *object, const char *key, const char *text))
 {
@@ -73,7 +76,7 @@ static void read_path(struct json_object *path, const char *dir, const char *nam
 	read_statistics(path, format("%s/stats", dir));
 }
 
-/* Mainline's server lists only the paths that are connected. */
+/* Mainline's server has no file for a path's state, as it lists only connected paths. */
 const char *path_state(const char *dir)
 {
 	return sysfs_read(dir, "detailed_state") ?: sysfs_read(dir, "state") ?: "connected";
@@ -91,7 +94,7 @@ static struct json_object *add_disk(struct json_object *session, const char *nam
 	return disk;
 }
 
-/* @sessions is an object of one side's sessions by name. */
+/* Adds each mapped disk to its session in @sessions, which has the sessions by name. */
 static void read_client_disks(struct json_object *sessions)
 {
 	struct list disks = disks_all();
@@ -177,7 +180,7 @@ struct json_object *state_read(const struct state_filter *filter)
 	return state;
 }
 
-/* The same, but a session that the filter names must exist. */
+/* Reads as state_read() does, but ends the program if the filter names a missing session. */
 struct json_object *state_read_existing(const struct state_filter *filter)
 {
 	bool found = !filter->session;
@@ -201,7 +204,7 @@ struct state_filter state_filter_from(const struct args *args)
 	};
 }
 
-/* What @session, of another reading, is in @state; or NULL. */
+/* Finds @session, which is from another reading, in @state. Returns NULL if it is not there. */
 struct json_object *state_same_session(struct json_object *state, struct json_object *session)
 {
 	struct json_object *other;

@@ -5,14 +5,18 @@
 #include "address.h"
 #include "state.h"
 
-/* Add "LABELTEXT", if there is a text. */
+/* Adds @label followed by @text, unless @text is NULL. */
 static void add_detail(struct list *details, const char *label, const char *text)
 {
 	if (text)
 		list_add(details, format("%s%s", label, text));
 }
 
-/* The server keeps no running average, and a path without IO has only heartbeats. */
+/*
+ * Returns the best latency that is known. That is the client's running average, or the
+ * mean of all requests on the server, or for a path without IO a heartbeat's round
+ * trip.
+ */
 static const char *path_latency(struct json_object *path)
 {
 	int64_t count = json_number(path, "latency_count"), ns = json_number(path, "io_latency_ns");

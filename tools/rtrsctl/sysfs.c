@@ -10,12 +10,12 @@
 
 #include "sysfs.h"
 
-/* A file holds at most a page, and no machine has larger ones. */
+/* A sysfs file holds at most a page, and this is the largest page size in common use. */
 #define SYSFS_FILE_MAX	65536
 
 const char * const side_names[] = { [CLIENT] = "client", [SERVER] = "server" };
 
-/* With a copy in place of /sys, the running kernel is left alone. */
+/* Returns the folder that stands in for /sys, or NULL. With one, the kernel is left alone. */
 const char *sysfs_copy(void)
 {
 	return getenv("RTRSCTL_SYSFS");
@@ -31,7 +31,10 @@ bool sysfs_has(const char *dir, const char *file)
 	return !access(sysfs_path(dir, file), F_OK);
 }
 
-/* Returns NULL for a file that mainline lacks, or whose object has just gone. */
+/*
+ * Returns a file's text without its last newline. Returns NULL if it cannot be read,
+ * as when mainline's modules lack it or its object has just gone.
+ */
 const char *sysfs_read(const char *dir, const char *file)
 {
 	static char buffer[SYSFS_FILE_MAX];
@@ -49,7 +52,7 @@ const char *sysfs_read(const char *dir, const char *file)
 	return format("%.*s", (int)len, buffer);
 }
 
-/* The last part of a link's target. */
+/* Returns the last part of a symbolic link's target, or NULL. */
 const char *sysfs_link_name(const char *dir, const char *file)
 {
 	char target[PATH_MAX] = "";
@@ -59,7 +62,7 @@ const char *sysfs_link_name(const char *dir, const char *file)
 	return format("%s", basename(target));
 }
 
-/* The sorted names in a directory; none if it does not exist. */
+/* Returns the sorted names in a directory, or none if it does not exist. */
 struct list sysfs_list(const char *dir, const char *subdir)
 {
 	struct dirent **entries = NULL;
@@ -85,7 +88,7 @@ int sysfs_write(const char *dir, const char *file, const char *value)
 	int fd, error = 0;
 
 	need_root();
-	/* The kernel would act on the first page alone. */
+	/* Sysfs would pass on only the first page, and the module would act on that. */
 	if ((long)strlen(line) >= sysconf(_SC_PAGESIZE))
 		return E2BIG;
 	fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
@@ -97,7 +100,7 @@ int sysfs_write(const char *dir, const char *file, const char *value)
 	return error;
 }
 
-/* For files whose errors need no more explanation than their names. */
+/* Writes a file and reports a failure, for files whose errors strerror() explains well enough. */
 enum status sysfs_set(const char *dir, const char *file, const char *value)
 {
 	int error = sysfs_write(dir, file, value);
@@ -108,7 +111,7 @@ enum status sysfs_set(const char *dir, const char *file, const char *value)
 	return OK;
 }
 
-/* A name as it appears in a directory. */
+/* Returns @name as it appears in a sysfs directory, with '!' for each '/'. */
 const char *sysfs_name(const char *name)
 {
 	char *copy = format("%s", name), *slash;
@@ -154,13 +157,16 @@ bool modules_are_ours(enum side side)
 	return sysfs_has(transport_parameters(side), "keyring");
 }
 
-/* Can any client map any of this machine's disks? */
+/* Tells whether the server runs without exports, so that any client can map any disk. */
 bool server_is_open(void)
 {
 	return modules_loaded(SERVER) && !is_yes(sysfs_read(SERVER_CTL, "exports_required"));
 }
 
-/* @parameters, which may be NULL, are for the block driver. A server starts closed. */
+/*
+ * Loads one side's modules, unless they are loaded. @parameters are for the block
+ * driver, and may be NULL. A server is told to serve nothing but exports.
+ */
 enum status modules_load(enum side side, const char *parameters)
 {
 	const char *name = format("rnbd-%s", side_names[side]);
@@ -184,7 +190,11 @@ enum status modules_need_ours(enum side side, const char *feature)
 		    side_names[side], feature);
 }
 
-/* Mainline's server ignores require_exports, so do not leave one running by mistake. */
+/*
+ * Loads one side's modules, and fails if they turn out to be mainline's, which lack
+ * @feature. Mainline's server ignores require_exports and would offer every disk, so
+ * it is unloaded again.
+ */
 enum status modules_load_ours(enum side side, const char *parameters, const char *feature)
 {
 	const char *unload[] = { "modprobe", "-r", "rnbd-server", NULL };

@@ -12,7 +12,7 @@
 #define HEADINGS \
 	"SIDE,SESSION,PATH,STATE,>READS/s,>WRITES/s,>READ/s,>WRITTEN/s,>LATENCY,>INFLIGHT"
 
-/* A counter that went down was reset, or belongs to a new connection. */
+/* Returns how much a counter has grown. One that went down has started again from 0. */
 static int64_t growth(struct json_object *path, struct json_object *before, const char *key)
 {
 	int64_t now = json_number(path, key), then = json_number(before, key);

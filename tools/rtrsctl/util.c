@@ -38,7 +38,7 @@ void *scratch(size_t size)
 	return block->data;
 }
 
-/* Exempt all that has been allocated so far from being released. */
+/* Keeps all that has been allocated so far from being freed by scratch_release(). */
 void scratch_keep(void)
 {
 	kept = blocks;
@@ -108,7 +108,7 @@ void die(enum status status, const char *fmt, ...)
 	exit(status);
 }
 
-/* For a failure that has been reported already. */
+/* Ends the program if @status is a failure, which must have been reported already. */
 void die_on(enum status status)
 {
 	if (status)
@@ -164,7 +164,7 @@ void list_sort(struct list *list)
 		qsort(list->items, list->count, sizeof(*list->items), compare_texts);
 }
 
-/* In any order. @b has no text twice. */
+/* Tells whether two lists have the same texts, in any order. @b must have no text twice. */
 bool same_texts(const struct list *a, const struct list *b)
 {
 	const char *text;
@@ -233,7 +233,7 @@ static int fold(unsigned char c)
 	return c == '-' ? '_' : tolower(c);
 }
 
-/* Compare keywords, in which letter case and '-' or '_' make no difference. */
+/* Compares keywords, in which letter case and '-' or '_' make no difference. */
 bool is_word(const char *text, const char *word)
 {
 	for (; fold(*text) == fold(*word); text++, word++)
@@ -243,8 +243,8 @@ bool is_word(const char *text, const char *word)
 }
 
 /*
- * Names come from peers. Write control characters and whatever is not UTF-8 as
- * \xNN, and so the backslash too, to keep different names different.
+ * Makes text safe to print, as names come from peers. Control characters and whatever
+ * is not UTF-8 become \xNN. So does the backslash, to keep different names different.
  */
 const char *printable(const char *text)
 {
@@ -271,8 +271,9 @@ const char *printable(const char *text)
 }
 
 /*
- * The kernel splits its options at white space, so a name with any would become
- * several options. To the kernel, that includes the byte 0xa0 within UTF-8.
+ * Ends the program unless @text is one word that the kernel will take whole. The
+ * kernel splits its options at white space, so a name with any would become several
+ * options. To the kernel, white space includes the byte 0xa0 within UTF-8.
  */
 void check_word(const char *what, const char *text, size_t max, const char *forbidden)
 {
@@ -346,7 +347,10 @@ void sleep_seconds(double seconds)
 	nanosleep(&span, NULL);
 }
 
-/* No shell is involved, so the arguments stay text. */
+/*
+ * Runs a program, and returns whether it succeeded. No shell is involved, so the
+ * arguments stay text. Its output goes to standard error, or with @quiet nowhere.
+ */
 bool run_program(const char *const argv[], bool quiet)
 {
 	posix_spawn_file_actions_t actions;

@@ -26,15 +26,20 @@ enum status {
 	IN_USE,
 };
 
-/* What messages are about, such as "file:line"; NULL for the command line. */
+/* Error messages start with this, such as "file:line". It is NULL for the command line. */
 extern const char *error_context;
 
+/* Both print an error message. fail() then returns @status, and die() exits with it. */
 __printf(2, 3) enum status fail(enum status status, const char *fmt, ...);
 __printf(2, 3) __noreturn void die(enum status status, const char *fmt, ...);
 void die_on(enum status status);
 void note_status(enum status *first, enum status status);
 
-/* This memory is zeroed, and lasts until the next scratch_release(). */
+/*
+ * Scratch memory is zeroed, and is never freed on its own: it lasts until the next
+ * scratch_release(), which commands that loop call once a turn. The texts and lists
+ * that rtrsctl's functions return are in it.
+ */
 void *scratch(size_t size);
 __printf(1, 2) char *format(const char *fmt, ...);
 __printf(1, 0) char *vformat(const char *fmt, va_list args);
