@@ -36,8 +36,4 @@
 	rnbd_clt_init_request(set, rq, hctx_index, unsigned node)
 #endif
 
-#ifndef HAVE_RQ_END_IO_BATCH
-#define rnbd_clt_idle_flush_done(rq, status, batch)	rnbd_clt_idle_flush_done(rq, status)
-#endif
-
 #endif /* RTRS_COMPAT_CALLBACKS_H */

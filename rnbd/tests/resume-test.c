@@ -2,7 +2,7 @@
 /*
  * Whether IO may resume on the disk that a server has reopened.
  */
-#include "rnbd-resume.h"
+#include "client/resume.h"
 #include "tests/kunit/rtrs-kunit.h"
 
 enum circumstance {

@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * map_device, and the files of each mapped disk.
+ * What user space sees: map_device, and the files of each mapped disk. This file
+ * parses and prints, and leaves the work to the files below it.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/module.h>
 
-#include "rnbd-clt.h"
-#include "rnbd-sysfs.h"
+#include "ctl.h"
+#include "disk.h"
+#include "error.h"
+#include "map-options.h"
+#include "map.h"
+#include "recovery.h"
+#include "sysfs.h"
 
 /* Room for any number that these files take. */
 #define RNBD_CLT_NUMBER_SIZE	32
@@ -46,7 +52,7 @@ static struct rnbd_clt_disk *to_disk(struct kobject *kobj)
 	return container_of(kobj, struct rnbd_clt_disk, kobj);
 }
 
-/* The one line that a failed write logs. Returns @err. */
+/* Logs why a write to one of a disk's files has failed, and returns @err. */
 static int rnbd_clt_reject(struct kobject *kobj, struct kobj_attribute *attr, int err,
 			   const char *why)
 {
@@ -57,32 +63,30 @@ static int rnbd_clt_reject(struct kobject *kobj, struct kobj_attribute *attr, in
 static ssize_t state_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct rnbd_clt_disk *disk = to_disk(kobj);
+	enum rnbd_clt_disk_state state = rnbd_clt_disk_state(disk);
 
-	return sysfs_emit(buf, "%s\n", rnbd_clt_state_name(READ_ONCE(disk->leaving) ?
-			  RNBD_CLT_UNMAPPED : READ_ONCE(disk->state)));
+	if (rnbd_clt_disk_leaving(disk))
+		state = RNBD_CLT_DISK_UNMAPPED;
+	return sysfs_emit(buf, "%s\n", rnbd_clt_disk_state_name(state));
 }
 
 static ssize_t io_state_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	static const char *const names[] = { "running", "holding", "failing" };
-	struct rnbd_clt_disk *disk = to_disk(kobj);
-	enum rnbd_clt_io_state state;
+	static const char *const names[] = {
+		[RNBD_CLT_RUNNING] = "running",
+		[RNBD_CLT_HOLDING] = "holding",
+		[RNBD_CLT_FAILING] = "failing",
+	};
 
-	spin_lock_irq(&disk->sess->lock);
-	state = rnbd_clt_io_state(disk);
-	spin_unlock_irq(&disk->sess->lock);
-	return sysfs_emit(buf, "%s\n", names[state]);
+	return sysfs_emit(buf, "%s\n", names[rnbd_clt_hold_io_state(&to_disk(kobj)->queue.hold)]);
 }
 
 static ssize_t last_error_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	struct rnbd_clt_disk *disk = to_disk(kobj);
-	ssize_t len;
+	char text[RNBD_CLT_ERROR_SIZE];
 
-	spin_lock_irq(&disk->sess->lock);
-	len = sysfs_emit(buf, "%s\n", disk->last_error);
-	spin_unlock_irq(&disk->sess->lock);
-	return len;
+	rnbd_clt_disk_last_error(to_disk(kobj), text);
+	return sysfs_emit(buf, "%s\n", text);
 }
 
 static ssize_t session_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -102,12 +106,12 @@ static ssize_t access_mode_show(struct kobject *kobj, struct kobj_attribute *att
 
 static ssize_t nr_poll_queues_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", to_disk(kobj)->nr_poll_queues);
+	return sysfs_emit(buf, "%u\n", to_disk(kobj)->queue.nr_poll_queues);
 }
 
 static ssize_t hold_time_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%d\n", READ_ONCE(to_disk(kobj)->hold_time));
+	return sysfs_emit(buf, "%d\n", rnbd_clt_hold_time(&to_disk(kobj)->queue.hold));
 }
 
 static ssize_t hold_time_store(struct kobject *kobj, struct kobj_attribute *attr,
@@ -123,7 +127,7 @@ static ssize_t hold_time_store(struct kobject *kobj, struct kobj_attribute *attr
 
 static ssize_t io_timeout_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%d\n", READ_ONCE(to_disk(kobj)->io_timeout));
+	return sysfs_emit(buf, "%d\n", rnbd_clt_queue_timeout(&to_disk(kobj)->queue));
 }
 
 static ssize_t io_timeout_store(struct kobject *kobj, struct kobj_attribute *attr,
@@ -133,7 +137,7 @@ static ssize_t io_timeout_store(struct kobject *kobj, struct kobj_attribute *att
 
 	if (!rnbd_clt_parse_word(buf, rnbd_parse_seconds, &seconds))
 		return rnbd_clt_reject(kobj, attr, -EINVAL, RNBD_BAD_IO_TIMEOUT);
-	WRITE_ONCE(to_disk(kobj)->io_timeout, seconds);
+	rnbd_clt_queue_set_timeout(&to_disk(kobj)->queue, seconds);
 	return count;
 }
 
@@ -154,16 +158,17 @@ static ssize_t unmap_device_store(struct kobject *kobj, struct kobj_attribute *a
 	if (!try_module_get(THIS_MODULE))
 		return rnbd_clt_reject(kobj, attr, -ENODEV, "the module is being unloaded");
 
-	err = rnbd_clt_begin_unmap(to_disk(kobj), force);
+	err = rnbd_clt_disk_begin_unmap(to_disk(kobj), force);
 	if (err) {
 		rnbd_clt_reject(kobj, attr, err,
 				err == -EBUSY ? "the disk is in use" : "an unmap is under way");
 	} else {
+		/* The unmap waits for all users of the disk's files, and this is one. */
 		sysfs_remove_file_self(kobj, &attr->attr);
-		rnbd_clt_finish_unmap(to_disk(kobj), true);
+		rnbd_clt_finish_unmap(to_disk(kobj));
 	}
 	module_put(THIS_MODULE);
-	return err ?: count;
+	return err ? err : count;
 }
 
 static ssize_t resize_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -184,7 +189,7 @@ static ssize_t resize_store(struct kobject *kobj, struct kobj_attribute *attr,
 		err = -ERANGE;
 	if (err)
 		return rnbd_clt_reject(kobj, attr, err, "takes a number of sectors below 2^54");
-	err = rnbd_clt_resize(to_disk(kobj), nsectors);
+	err = rnbd_clt_disk_resize(to_disk(kobj), nsectors);
 	return err ? rnbd_clt_reject(kobj, attr, err, "the disk is not open") : count;
 }
 
@@ -236,8 +241,8 @@ static struct attribute *rnbd_clt_disk_attrs[] = {
 };
 ATTRIBUTE_GROUPS(rnbd_clt_disk);
 
-const struct kobj_type rnbd_clt_disk_ktype = {
-	.release = rnbd_clt_disk_free,
+static const struct kobj_type rnbd_clt_disk_ktype = {
+	.release = rnbd_clt_map_release,
 	.sysfs_ops = &kobj_sysfs_ops,
 	.default_groups = rnbd_clt_disk_groups,
 };
@@ -253,14 +258,11 @@ static DEVICE_ATTR_RO(mapping);
 static ssize_t wwid_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct rnbd_clt_disk *disk = dev_to_disk(dev)->private_data;
-	struct rnbd_identity id;
+	u8 id[RNBD_ID_SIZE];
 
-	spin_lock_irq(&disk->sess->lock);
-	id = disk->info.identity;
-	spin_unlock_irq(&disk->sess->lock);
-	if (!id.known || id.kind == RNBD_ID_KERNEL_NAME)
+	if (!rnbd_clt_disk_lasting_id(disk, id))
 		return sysfs_emit(buf, "\n");
-	return sysfs_emit(buf, "rnbd.%*phN\n", RNBD_ID_SIZE, id.disk_id);
+	return sysfs_emit(buf, "rnbd.%*phN\n", RNBD_ID_SIZE, id);
 }
 static DEVICE_ATTR_RO(wwid);
 
@@ -269,11 +271,9 @@ static struct attribute *rnbd_clt_gendisk_attrs[] = {
 	&dev_attr_wwid.attr,
 	NULL
 };
+ATTRIBUTE_GROUPS(rnbd_clt_gendisk);
 
-static const struct attribute_group rnbd_clt_gendisk_group = { .attrs = rnbd_clt_gendisk_attrs };
-const struct attribute_group *rnbd_clt_gendisk_groups[] = { &rnbd_clt_gendisk_group, NULL };
-
-int rnbd_clt_sysfs_add_disk(struct rnbd_clt_disk *disk)
+static int rnbd_clt_sysfs_add_disk(struct rnbd_clt_disk *disk)
 {
 	struct kobject *parent = &disk_to_dev(disk->gd)->kobj;
 	int err = kobject_add(&disk->kobj, parent, "rnbd");
@@ -287,7 +287,7 @@ int rnbd_clt_sysfs_add_disk(struct rnbd_clt_disk *disk)
 	return err;
 }
 
-void rnbd_clt_sysfs_del_disk(struct rnbd_clt_disk *disk)
+static void rnbd_clt_sysfs_del_disk(struct rnbd_clt_disk *disk)
 {
 	if (!disk->kobj.state_in_sysfs)
 		return;
@@ -295,6 +295,14 @@ void rnbd_clt_sysfs_del_disk(struct rnbd_clt_disk *disk)
 	kobject_del(&disk->kobj);
 }
 
+static const struct rnbd_clt_disk_files rnbd_clt_disk_files = {
+	.ktype = &rnbd_clt_disk_ktype,
+	.gendisk_groups = rnbd_clt_gendisk_groups,
+	.add = rnbd_clt_sysfs_add_disk,
+	.del = rnbd_clt_sysfs_del_disk,
+};
+
+/* The paths of a map, and the storage for the two ends of each. */
 struct rnbd_clt_paths {
 	struct rtrs_addr addrs[RNBD_MAP_PATHS_MAX];
 	struct sockaddr_storage ends[RNBD_MAP_PATHS_MAX][2];
@@ -325,16 +333,17 @@ static int rnbd_clt_map_parsed(const struct rnbd_map_options *opts)
 	const char *why = NULL;
 	int err = -ENOMEM;
 
-	if (paths) {
-		err = rnbd_clt_parse_paths(opts, paths);
-		if (err)
-			goto out;
-		err = rnbd_clt_map(opts, paths->addrs, &why);
-	}
+	if (!paths)
+		goto report;
+	err = rnbd_clt_parse_paths(opts, paths);
+	if (err)
+		goto free_paths;
+	err = rnbd_clt_map(opts, paths->addrs, &rnbd_clt_disk_files, &why);
+report:
 	if (err)
 		pr_err("map_device: %s@%s: %s (%pe)\n", opts->device_path, opts->sessname,
 		       why ?: rnbd_clt_strerror(err), ERR_PTR(err));
-out:
+free_paths:
 	kfree(paths);
 	return err;
 }

@@ -10,7 +10,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "rnbd-clt.h"
+#include "disk.h"
 
 TRACE_EVENT(rnbd_clt_disk_state,
 	    TP_PROTO(const struct rnbd_clt_disk *disk),
@@ -18,9 +18,9 @@ TRACE_EVENT(rnbd_clt_disk_state,
 	    TP_STRUCT__entry(__field(int, index)
 			     __field(u32, device_id)
 			     __string(mapping, disk->link_name)
-			     __string(state, rnbd_clt_state_name(disk->state))),
+			     __string(state, rnbd_clt_disk_state_name(disk->state))),
 	    TP_fast_assign(__entry->index = disk->index;
-			   __entry->device_id = disk->device_id;
+			   __entry->device_id = rnbd_clt_queue_device_id(&disk->queue);
 			   __assign_str(mapping);
 			   __assign_str(state);),
 	    TP_printk("disk=rnbd%d mapping=%s device_id=%u state=%s", __entry->index,
@@ -30,6 +30,6 @@ TRACE_EVENT(rnbd_clt_disk_state,
 #endif /* RNBD_CLT_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH client
 #define TRACE_INCLUDE_FILE rnbd_clt_trace
 #include <trace/define_trace.h>

@@ -1,46 +1,31 @@
-/* SPDX-License-Identifier: GPL-2.0-or-later */
+// SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Whether a disk may carry on with what the server has reopened for it.
- * Everything here is pure, so that unit tests can include it.
+ * Whether a disk may carry on with the device that the server has reopened for it.
+ * It must be the same disk, and must still have every acknowledged write.
  */
-#ifndef RNBD_RESUME_H
-#define RNBD_RESUME_H
+#include <kunit/visibility.h>
+#include <linux/export.h>
 
-#include "rnbd-wire.h"
+#include "resume.h"
 
-/**
- * struct rnbd_resume_terms - what the client has relied on so far
- * @info: the server's last description of the disk
- * @sectors_in_use: how much of the disk the client can have addressed
- * @unflushed: writes were acknowledged that no flush has covered
- * @force: the operator accepts whatever the block layer can
- */
-struct rnbd_resume_terms {
-	const struct rnbd_disk_info *info;
-	u64 sectors_in_use;
-	bool unflushed;
-	bool force;
-};
-
-static inline bool rnbd_same_boot(const struct rnbd_identity *a, const struct rnbd_identity *b)
+static bool rnbd_same_boot(const struct rnbd_identity *a, const struct rnbd_identity *b)
 {
 	return !memcmp(a->boot_id, b->boot_id, RNBD_ID_SIZE);
 }
 
 /* The device has stayed attached to a running server, and so has kept its cache. */
-static inline bool rnbd_same_attachment(const struct rnbd_identity *a,
-					const struct rnbd_identity *b)
+static bool rnbd_same_attachment(const struct rnbd_identity *a, const struct rnbd_identity *b)
 {
 	return rnbd_same_boot(a, b) && a->disk_seq == b->disk_seq &&
 	       a->start_sector == b->start_sector;
 }
 
-static inline bool rnbd_same_disk(const struct rnbd_disk_info *old,
-				  const struct rnbd_disk_info *new)
+static bool rnbd_same_disk(const struct rnbd_disk_info *old, const struct rnbd_disk_info *new)
 {
 	const struct rnbd_identity *a = &old->identity, *b = &new->identity;
 	bool same_id = !memcmp(a->disk_id, b->disk_id, RNBD_ID_SIZE);
 
+	/* A disk id of a lasting kind settles the question. */
 	if (a->kind == b->kind && a->kind != RNBD_ID_KERNEL_NAME)
 		return same_id;
 	if (rnbd_same_boot(a, b))
@@ -51,8 +36,8 @@ static inline bool rnbd_same_disk(const struct rnbd_disk_info *old,
 }
 
 /* Returns 0, or -EMEDIUMTYPE or -ESTALE with the reason in *@why. */
-static inline int rnbd_check_resume(const struct rnbd_resume_terms *terms,
-				    const struct rnbd_disk_info *new, const char **why)
+int rnbd_check_resume(const struct rnbd_resume_terms *terms, const struct rnbd_disk_info *new,
+		      const char **why)
 {
 	const struct rnbd_disk_info *old = terms->info;
 	bool identified = old->identity.known && new->identity.known;
@@ -69,6 +54,7 @@ static inline int rnbd_check_resume(const struct rnbd_resume_terms *terms,
 	if (*why)
 		return -EMEDIUMTYPE;
 
+	/* A mainline server does not say whether it has lost its cache. */
 	if (!identified || !terms->unflushed || !old->write_cache ||
 	    rnbd_same_attachment(&old->identity, &new->identity))
 		return 0;
@@ -78,5 +64,4 @@ static inline int rnbd_check_resume(const struct rnbd_resume_terms *terms,
 		*why = "the server rebooted with acknowledged writes in its cache";
 	return -ESTALE;
 }
-
-#endif /* RNBD_RESUME_H */
+EXPORT_SYMBOL_IF_KUNIT(rnbd_check_resume);

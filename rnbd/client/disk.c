@@ -1,0 +1,467 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A disk: the block device on this machine, and its tie to a device that the
+ * server has open. Every change of that tie goes through rnbd_clt_disk_move() and
+ * the table in disk-state.c. map.c and recovery.c decide when to make one.
+ */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/hdreg.h>
+#include <linux/idr.h>
+#include <linux/module.h>
+
+#include "disk.h"
+#include "error.h"
+#include "map-options.h"
+
+#define CREATE_TRACE_POINTS
+#include "rnbd_clt_trace.h"
+
+#define RNBD_CLT_MINORS		64
+#define RNBD_CLT_DISKS_MAX	((MINORMASK + 1) / RNBD_CLT_MINORS)
+#define RNBD_CLT_HEADS		4
+#define RNBD_CLT_TRACK_SECTORS	16
+
+static int rnbd_clt_major;
+static DEFINE_IDA(rnbd_clt_indexes);
+
+/* The disk's state */
+
+/*
+ * Moves the disk to its next state, and lets its IO run, wait or fail accordingly.
+ * Returns the actions that are left to the caller, because they sleep.
+ */
+static unsigned int rnbd_clt_disk_move(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_event event)
+{
+	struct rnbd_clt_disk_move move;
+
+	lockdep_assert_held(&disk->lock);
+	move = rnbd_clt_disk_decide(disk->state, event);
+	if (move.next == RNBD_CLT_DISK_IGNORE)
+		return 0;
+	WRITE_ONCE(disk->state, move.next);
+	rnbd_clt_hold_set_gate(&disk->queue.hold, rnbd_clt_disk_state_gate(move.next));
+	if (move.actions & RNBD_CLT_DISK_DO_TRACE)
+		trace_rnbd_clt_disk_state(disk);
+	return move.actions;
+}
+
+static void rnbd_clt_disk_uevent(struct rnbd_clt_disk *disk, unsigned int actions)
+{
+	lockdep_assert_held(&disk->sess->mutex);
+	if (!rnbd_clt_disk_mapped(disk))
+		return;
+	if (actions & RNBD_CLT_DISK_DO_ONLINE)
+		kobject_uevent(&disk_to_dev(disk->gd)->kobj, KOBJ_ONLINE);
+	if (actions & RNBD_CLT_DISK_DO_OFFLINE)
+		kobject_uevent(&disk_to_dev(disk->gd)->kobj, KOBJ_OFFLINE);
+}
+
+/* The server has closed @device_id. If the disk still uses that id, its IO fails. Any context. */
+static void rnbd_clt_disk_revoke(struct rnbd_clt_queue *queue, u32 device_id)
+{
+	struct rnbd_clt_disk *disk = container_of(queue, struct rnbd_clt_disk, queue);
+	static const char why[] = "the server has closed the device";
+	unsigned long flags;
+	bool in_use;
+
+	spin_lock_irqsave(&disk->lock, flags);
+	in_use = rnbd_clt_hold_running(&queue->hold) &&
+		 rnbd_clt_queue_device_id(queue) == device_id;
+	if (in_use) {
+		strscpy(disk->last_error, why, sizeof(disk->last_error));
+		rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_REVOKED);
+	}
+	spin_unlock_irqrestore(&disk->lock, flags);
+	if (in_use)
+		rnbd_clt_disk_log(pr_err, disk, "%s; IO fails until remap_device", why);
+}
+
+static void rnbd_clt_disk_hold_expired(struct rnbd_clt_hold *hold)
+{
+	struct rnbd_clt_disk *disk = container_of(hold, struct rnbd_clt_disk, queue.hold);
+
+	rnbd_clt_disk_log(pr_err, disk, "hold_time is over; IO fails until it is reopened");
+}
+
+static const struct rnbd_clt_queue_ops rnbd_clt_disk_queue_ops = {
+	.device_gone = rnbd_clt_disk_revoke,
+	.hold_expired = rnbd_clt_disk_hold_expired,
+};
+
+/* Has the server open the disk's device. The caller must attach it, or close it again. */
+int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
+			      struct rnbd_disk_info *info)
+{
+	u32 features;
+	int err;
+
+	err = rnbd_clt_sess_negotiate(disk->sess, scope, &features);
+	if (err)
+		return err;
+	return rnbd_clt_admin_open(scope, features, disk->name, disk->access_mode, info);
+}
+
+/* Lets IO run on the device that @info describes, unless an outage has closed it already. */
+int rnbd_clt_disk_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
+			 const struct rnbd_disk_info *info)
+{
+	struct rnbd_clt_disk *other;
+	unsigned int actions;
+
+	lockdep_assert_held(&disk->sess->mutex);
+	if (!rnbd_clt_sess_in_epoch(disk->sess, scope))
+		return -ECONNABORTED;
+	/* A mainline server gives out again the id of a device that it has closed. */
+	rnbd_clt_for_each_disk(other, disk->sess)
+		if (other != disk && rnbd_clt_queue_device_id(&other->queue) == info->device_id)
+			rnbd_clt_disk_revoke(&other->queue, info->device_id);
+
+	disk->follow_above = info->nsectors;
+	spin_lock_irq(&disk->lock);
+	disk->info = *info;
+	rnbd_clt_queue_set_device(&disk->queue, info);
+	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_OPENED);
+	spin_unlock_irq(&disk->lock);
+	set_capacity_and_notify(disk->gd, info->nsectors);
+	rnbd_clt_disk_uevent(disk, actions);
+	return 0;
+}
+
+/* The session has lost its last path. Returns true if that closes the disk. */
+bool rnbd_clt_disk_outage(struct rnbd_clt_disk *disk)
+{
+	unsigned int actions;
+
+	lockdep_assert_held(&disk->sess->mutex);
+	spin_lock_irq(&disk->lock);
+	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_OUTAGE);
+	if (actions & RNBD_CLT_DISK_DO_OFFLINE)
+		strscpy(disk->last_error, rnbd_clt_strerror(-ECONNABORTED),
+			sizeof(disk->last_error));
+	spin_unlock_irq(&disk->lock);
+	rnbd_clt_disk_uevent(disk, actions);
+	return actions & RNBD_CLT_DISK_DO_OFFLINE;
+}
+
+/*
+ * Records @why a reopen has failed, and returns true if the last failure was
+ * another. If the client has @refused the device, held IO fails.
+ */
+bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, const char *why, bool refused)
+{
+	bool changed;
+
+	rnbd_clt_sess_lock(disk->sess);
+	spin_lock_irq(&disk->lock);
+	changed = strcmp(disk->last_error, why);
+	strscpy(disk->last_error, why, sizeof(disk->last_error));
+	if (refused)
+		rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_REFUSED);
+	spin_unlock_irq(&disk->lock);
+	rnbd_clt_sess_unlock(disk->sess);
+	return changed;
+}
+
+void rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE])
+{
+	spin_lock_irq(&disk->lock);
+	strscpy(text, disk->last_error, RNBD_CLT_ERROR_SIZE);
+	spin_unlock_irq(&disk->lock);
+}
+
+/* Copies the disk id, and returns true if it is of a kind that outlasts the server's reboot. */
+bool rnbd_clt_disk_lasting_id(struct rnbd_clt_disk *disk, u8 id[RNBD_ID_SIZE])
+{
+	bool lasting;
+
+	spin_lock_irq(&disk->lock);
+	lasting = disk->info.identity.known && disk->info.identity.kind != RNBD_ID_KERNEL_NAME;
+	memcpy(id, disk->info.identity.disk_id, RNBD_ID_SIZE);
+	spin_unlock_irq(&disk->lock);
+	return lasting;
+}
+
+/* The disk's size */
+
+/* The server reports @nsectors. The disk grows with it, but only an operator shrinks it. */
+void rnbd_clt_disk_follow_size(struct rnbd_clt_disk *disk, u64 nsectors)
+{
+	lockdep_assert_held(&disk->sess->mutex);
+	/* This also rules out RNBD_SIZE_UNKNOWN. */
+	if (nsectors > RNBD_DISK_SECTORS_MAX)
+		return;
+	disk->info.nsectors = max(disk->info.nsectors, nsectors);
+	if (nsectors <= disk->follow_above)
+		return;
+	disk->follow_above = nsectors;
+	set_capacity_and_notify(disk->gd, nsectors);
+}
+
+/* Sets the size that an operator asks for. It does not involve the server. */
+int rnbd_clt_disk_resize(struct rnbd_clt_disk *disk, u64 nsectors)
+{
+	int err = -ENOENT;
+
+	rnbd_clt_sess_lock(disk->sess);
+	if (!rnbd_clt_disk_state_closed(rnbd_clt_disk_state(disk)) &&
+	    !rnbd_clt_disk_leaving(disk)) {
+		/* The operator knows of growth up to here, so it must not undo a later resize. */
+		disk->follow_above = max(disk->follow_above, nsectors);
+		set_capacity_and_notify(disk->gd, nsectors);
+		err = 0;
+	}
+	rnbd_clt_sess_unlock(disk->sess);
+	return err;
+}
+
+/* The block device */
+
+static int rnbd_clt_bdev_open(struct gendisk *gd, blk_mode_t mode)
+{
+	struct rnbd_clt_disk *disk = gd->private_data;
+	int err = 0;
+
+	if (disk->access_mode == RNBD_ACCESS_RO && (mode & BLK_OPEN_WRITE))
+		return -EPERM;
+	spin_lock_irq(&disk->lock);
+	if (rnbd_clt_disk_leaving(disk))
+		err = -EIO;
+	else
+		disk->openers++;
+	spin_unlock_irq(&disk->lock);
+	return err;
+}
+
+static void rnbd_clt_bdev_release(struct gendisk *gd)
+{
+	struct rnbd_clt_disk *disk = gd->private_data;
+
+	spin_lock_irq(&disk->lock);
+	disk->openers--;
+	spin_unlock_irq(&disk->lock);
+}
+
+static int rnbd_clt_bdev_getgeo(struct gendisk *gd, struct hd_geometry *geo)
+{
+	geo->heads = RNBD_CLT_HEADS;
+	geo->sectors = RNBD_CLT_TRACK_SECTORS;
+	geo->cylinders = min_t(sector_t, U16_MAX, get_capacity(gd) /
+			       (RNBD_CLT_HEADS * RNBD_CLT_TRACK_SECTORS));
+	return 0;
+}
+
+static void rnbd_clt_bdev_free(struct gendisk *gd)
+{
+	struct rnbd_clt_disk *disk = gd->private_data;
+
+	kobject_put(&disk->kobj);
+}
+
+static const struct block_device_operations rnbd_clt_bdev_ops = {
+	.owner = THIS_MODULE,
+	.open = rnbd_clt_bdev_open,
+	.release = rnbd_clt_bdev_release,
+	.getgeo = rnbd_clt_bdev_getgeo,
+	.free_disk = rnbd_clt_bdev_free,
+};
+
+int rnbd_clt_disk_alloc_gendisk(struct rnbd_clt_disk *disk, const struct rnbd_disk_info *info)
+{
+	struct gendisk *gd = rnbd_clt_queue_alloc_gendisk(&disk->queue, info);
+
+	if (IS_ERR(gd))
+		return PTR_ERR(gd);
+	gd->major = rnbd_clt_major;
+	gd->first_minor = disk->index * RNBD_CLT_MINORS;
+	gd->minors = RNBD_CLT_MINORS;
+	gd->fops = &rnbd_clt_bdev_ops;
+	gd->private_data = disk;
+	snprintf(gd->disk_name, sizeof(gd->disk_name), "rnbd%d", disk->index);
+	set_disk_ro(gd, disk->access_mode == RNBD_ACCESS_RO);
+	disk->gd = gd;
+	return 0;
+}
+
+/* This reads the partition table, and waits for that IO without a time limit. */
+int rnbd_clt_disk_add_gendisk(struct rnbd_clt_disk *disk, const struct attribute_group **groups)
+{
+	int err = device_add_disk(NULL, disk->gd, groups);
+
+	/* The reference is for rnbd_clt_bdev_free(), which only an added disk calls. */
+	if (!err)
+		kobject_get(&disk->kobj);
+	return err;
+}
+
+/* The disk's place in its session */
+
+static struct rnbd_clt_disk *rnbd_clt_disk_find(struct rnbd_clt_sess *sess, const char *name)
+{
+	struct rnbd_clt_disk *disk;
+
+	lockdep_assert_held(&sess->mutex);
+	rnbd_clt_for_each_disk(disk, sess)
+		if (!strcmp(disk->name, name))
+			return disk;
+	return NULL;
+}
+
+bool rnbd_clt_disk_name_wanted(struct rnbd_clt_sess *sess, const char *name)
+{
+	struct rnbd_clt_disk *disk = rnbd_clt_disk_find(sess, name);
+
+	return disk && !rnbd_clt_disk_leaving(disk);
+}
+
+static int rnbd_clt_disk_take_name(struct rnbd_clt_disk *disk)
+{
+	struct rnbd_clt_sess *sess = disk->sess;
+
+	lockdep_assert_held(&sess->mutex);
+	if (rnbd_clt_disk_find(sess, disk->name))
+		return -EEXIST;
+	disk->position = 1;
+	if (!list_empty(&sess->disks))
+		disk->position += list_last_entry(&sess->disks, typeof(*disk), node)->position;
+	list_add_tail(&disk->node, &sess->disks);
+	return 0;
+}
+
+/* Takes the disk's number on this machine, and its name in its session. */
+int rnbd_clt_disk_join_session(struct rnbd_clt_disk *disk, const char **why)
+{
+	struct rnbd_clt_sess *sess = disk->sess;
+	int err;
+
+	disk->index = ida_alloc_max(&rnbd_clt_indexes, RNBD_CLT_DISKS_MAX - 1, GFP_KERNEL);
+	if (disk->index == -ENOSPC)
+		*why = "this machine has 16384 disks mapped";
+	if (disk->index < 0)
+		return disk->index;
+
+	err = rnbd_clt_admin_lock_orphans(&sess->admin);
+	if (err)
+		return err;
+	rnbd_clt_sess_lock(sess);
+	err = rnbd_clt_disk_take_name(disk);
+	rnbd_clt_sess_unlock(sess);
+	rnbd_clt_admin_unlock_orphans(&sess->admin);
+	if (err)
+		*why = "it is mapped in this session already";
+	return err;
+}
+
+/* The disk has no IO left. Closes its device if it is to @tell_server, and frees its name. */
+void rnbd_clt_disk_leave_session(struct rnbd_clt_disk *disk, bool tell_server)
+{
+	struct rnbd_clt_sess *sess = disk->sess;
+	struct rnbd_clt_scope scope;
+	unsigned int actions;
+
+	rnbd_clt_sess_lock(sess);
+	scope = rnbd_clt_admin_scope(&sess->admin);
+	spin_lock_irq(&disk->lock);
+	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_UNMAPPED);
+	spin_unlock_irq(&disk->lock);
+	rnbd_clt_sess_unlock(sess);
+
+	/* The name stays taken meanwhile, or the CLOSE could hit the next disk of that name. */
+	if (tell_server && (actions & RNBD_CLT_DISK_DO_CLOSE))
+		rnbd_clt_admin_close(&scope, disk->name, rnbd_clt_queue_device_id(&disk->queue));
+
+	rnbd_clt_sess_lock(sess);
+	list_del_init(&disk->node);
+	rnbd_clt_sess_unlock(sess);
+}
+
+/* The disk's phase */
+
+static void rnbd_clt_disk_set_phase(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_phase phase)
+{
+	lockdep_assert_held(&disk->sess->mutex);
+	spin_lock_irq(&disk->lock);
+	WRITE_ONCE(disk->phase, phase);
+	spin_unlock_irq(&disk->lock);
+}
+
+/* Ends a map. From here on the disk can be unmapped, so the caller must not touch it. */
+void rnbd_clt_disk_announce(struct rnbd_clt_disk *disk)
+{
+	rnbd_clt_sess_lock(disk->sess);
+	rnbd_clt_disk_log(pr_info, disk, "mapped, %llu sectors, %s", disk->info.nsectors,
+			  rnbd_access_mode_name(disk->access_mode));
+	rnbd_clt_disk_set_phase(disk, RNBD_CLT_DISK_MAPPED);
+	rnbd_clt_disk_uevent(disk, RNBD_CLT_DISK_DO_ONLINE);
+	rnbd_clt_sess_unlock(disk->sess);
+}
+
+void rnbd_clt_disk_map_failed(struct rnbd_clt_disk *disk)
+{
+	rnbd_clt_sess_lock(disk->sess);
+	rnbd_clt_disk_set_phase(disk, RNBD_CLT_DISK_LEAVING);
+	rnbd_clt_sess_unlock(disk->sess);
+}
+
+/* Lets nobody open the disk any more. Only one caller gets 0, and must finish the unmap. */
+int rnbd_clt_disk_begin_unmap(struct rnbd_clt_disk *disk, bool force)
+{
+	int err = 0;
+
+	rnbd_clt_sess_lock(disk->sess);
+	spin_lock_irq(&disk->lock);
+	if (disk->phase == RNBD_CLT_DISK_LEAVING)
+		err = -EALREADY;
+	else if (disk->phase == RNBD_CLT_DISK_MAPPING || (disk->openers && !force))
+		err = -EBUSY;
+	else
+		WRITE_ONCE(disk->phase, RNBD_CLT_DISK_LEAVING);
+	spin_unlock_irq(&disk->lock);
+	rnbd_clt_sess_unlock(disk->sess);
+	return err;
+}
+
+/*
+ * Sets up a zeroed disk. Even if this fails, the caller has a reference to put,
+ * and the release of @ktype must call rnbd_clt_disk_destroy().
+ */
+int rnbd_clt_disk_init(struct rnbd_clt_disk *disk, struct rnbd_clt_sess *sess,
+		       const struct rnbd_map_options *opts, const struct kobj_type *ktype)
+{
+	disk->sess = sess;
+	disk->state = RNBD_CLT_DISK_INIT;
+	disk->phase = RNBD_CLT_DISK_MAPPING;
+	disk->index = -1;
+	disk->access_mode = opts->access_mode;
+	strscpy(disk->name, opts->device_path, sizeof(disk->name));
+	spin_lock_init(&disk->lock);
+	INIT_LIST_HEAD(&disk->node);
+	rnbd_clt_queue_init(&disk->queue, &sess->backlog, opts, &rnbd_clt_disk_queue_ops);
+	rnbd_clt_idle_flush_init(&disk->idle_flush, &disk->queue);
+	kobject_init(&disk->kobj, ktype);
+
+	disk->link_name = kasprintf(GFP_KERNEL, "%s@%s", disk->name, sess->name);
+	if (!disk->link_name)
+		return -ENOMEM;
+	strreplace(disk->link_name, '/', '!');
+	return 0;
+}
+
+/* The last reference is gone, which after a forced unmap is that of the last opener. */
+void rnbd_clt_disk_destroy(struct rnbd_clt_disk *disk)
+{
+	if (disk->index >= 0)
+		ida_free(&rnbd_clt_indexes, disk->index);
+	kfree(disk->link_name);
+}
+
+int __init rnbd_clt_register_major(void)
+{
+	rnbd_clt_major = register_blkdev(0, "rnbd");
+	return min(rnbd_clt_major, 0);
+}
+
+void rnbd_clt_unregister_major(void)
+{
+	unregister_blkdev(rnbd_clt_major, "rnbd");
+}

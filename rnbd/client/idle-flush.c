@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Flushing the server's cache for a disk that has gone idle, so that the disk can
+ * resume if the server reboots.
+ *
+ * The driver sends this FLUSH itself. A REQ_PREFLUSH bio would not do: the block
+ * layer drops it if the disk was mapped without a write cache, and the server may
+ * have gained one since. Only an unmap ever waits for the flush, so a disk that
+ * hangs does not hold up the check of the others. A flush that fails leaves the
+ * disk unflushed, and a later check tries again.
+ */
+#include "idle-flush.h"
+#include "io.h"
+#include "proto.h"
+
+#define RNBD_CLT_FLUSH_ABORT_INTERVAL	(HZ / 10)
+
+static void rnbd_clt_idle_flush_done(void *priv, int err)
+{
+	struct rnbd_clt_idle_flush *flush = priv;
+	struct rnbd_clt_queue *queue = flush->queue;
+	struct rtrs_permit *permit = flush->permit;
+	unsigned long flags;
+
+	if (err && flush->cleans)
+		rnbd_clt_cache_flush_failed(&queue->cache);
+	if (err == -ENOTCONN)
+		queue->ops->device_gone(queue, flush->device_id);
+
+	spin_lock_irqsave(&flush->lock, flags);
+	flush->permit = NULL;
+	spin_unlock_irqrestore(&flush->lock, flags);
+	rnbd_clt_put_permit(queue->backlog, permit);
+	/* This must come last, because it lets an unmap free the disk. */
+	complete_all(&flush->done);
+}
+
+/* Call this once in each periodic check: "idle" means no write since the last call. */
+bool rnbd_clt_idle_flush_due(struct rnbd_clt_idle_flush *flush)
+{
+	return rnbd_clt_cache_gone_idle(&flush->queue->cache) && completion_done(&flush->done);
+}
+
+/*
+ * Sends a flush that is due, and takes over @permit. The caller holds the session's
+ * mutex, which keeps an outage from making the device id stale meanwhile.
+ */
+void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_permit *permit)
+{
+	struct rtrs_clt_req_ops ops = { .priv = flush, .conf_fn = rnbd_clt_idle_flush_done };
+	struct rnbd_clt_queue *queue = flush->queue;
+	u32 device_id = rnbd_clt_queue_device_id(queue);
+	struct rnbd_msg_io msg = {
+		.hdr.type = cpu_to_le16(RNBD_MSG_IO),
+		.device_id = cpu_to_le32(device_id),
+		.rw = cpu_to_le32(RNBD_OP_FLUSH),
+	};
+	const struct kvec vec = { .iov_base = &msg, .iov_len = sizeof(msg) };
+	int err;
+
+	reinit_completion(&flush->done);
+	flush->permit = permit;
+	flush->device_id = device_id;
+	flush->cleans = rnbd_clt_cache_begin_flush(&queue->cache);
+	err = rtrs_clt_request(READ, &ops, queue->transport->rtrs, permit, &vec, 1, 0, NULL, 0);
+	if (err)
+		rnbd_clt_idle_flush_done(flush, err);
+}
+
+/* Waits for a flush that is under way, and takes it back at @deadline. No other may start. */
+void rnbd_clt_idle_flush_stop(struct rnbd_clt_idle_flush *flush, unsigned long deadline)
+{
+	long left = max_t(long, deadline - jiffies, 1);
+
+	while (!wait_for_completion_timeout(&flush->done, left)) {
+		spin_lock_irq(&flush->lock);
+		if (flush->permit)
+			rtrs_clt_abort(flush->queue->transport->rtrs, flush->permit);
+		spin_unlock_irq(&flush->lock);
+		left = RNBD_CLT_FLUSH_ABORT_INTERVAL;
+	}
+}
+
+void rnbd_clt_idle_flush_init(struct rnbd_clt_idle_flush *flush, struct rnbd_clt_queue *queue)
+{
+	flush->queue = queue;
+	spin_lock_init(&flush->lock);
+	init_completion(&flush->done);
+	complete_all(&flush->done);
+}

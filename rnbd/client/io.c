@@ -1,0 +1,583 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The data path: a disk's blk-mq queue.
+ *
+ * rnbd_clt_queue_rq() turns a block request into an IO message and gives it to
+ * the transport, and rnbd_clt_io_done() completes it. A request that can be sent
+ * at once writes to no memory that other requests share. Any other waits in
+ * hold.c or backlog.c, and comes back through rnbd_clt_io_resend().
+ */
+#include <linux/sizes.h>
+
+#include "io.h"
+#include "map-options.h"
+#include "wire.h"
+
+#define RNBD_CLT_INLINE_SEGMENTS	4
+/* A hardware queue has its share of the session's depth, but at least this. */
+#define RNBD_CLT_TAGS_MIN		128U
+/* How often a request's timer looks at io_timeout, which may have changed. */
+#define RNBD_CLT_TIMER_MAX		(30 * HZ)
+#define RNBD_CLT_ABORT_INTERVAL		(HZ / 10)
+
+/**
+ * struct rnbd_clt_io - the driver's part of a block request
+ * @waiter: its place while it waits
+ * @permit: set while the transport has the request
+ * @lock: keeps @permit from being returned while the request is aborted
+ * @device_id: the id that it was sent to
+ * @len: bytes that the attempt under way covers
+ * @op: its operation on the wire
+ * @dirties: if it succeeds, it leaves data in the server's cache
+ * @cleans: it is a flush that covers unflushed writes
+ * @status: how it ended
+ * @start: when the driver got it, in jiffies
+ * @table: its data, while it is being sent
+ * @inline_sg: the start of @table
+ */
+struct rnbd_clt_io {
+	struct rnbd_clt_waiter waiter;
+	struct rtrs_permit *permit;
+	spinlock_t lock;		/* innermost */
+	u32 device_id;
+	u32 len;
+	u8 op;
+	bool dirties;
+	bool cleans;
+	blk_status_t status;
+	unsigned long start;
+	struct sg_table table;
+	struct scatterlist inline_sg[RNBD_CLT_INLINE_SEGMENTS];
+};
+
+/* hold.c and backlog.c find a waiter's request with blk_mq_rq_from_pdu(). */
+static_assert(offsetof(struct rnbd_clt_io, waiter) == 0);
+
+/* Completing a request */
+
+/* Undoes what rnbd_clt_io_send() has set up, however the attempt went. */
+static void rnbd_clt_io_end_attempt(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, int err)
+{
+	struct rtrs_permit *permit = io->permit;
+	unsigned long flags;
+
+	if (io->table.nents)
+		sg_free_table_chained(&io->table, RNBD_CLT_INLINE_SEGMENTS);
+	if (unlikely(err && io->cleans))
+		rnbd_clt_cache_flush_failed(&queue->cache);
+
+	spin_lock_irqsave(&io->lock, flags);
+	io->permit = NULL;
+	spin_unlock_irqrestore(&io->lock, flags);
+	rnbd_clt_put_permit(queue->backlog, permit);
+}
+
+static void rnbd_clt_complete_rq(struct request *rq)
+{
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+
+	blk_mq_end_request(rq, io->status);
+}
+
+static blk_status_t rnbd_clt_blk_status(int err)
+{
+	/* To the block layer these mean "try again", and a request must not end so. */
+	if (err == -ENOMEM || err == -EBUSY)
+		return BLK_STS_IOERR;
+	return errno_to_blk_status(err);
+}
+
+static bool rnbd_clt_io_may_retry(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, int err)
+{
+	u32 most;
+
+	if (err != -EMSGSIZE)
+		return err == -ECONNABORTED || err == -EAGAIN;
+
+	/* The server has lowered its limit. A retry helps if a smaller part can be sent. */
+	rnbd_clt_transport_update_limits(queue->transport);
+	most = READ_ONCE(queue->transport->max_io_size);
+	return rnbd_op_has_data(io->op) && io->len > most &&
+	       most >= queue_logical_block_size(blk_mq_rq_from_pdu(io)->q);
+}
+
+/* After a failed attempt, holds the request for another one or ends it. */
+static void rnbd_clt_io_failed(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, int err)
+{
+	if (rnbd_clt_io_may_retry(queue, io, err)) {
+		rnbd_clt_hold_add(&queue->hold, &io->waiter);
+		return;
+	}
+	if (err == -ENOTCONN)
+		queue->ops->device_gone(queue, io->device_id);
+	io->status = rnbd_clt_blk_status(READ_ONCE(io->waiter.cancel) ?: err);
+	blk_mq_complete_request(blk_mq_rq_from_pdu(io));
+}
+
+/* The transport calls this once for each attempt that it has accepted. */
+static void rnbd_clt_io_done(void *priv, int err)
+{
+	struct rnbd_clt_io *io = priv;
+	struct request *rq = blk_mq_rq_from_pdu(io);
+	struct rnbd_clt_queue *queue = rq->q->queuedata;
+
+	if (rnbd_op_changes_data(io->op) && unlikely(rtrs_clt_in_doubt(io->permit)))
+		rnbd_clt_hold_add_doubt(&queue->hold, blk_rq_pos(rq),
+					blk_rq_pos(rq) + (io->len >> SECTOR_SHIFT));
+	rnbd_clt_io_end_attempt(queue, io, err);
+	if (unlikely(err)) {
+		rnbd_clt_io_failed(queue, io, err);
+		return;
+	}
+	if (io->dirties)
+		rnbd_clt_cache_note_write(&queue->cache);
+
+	/* The request is being sent in parts, and the rest needs a new permit. */
+	if (unlikely(io->len < blk_rq_bytes(rq))) {
+		blk_update_request(rq, BLK_STS_OK, io->len);
+		rnbd_clt_backlog_add(queue->backlog, &io->waiter);
+		return;
+	}
+	io->status = BLK_STS_OK;
+	if (!blk_mq_complete_request_remote(rq))
+		blk_mq_end_request(rq, BLK_STS_OK);
+}
+
+/* Sending a request */
+
+static int rnbd_clt_wire_op(struct request *rq)
+{
+	switch (req_op(rq)) {
+	case REQ_OP_READ:
+		return RNBD_OP_READ;
+	case REQ_OP_WRITE:
+		return RNBD_OP_WRITE;
+	case REQ_OP_FLUSH:
+		return RNBD_OP_FLUSH;
+	case REQ_OP_DISCARD:
+		return RNBD_OP_DISCARD;
+	case REQ_OP_SECURE_ERASE:
+		return RNBD_OP_SECURE_ERASE;
+	case REQ_OP_WRITE_ZEROES:
+		return RNBD_OP_WRITE_ZEROES;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static void rnbd_clt_io_encode(struct rnbd_clt_queue *queue, struct request *rq,
+			       struct rnbd_msg_io *msg)
+{
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+	u32 rw = io->op;
+
+	if (op_is_sync(rq->cmd_flags))
+		rw |= RNBD_F_SYNC;
+	if (io->op == RNBD_OP_WRITE)
+		rw |= READ_ONCE(queue->write_flags) | (rq->cmd_flags & REQ_FUA ? RNBD_F_FUA : 0);
+	else if (io->op == RNBD_OP_WRITE_ZEROES && (rq->cmd_flags & REQ_NOUNMAP))
+		rw |= RNBD_F_NOUNMAP;
+	io->dirties = rnbd_op_changes_data(io->op) && !(rw & RNBD_F_FUA);
+	io->device_id = rnbd_clt_queue_device_id(queue);
+
+	*msg = (struct rnbd_msg_io){
+		.hdr.type = cpu_to_le16(RNBD_MSG_IO),
+		.device_id = cpu_to_le32(io->device_id),
+		.sector = cpu_to_le64(io->len ? blk_rq_pos(rq) : 0),
+		.rw = cpu_to_le32(rw),
+		.bi_size = cpu_to_le32(io->len),
+		.prio = cpu_to_le16(req_get_ioprio(rq)),
+	};
+}
+
+/* Cuts a scatterlist down to its first @len bytes. */
+static void rnbd_clt_trim_sg(struct sg_table *table, u32 len)
+{
+	struct scatterlist *sg = table->sgl;
+
+	for (table->nents = 1; sg->length < len; table->nents++) {
+		len -= sg->length;
+		sg = sg_next(sg);
+	}
+	sg->length = len;
+	sg_mark_end(sg);
+}
+
+/*
+ * Builds the request's scatterlist. A disk keeps the limits that it was mapped
+ * with, so if its server has come back with a smaller one, this describes only
+ * the first part of the data.
+ */
+static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq)
+{
+	u32 most = READ_ONCE(queue->transport->max_io_size);
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+
+	io->table.sgl = io->inline_sg;
+	if (sg_alloc_table_chained(&io->table, blk_rq_nr_phys_segments(rq), io->inline_sg,
+				   RNBD_CLT_INLINE_SEGMENTS)) {
+		io->table.nents = 0;
+		return -ENOMEM;
+	}
+	io->table.nents = blk_rq_map_sg(rq, io->table.sgl);
+	if (likely(io->len <= most))
+		return 0;
+
+	most = round_down(most, queue_logical_block_size(rq->q));
+	if (!most)
+		return -EMSGSIZE;
+	io->len = most;
+	rnbd_clt_trim_sg(&io->table, most);
+	return 0;
+}
+
+static int rnbd_clt_io_submit(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, bool more)
+{
+	struct rtrs_clt_req_ops ops = { .priv = io, .conf_fn = rnbd_clt_io_done, .more = more };
+	struct request *rq = blk_mq_rq_from_pdu(io);
+	struct rnbd_msg_io msg;
+	const struct kvec vec = { .iov_base = &msg, .iov_len = sizeof(msg) };
+	int err;
+
+	if (likely(rnbd_op_has_data(io->op))) {
+		err = rnbd_clt_io_map_data(queue, rq);
+		if (unlikely(err))
+			return err;
+	} else if (io->op == RNBD_OP_FLUSH) {
+		io->cleans = rnbd_clt_cache_begin_flush(&queue->cache);
+	} else if (io->op == RNBD_OP_WRITE_ZEROES && !READ_ONCE(queue->can_write_zeroes)) {
+		return -EOPNOTSUPP;
+	}
+	rnbd_clt_io_encode(queue, rq, &msg);
+	return rtrs_clt_request(rnbd_op_changes_data(io->op) ? WRITE : READ, &ops,
+				queue->transport->rtrs, io->permit, &vec, 1,
+				io->table.nents ? io->len : 0, io->table.sgl, io->table.nents);
+}
+
+/*
+ * Makes one attempt, and takes over @io and @permit. Returns true if the transport
+ * has accepted the request.
+ *
+ * The caller has had the request admitted in the same RCU read section. An outage
+ * waits for that section, so the device id cannot reach a later server.
+ */
+static bool rnbd_clt_io_send(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io,
+			     struct rtrs_permit *permit, bool more)
+{
+	int err;
+
+	io->len = blk_rq_bytes(blk_mq_rq_from_pdu(io));
+	io->table.nents = 0;
+	io->cleans = false;
+	WRITE_ONCE(io->permit, permit);
+	err = rnbd_clt_io_submit(queue, io, more);
+	if (likely(!err))
+		return true;
+
+	/* No request fails for want of memory (guarantee 7). */
+	rnbd_clt_io_end_attempt(queue, io, err);
+	rnbd_clt_io_failed(queue, io, err == -ENOMEM ? -EAGAIN : err);
+	return false;
+}
+
+/* Sends a request whose turn in the backlog has come. The backlog rings the doorbell. */
+void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *permit)
+{
+	struct rnbd_clt_io *io = container_of(waiter, struct rnbd_clt_io, waiter);
+	struct rnbd_clt_queue *queue = blk_mq_rq_from_pdu(io)->q->queuedata;
+	/* Once the request has ended, an unmap may free the queue. */
+	struct rnbd_clt_backlog *backlog = queue->backlog;
+
+	rcu_read_lock();
+	if (rnbd_clt_hold_review(&queue->hold, waiter))
+		rnbd_clt_io_send(queue, io, permit, true);
+	else
+		rnbd_clt_put_permit(backlog, permit);
+	rcu_read_unlock();
+}
+
+/* Sends a new request or makes it wait. Returns true if the transport has it. */
+static bool rnbd_clt_io_dispatch(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, bool more)
+{
+	struct rtrs_permit *permit = NULL;
+
+	if (!rnbd_clt_hold_admit(&queue->hold, &io->waiter, rnbd_op_changes_data(io->op)))
+		return false;
+	if (likely(!rnbd_clt_backlog_busy(queue->backlog)))
+		permit = rtrs_clt_get_queue_permit(queue->transport->rtrs, io->waiter.rtrs_queue,
+						   RTRS_PERMIT_NOWAIT);
+	if (likely(permit))
+		return rnbd_clt_io_send(queue, io, permit, more);
+	rnbd_clt_backlog_add(queue->backlog, &io->waiter);
+	return false;
+}
+
+static unsigned int rnbd_clt_rtrs_queue(struct blk_mq_hw_ctx *hctx)
+{
+	return (uintptr_t)hctx->driver_data;
+}
+
+static void rnbd_clt_commit_rqs(struct blk_mq_hw_ctx *hctx)
+{
+	struct rnbd_clt_queue *queue = hctx->queue->queuedata;
+
+	rtrs_clt_commit(queue->transport->rtrs, rnbd_clt_rtrs_queue(hctx));
+}
+
+/* The tag set is not BLK_MQ_F_BLOCKING, so this runs in an RCU read section. */
+static blk_status_t rnbd_clt_queue_rq(struct blk_mq_hw_ctx *hctx,
+				      const struct blk_mq_queue_data *bd)
+{
+	struct rnbd_clt_queue *queue = hctx->queue->queuedata;
+	unsigned long timeout = rnbd_clt_queue_timeout(queue) * HZ;
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(bd->rq);
+	int op = rnbd_clt_wire_op(bd->rq);
+
+	if (unlikely(op < 0))
+		return BLK_STS_NOTSUPP;
+	io->op = op;
+	io->waiter.rtrs_queue = rnbd_clt_rtrs_queue(hctx);
+	io->waiter.cancel = 0;
+	io->start = jiffies;
+	if (timeout && timeout < RNBD_CLT_TIMER_MAX)
+		bd->rq->timeout = timeout;
+	blk_mq_start_request(bd->rq);
+
+	/* Earlier requests of the batch count on the last one for their doorbell. */
+	if (!rnbd_clt_io_dispatch(queue, io, !bd->last) && bd->last)
+		rnbd_clt_commit_rqs(hctx);
+	return BLK_STS_OK;
+}
+
+static int rnbd_clt_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *iob)
+{
+	struct rnbd_clt_queue *queue = hctx->queue->queuedata;
+
+	return rtrs_clt_rdma_cq_direct(queue->transport->rtrs, rnbd_clt_rtrs_queue(hctx));
+}
+
+/* Taking requests back */
+
+/*
+ * Makes a started request fail with @err, and returns true if it already has.
+ * One that is just being sent escapes, so the caller must try again later.
+ */
+static bool rnbd_clt_cancel_rq(struct request *rq, int err)
+{
+	struct rnbd_clt_queue *queue = rq->q->queuedata;
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+	struct rtrs_permit *permit;
+	unsigned long flags;
+
+	if (rnbd_clt_waiter_cancel(queue->backlog, &io->waiter, err))
+		return true;
+
+	spin_lock_irqsave(&io->lock, flags);
+	permit = READ_ONCE(io->permit);
+	if (permit)
+		rtrs_clt_abort(queue->transport->rtrs, permit);
+	spin_unlock_irqrestore(&io->lock, flags);
+	return false;
+}
+
+static enum blk_eh_timer_return rnbd_clt_timeout(struct request *rq)
+{
+	unsigned long timeout = rnbd_clt_queue_timeout(rq->q->queuedata) * HZ;
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+	unsigned long age = jiffies - io->start;
+
+	if (timeout && age >= timeout) {
+		rq->timeout = HZ;
+		return rnbd_clt_cancel_rq(rq, -ETIMEDOUT) ? BLK_EH_DONE : BLK_EH_RESET_TIMER;
+	}
+	rq->timeout = RNBD_CLT_TIMER_MAX;
+	if (timeout && timeout - age < RNBD_CLT_TIMER_MAX)
+		rq->timeout = timeout - age;
+	return BLK_EH_RESET_TIMER;
+}
+
+static bool rnbd_clt_abort_rq(struct request *rq, void *unused)
+{
+	rnbd_clt_cancel_rq(rq, -EIO);
+	return true;
+}
+
+/* A request can escape one pass, so this repeats until rnbd_clt_queue_stop(). */
+static void rnbd_clt_abort_work(struct work_struct *work)
+{
+	struct rnbd_clt_queue *queue = container_of(work, struct rnbd_clt_queue, abort_work.work);
+
+	rnbd_clt_hold_set_drain(&queue->hold, RNBD_CLT_DRAIN_ABORT);
+	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_abort_rq, NULL);
+	queue_delayed_work(rnbd_clt_io_wq, &queue->abort_work, RNBD_CLT_ABORT_INTERVAL);
+}
+
+/*
+ * Bounds every wait for this disk's IO. From this call on an outage fails requests
+ * at once, and after @grace jiffies all of them fail. The first call sets that time.
+ */
+void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace)
+{
+	rnbd_clt_hold_set_drain(&queue->hold, RNBD_CLT_DRAIN_GRACE);
+	queue_delayed_work(rnbd_clt_io_wq, &queue->abort_work, grace);
+}
+
+/* Setting up the queue */
+
+static void rnbd_clt_map_queues(struct blk_mq_tag_set *set)
+{
+	struct rnbd_clt_queue *queue = set->driver_data;
+	unsigned int nr_default = set->nr_hw_queues - queue->nr_poll_queues;
+
+	set->map[HCTX_TYPE_DEFAULT].nr_queues = nr_default;
+	blk_mq_map_queues(&set->map[HCTX_TYPE_DEFAULT]);
+	if (!queue->nr_poll_queues)
+		return;
+	set->map[HCTX_TYPE_POLL].nr_queues = queue->nr_poll_queues;
+	set->map[HCTX_TYPE_POLL].queue_offset = nr_default;
+	blk_mq_map_queues(&set->map[HCTX_TYPE_POLL]);
+}
+
+/* An interrupt-driven hardware queue uses the transport's queue of its first CPU. */
+static int rnbd_clt_init_hctx(struct blk_mq_hw_ctx *hctx, void *data, unsigned int index)
+{
+	const struct rnbd_clt_queue *queue = data;
+	const struct blk_mq_queue_map *map = &queue->tag_set.map[HCTX_TYPE_DEFAULT];
+	unsigned int cpu;
+
+	if (index >= map->nr_queues) {
+		hctx->driver_data = (void *)(uintptr_t)RTRS_POLL_QUEUE(index - map->nr_queues);
+		return 0;
+	}
+	for_each_possible_cpu(cpu) {
+		if (map->mq_map[cpu] == index) {
+			hctx->driver_data = (void *)(uintptr_t)cpu;
+			break;
+		}
+	}
+	return 0;
+}
+
+static int rnbd_clt_init_request(struct blk_mq_tag_set *set, struct request *rq,
+				 unsigned int hctx_index, int numa_node)
+{
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+
+	memset(io, 0, sizeof(*io));
+	spin_lock_init(&io->lock);
+	return 0;
+}
+
+static const struct blk_mq_ops rnbd_clt_mq_ops = {
+	.queue_rq = rnbd_clt_queue_rq,
+	.commit_rqs = rnbd_clt_commit_rqs,
+	.complete = rnbd_clt_complete_rq,
+	.timeout = rnbd_clt_timeout,
+	.poll = rnbd_clt_poll,
+	.map_queues = rnbd_clt_map_queues,
+	.init_hctx = rnbd_clt_init_hctx,
+	.init_request = rnbd_clt_init_request,
+};
+
+static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
+{
+	struct blk_mq_tag_set *set = &queue->tag_set;
+	unsigned int cpus = num_online_cpus();
+
+	set->ops = &rnbd_clt_mq_ops;
+	set->driver_data = queue;
+	set->nr_hw_queues = cpus + queue->nr_poll_queues;
+	set->nr_maps = queue->nr_poll_queues ? HCTX_MAX_TYPES : 1;
+	set->queue_depth = clamp(session_depth / cpus, min(session_depth, RNBD_CLT_TAGS_MIN),
+				 (unsigned int)BLK_MQ_MAX_DEPTH);
+	set->cmd_size = sizeof(struct rnbd_clt_io);
+	set->numa_node = NUMA_NO_NODE;
+	/* The server's disk has a scheduler if it needs one. */
+	set->flags = BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	return blk_mq_alloc_tag_set(set);
+}
+
+static struct queue_limits rnbd_clt_limits(const struct rnbd_disk_info *info,
+					   const struct rtrs_attrs *attrs)
+{
+	/* The block layer insists on a page; a longer request is sent in parts. */
+	u32 max_bytes = max_t(u32, attrs->max_io_size, PAGE_SIZE);
+	struct queue_limits limits = {
+		.logical_block_size = info->block_size,
+		.physical_block_size = info->physical_block_size,
+		.max_hw_sectors = max_bytes >> SECTOR_SHIFT,
+		.io_opt = max_bytes,
+		.max_segments = min_t(u32, attrs->max_segments, USHRT_MAX),
+		.virt_boundary_mask = SZ_4K - 1,
+		.max_hw_discard_sectors = info->max_discard_sectors,
+		.discard_granularity = info->discard_granularity,
+		.discard_alignment = info->discard_alignment,
+		.max_secure_erase_sectors = info->max_secure_erase_sectors,
+		.max_write_zeroes_sectors = info->max_write_zeroes_sectors,
+	};
+
+	if (info->write_cache)
+		limits.features |= BLK_FEAT_WRITE_CACHE;
+	if (info->fua)
+		limits.features |= BLK_FEAT_FUA;
+	return limits;
+}
+
+/* Makes a gendisk with the limits of the server's disk and of the transport. */
+struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
+					     const struct rnbd_disk_info *info)
+{
+	struct queue_limits limits;
+	struct rtrs_attrs attrs;
+	struct gendisk *gd;
+	int err;
+
+	if (rtrs_clt_query(queue->transport->rtrs, &attrs))
+		return ERR_PTR(-ECONNABORTED);
+	err = rnbd_clt_alloc_tags(queue, attrs.queue_depth);
+	if (err)
+		return ERR_PTR(err);
+
+	queue->has_write_cache = info->write_cache;
+	limits = rnbd_clt_limits(info, &attrs);
+	gd = blk_mq_alloc_disk(&queue->tag_set, &limits, queue);
+	if (IS_ERR(gd))
+		blk_mq_free_tag_set(&queue->tag_set);
+	return gd;
+}
+
+void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd)
+{
+	put_disk(gd);
+	blk_mq_free_tag_set(&queue->tag_set);
+}
+
+/* Points the queue at a device that the server has opened, before its gate opens. */
+void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info)
+{
+	/* The block layer sends no flushes to a disk that had no cache when it was mapped. */
+	bool needs_fua = info->write_cache && !queue->has_write_cache;
+
+	WRITE_ONCE(queue->device_id, info->device_id);
+	WRITE_ONCE(queue->write_flags, needs_fua ? RNBD_F_FUA : 0);
+	WRITE_ONCE(queue->can_write_zeroes, info->max_write_zeroes_sectors);
+}
+
+void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+			 const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops)
+{
+	queue->transport = backlog->transport;
+	queue->backlog = backlog;
+	queue->ops = ops;
+	queue->io_timeout = opts->io_timeout;
+	queue->nr_poll_queues = opts->nr_poll_queues;
+	rnbd_clt_hold_init(&queue->hold, backlog, opts->hold_time, ops->hold_expired);
+	INIT_DELAYED_WORK(&queue->abort_work, rnbd_clt_abort_work);
+}
+
+/* Ends the queue's work items once it has no request left. The first queues the second. */
+void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue)
+{
+	cancel_delayed_work_sync(&queue->abort_work);
+	rnbd_clt_hold_stop(&queue->hold);
+}

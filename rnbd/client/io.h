@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef RNBD_CLT_IO_H
+#define RNBD_CLT_IO_H
+
+#include <linux/blk-mq.h>
+
+#include "cache.h"
+#include "hold.h"
+
+struct rnbd_clt_queue;
+struct rnbd_disk_info;
+struct rnbd_map_options;
+
+/**
+ * struct rnbd_clt_queue_ops - the news that a queue has for its disk
+ * @device_gone: the server does not know this device id; called in any context
+ * @hold_expired: the outage has lasted for longer than the hold time
+ */
+struct rnbd_clt_queue_ops {
+	void (*device_gone)(struct rnbd_clt_queue *queue, u32 device_id);
+	void (*hold_expired)(struct rnbd_clt_hold *hold);
+};
+
+/**
+ * struct rnbd_clt_queue - a disk's request queue
+ * @transport: the session's
+ * @backlog: the session's
+ * @device_id: the server's id for the disk
+ * @write_flags: added to each write
+ * @can_write_zeroes: the present server knows that operation
+ * @io_timeout: seconds after which a request fails, or 0 for never
+ * @cache: what may be in the server's write cache
+ * @hold: whether requests may be sent, and those that are held
+ * @ops: see &struct rnbd_clt_queue_ops
+ * @has_write_cache: the block layer sends flushes
+ * @nr_poll_queues: hardware queues that complete only when they are polled
+ * @abort_work: takes back all requests of a disk that is going away
+ * @tag_set: the disk's own, so that its held IO cannot starve or freeze another
+ *
+ * The members up to the start of @hold are all that the data path reads.
+ */
+struct rnbd_clt_queue {
+	struct rnbd_clt_transport *transport;
+	struct rnbd_clt_backlog *backlog;
+	u32 device_id;
+	u32 write_flags;
+	bool can_write_zeroes;
+	int io_timeout;
+	struct rnbd_clt_cache cache;
+	struct rnbd_clt_hold hold;
+
+	const struct rnbd_clt_queue_ops *ops;
+	bool has_write_cache;
+	unsigned int nr_poll_queues;
+	struct delayed_work abort_work;
+	struct blk_mq_tag_set tag_set;
+};
+
+void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+			 const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops);
+struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
+					     const struct rnbd_disk_info *info);
+void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd);
+void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info);
+void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace);
+void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue);
+
+void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *permit);
+
+static inline u32 rnbd_clt_queue_device_id(const struct rnbd_clt_queue *queue)
+{
+	return READ_ONCE(queue->device_id);
+}
+
+static inline int rnbd_clt_queue_timeout(const struct rnbd_clt_queue *queue)
+{
+	return READ_ONCE(queue->io_timeout);
+}
+
+static inline void rnbd_clt_queue_set_timeout(struct rnbd_clt_queue *queue, int seconds)
+{
+	WRITE_ONCE(queue->io_timeout, seconds);
+}
+
+#endif /* RNBD_CLT_IO_H */
