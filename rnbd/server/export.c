@@ -1,32 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The table of exports, which decides who may open what, and its sysfs files.
+ * An export gives a block device a name, and says which clients may open it and how.
+ * Until exports are required, any client may open any device below dev_search_path.
+ * An edit of the table closes the mappings that it does not allow.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/blkdev.h>
 #include <linux/hashtable.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <linux/stringhash.h>
 
-#include "rnbd-srv.h"
-#include "rnbd-sysfs.h"
+#include "device.h"
+#include "export.h"
+#include "map.h"
 
 #define RNBD_EXPORTS_MAX	16384
 #define RNBD_SESSNAME_TOKEN	"%SESSNAME%"
 
-/* @opts are its own copies. They change under both mutexes, so either will do to read. */
+/**
+ * struct rnbd_export - a name that clients may open
+ * @kobj: its directory in sysfs, and its reference count
+ * @node: in the table
+ * @opts: its own copies of its options
+ */
 struct rnbd_export {
 	struct kobject kobj;
 	struct hlist_node node;
 	struct rnbd_export_options opts;
 };
 
-/* Lets one change of the table run at a time. Taken before rnbd_srv_mutex. */
+/*
+ * This mutex lets one edit run at a time, and is taken before rnbd_srv_mutex. The
+ * table and its exports change under both, so either is enough to read them.
+ */
 static DEFINE_MUTEX(rnbd_exports_mutex);
 static DEFINE_HASHTABLE(rnbd_exports, 10);
 static unsigned int rnbd_nr_exports;
 static struct kobject *rnbd_exports_dir;
-/* Under rnbd_srv_mutex. Nothing clears it. */
+/* Once set, under rnbd_srv_mutex, this stays set: removing the last export opens nothing up. */
 static bool rnbd_exports_required;
 
 static bool require_exports;
@@ -63,6 +76,7 @@ static struct rnbd_export *rnbd_export_find(const char *name)
 {
 	struct rnbd_export *export;
 
+	lockdep_assert(lockdep_is_held(&rnbd_exports_mutex) || lockdep_is_held(&rnbd_srv_mutex));
 	hash_for_each_possible(rnbd_exports, export, node, rnbd_export_hash(name))
 		if (!strcmp(export->opts.value[RNBD_EXPORT_NAME], name))
 			return export;
@@ -76,6 +90,7 @@ static int rnbd_export_permits(const struct rnbd_export_options *opts,
 
 	if (rnbd_match_allow(opts->value[RNBD_EXPORT_ALLOW], &map->requester) <= 0)
 		return -ECONNREFUSED;
+	/* The access modes are numbered so that each includes those before it. */
 	if ((int)map->mode > most)
 		return most == RNBD_ACCESS_RO ? -EROFS : -ECONNREFUSED;
 	return 0;
@@ -88,14 +103,14 @@ static int rnbd_search_path(const struct rnbd_srv_map *map, char path[PATH_MAX])
 
 	if (token)
 		len = snprintf(path, PATH_MAX, "%.*s/%s/%s", (int)(token - dev_search_path),
-			       dev_search_path, map->sess->name, map->name);
+			       dev_search_path, map->table->sess_name, map->name);
 	else
 		len = snprintf(path, PATH_MAX, "%s/%s", dev_search_path, map->name);
 	return len < PATH_MAX ? 0 : -EINVAL;
 }
 
 /* Fills in @grant if the client may have the name and access mode of @map. */
-int rnbd_srv_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
+int rnbd_srv_export_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
 {
 	const struct rnbd_export *export;
 
@@ -113,13 +128,19 @@ int rnbd_srv_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *gr
 	return rnbd_export_permits(&export->opts, map);
 }
 
-/* An export's options, and the device that they lead to now; 0 if that is missing. */
+/**
+ * struct rnbd_export_terms - what an edit makes of an export
+ * @opts: its options after the edit
+ * @devt: the device that they lead to, or 0 if that is missing
+ * @same_path: the edit leaves the device option as it was
+ */
 struct rnbd_export_terms {
 	struct rnbd_export_options opts;
 	dev_t devt;
 	bool same_path;
 };
 
+/* May a mapping of the export stay open under the terms in @arg? */
 static bool rnbd_export_keeps(const struct rnbd_srv_map *map, const void *arg)
 {
 	const struct rnbd_export_terms *terms = arg;
@@ -138,7 +159,10 @@ static void rnbd_export_free_options(struct rnbd_export_options *opts)
 		kfree(opts->value[i]);
 }
 
-/* Copies the @given options, and the @old ones where none was given. */
+/*
+ * Fills in @terms with copies of the @given options, and of the @old ones where
+ * none was given. A missing device is no error, because it may appear later.
+ */
 static int rnbd_export_draft_terms(struct rnbd_export_terms *terms,
 				   const struct rnbd_export_options *given,
 				   const struct rnbd_export_options *old)
@@ -217,6 +241,7 @@ static int rnbd_export_add(const struct rnbd_export_options *given)
 	struct rnbd_export *export;
 	int err;
 
+	lockdep_assert_held(&rnbd_exports_mutex);
 	if (rnbd_export_find(name))
 		return -EEXIST;
 	if (rnbd_nr_exports == RNBD_EXPORTS_MAX)
@@ -226,22 +251,25 @@ static int rnbd_export_add(const struct rnbd_export_options *given)
 		return -ENOMEM;
 	kobject_init(&export->kobj, &rnbd_export_ktype);
 	err = rnbd_export_draft_terms(&terms, given, &none);
-	if (!err) {
-		export->opts = terms.opts;
-		err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
-	}
-	if (err) {
-		kobject_put(&export->kobj);
-		return err;
-	}
+	if (err)
+		goto put_export;
+	export->opts = terms.opts;
+	err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
+	if (err)
+		goto put_export;
 
 	mutex_lock(&rnbd_srv_mutex);
 	hash_add(rnbd_exports, &export->node, rnbd_export_hash(name));
 	rnbd_nr_exports++;
-	rnbd_exports_required = true;
-	rnbd_srv_close_unless(name, rnbd_export_keeps, &terms);
+	WRITE_ONCE(rnbd_exports_required, true);
+	/* Clients may have opened this name by way of dev_search_path. */
+	rnbd_srv_maps_close_unless(name, rnbd_export_keeps, &terms);
 	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
+
+put_export:
+	kobject_put(&export->kobj);
+	return err;
 }
 
 static int rnbd_export_change(const struct rnbd_export_options *given)
@@ -251,6 +279,7 @@ static int rnbd_export_change(const struct rnbd_export_options *given)
 	struct rnbd_export_terms terms;
 	int err;
 
+	lockdep_assert_held(&rnbd_exports_mutex);
 	if (!export)
 		return -ENOENT;
 	err = rnbd_export_draft_terms(&terms, given, &export->opts);
@@ -260,17 +289,18 @@ static int rnbd_export_change(const struct rnbd_export_options *given)
 	mutex_lock(&rnbd_srv_mutex);
 	rnbd_export_free_options(&export->opts);
 	export->opts = terms.opts;
-	rnbd_srv_close_unless(name, rnbd_export_keeps, &terms);
+	rnbd_srv_maps_close_unless(name, rnbd_export_keeps, &terms);
 	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
 }
 
 static void rnbd_export_withdraw(struct rnbd_export *export)
 {
+	lockdep_assert_held(&rnbd_exports_mutex);
 	mutex_lock(&rnbd_srv_mutex);
 	hash_del(&export->node);
 	rnbd_nr_exports--;
-	rnbd_srv_close_unless(export->opts.value[RNBD_EXPORT_NAME], NULL, NULL);
+	rnbd_srv_maps_close_unless(export->opts.value[RNBD_EXPORT_NAME], NULL, NULL);
 	mutex_unlock(&rnbd_srv_mutex);
 	kobject_del(&export->kobj);
 	kobject_put(&export->kobj);
@@ -297,147 +327,69 @@ static const char *rnbd_export_failure(int err)
 	}
 }
 
-static int rnbd_exports_edit(const char *file, const struct rnbd_export_options *given,
-			     int (*edit)(const struct rnbd_export_options *given))
+/*
+ * Makes one edit for a user's process, and waits a bounded time for the IO of the
+ * mappings that it has closed. A failure is logged under the name of the sysfs @file.
+ */
+int rnbd_srv_exports_edit(const char *file, enum rnbd_srv_export_edit edit,
+			  const struct rnbd_export_options *given)
 {
 	const char *name = given->value[RNBD_EXPORT_NAME];
 	int err;
 
-	mutex_lock(&rnbd_exports_mutex);
-	err = edit(given);
-	mutex_unlock(&rnbd_exports_mutex);
+	/* The holder may be looking up a path on a filesystem that hangs (guarantee 8). */
+	err = mutex_lock_killable(&rnbd_exports_mutex);
 	if (err)
-		pr_err("%s: %s: %s\n", file, name, rnbd_export_failure(err));
+		return err;
+	if (edit == RNBD_SRV_EXPORT_ADD)
+		err = rnbd_export_add(given);
+	else if (edit == RNBD_SRV_EXPORT_CHANGE)
+		err = rnbd_export_change(given);
 	else
-		rnbd_srv_await_closed(name);
-	return err;
-}
-
-static int rnbd_exports_parse_and_edit(char *text, bool is_new)
-{
-	const char *file = is_new ? "add_export" : "change_export";
-	struct rnbd_export_options given;
-	struct rnbd_option_error error;
-	int err;
-
-	err = rnbd_parse_export_options(text, is_new, &given, &error);
+		err = rnbd_export_remove(given);
+	mutex_unlock(&rnbd_exports_mutex);
 	if (err) {
-		pr_err("%s: %.64s %s\n", file, error.option, error.why);
+		pr_err("%s: %s: %s\n", file, name, rnbd_export_failure(err));
 		return err;
 	}
-	return rnbd_exports_edit(file, &given, is_new ? rnbd_export_add : rnbd_export_change);
+	rnbd_srv_maps_await_closed(name);
+	return 0;
 }
 
-static int rnbd_exports_add_text(char *text)
+bool rnbd_srv_exports_are_required(void)
 {
-	return rnbd_exports_parse_and_edit(text, true);
+	return READ_ONCE(rnbd_exports_required);
 }
 
-static int rnbd_exports_change_text(char *text)
+void rnbd_srv_exports_require(void)
 {
-	return rnbd_exports_parse_and_edit(text, false);
-}
-
-static ssize_t add_export_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "Usage: echo \"%s %s\" > add_export\n\nclient ::= [ %s ]\n",
-			  "name=<name> device=<path> allow=<client>[,<client>...]",
-			  "[access_mode=<ro|rw|migration>] [id=<text>]",
-			  "any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>]");
-}
-
-static ssize_t add_export_store(struct device *dev, struct device_attribute *attr,
-				const char *buf, size_t count)
-{
-	return rnbd_store_text(attr->attr.name, buf, count, rnbd_exports_add_text);
-}
-static DEVICE_ATTR_RW(add_export);
-
-static ssize_t change_export_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "Usage: echo \"name=<name> [<option>...]\" > change_export\n");
-}
-
-static ssize_t change_export_store(struct device *dev, struct device_attribute *attr,
-				   const char *buf, size_t count)
-{
-	return rnbd_store_text(attr->attr.name, buf, count, rnbd_exports_change_text);
-}
-static DEVICE_ATTR_RW(change_export);
-
-static ssize_t remove_export_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "Usage: echo <name> > remove_export\n");
-}
-
-static ssize_t remove_export_store(struct device *dev, struct device_attribute *attr,
-				   const char *buf, size_t count)
-{
-	char name[RNBD_NAME_MAX + 1];
-	const struct rnbd_export_options given = { .value[RNBD_EXPORT_NAME] = name };
-
-	if (!rnbd_only_word(buf, name, sizeof(name)) || rnbd_has_control_char(name)) {
-		pr_err("remove_export: takes the name of one export\n");
-		return -EINVAL;
-	}
-	return rnbd_exports_edit(attr->attr.name, &given, rnbd_export_remove) ?: count;
-}
-static DEVICE_ATTR_RW(remove_export);
-
-static ssize_t exports_required_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "%d\n", READ_ONCE(rnbd_exports_required));
-}
-
-static ssize_t exports_required_store(struct device *dev, struct device_attribute *attr,
-				      const char *buf, size_t count)
-{
-	if (!rnbd_is_word(buf, "1")) {
-		pr_err("exports_required: takes only 1; reloading the module clears it\n");
-		return -EINVAL;
-	}
 	mutex_lock(&rnbd_srv_mutex);
-	rnbd_exports_required = true;
+	WRITE_ONCE(rnbd_exports_required, true);
 	mutex_unlock(&rnbd_srv_mutex);
-	return count;
 }
-static DEVICE_ATTR_RW(exports_required);
 
-static struct attribute *rnbd_exports_ctl_attrs[] = {
-	&dev_attr_add_export.attr,
-	&dev_attr_change_export.attr,
-	&dev_attr_remove_export.attr,
-	&dev_attr_exports_required.attr,
-	NULL
-};
-
-static const struct attribute_group rnbd_exports_ctl_group = { .attrs = rnbd_exports_ctl_attrs };
-
-int __init rnbd_srv_exports_init(struct kobject *ctl)
+/* The exports' directories will be in "exports" below @parent. */
+int __init rnbd_srv_exports_init(struct kobject *parent)
 {
-	int err;
-
 	rnbd_exports_required = require_exports;
-	rnbd_exports_dir = kobject_create_and_add("exports", ctl);
+	rnbd_exports_dir = kobject_create_and_add("exports", parent);
 	if (!rnbd_exports_dir)
 		return -ENOMEM;
-	err = sysfs_create_group(ctl, &rnbd_exports_ctl_group);
-	if (err)
-		kobject_put(rnbd_exports_dir);
-	else if (!require_exports)
+	if (!require_exports)
 		pr_warn("open to any client: all block devices below %s are served until an export is added or require_exports is set\n",
 			dev_search_path);
-	return err;
+	return 0;
 }
 
-void rnbd_srv_exports_exit(struct kobject *ctl)
+void rnbd_srv_exports_exit(void)
 {
 	struct rnbd_export *export;
 	struct hlist_node *next;
 	int bucket;
 
-	sysfs_remove_group(ctl, &rnbd_exports_ctl_group);
+	mutex_lock(&rnbd_exports_mutex);
 	hash_for_each_safe(rnbd_exports, bucket, next, export, node)
 		rnbd_export_withdraw(export);
+	mutex_unlock(&rnbd_exports_mutex);
 	kobject_put(rnbd_exports_dir);
 }

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * rnbd-server's data path. Each request becomes the one bio that its slot owns;
+ * The server's data path. Each request becomes the one bio that its slot owns;
  * the block layer splits it for the device. Nothing here allocates or takes a
  * lock (guarantee 7).
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/blkdev.h>
+
+#include "io.h"
+#include "map.h"
 #include "rnbd_srv_trace.h"
+#include "session.h"
+#include "wire.h"
 
 static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 {
@@ -16,7 +22,7 @@ static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 	case RNBD_OP_READ:
 		return opf | REQ_OP_READ;
 	case RNBD_OP_WRITE:
-		/* As for direct IO: writeback throttling must not delay a waiter. */
+		/* Writeback throttling lets SYNC | IDLE pass, as it does for direct IO. */
 		if (desc->flags & RNBD_F_SYNC)
 			opf |= REQ_IDLE;
 		if (desc->flags & RNBD_F_FUA)
@@ -31,12 +37,14 @@ static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 	case RNBD_OP_SECURE_ERASE:
 		return opf | REQ_OP_SECURE_ERASE;
 	default:
+		/* rnbd_decode_io() lets no other operation through than write-zeroes. */
 		if (desc->flags & RNBD_F_NOUNMAP)
 			opf |= REQ_NOUNMAP;
 		return opf | REQ_OP_WRITE_ZEROES;
 	}
 }
 
+/* The device can shrink or become read-only while it is open, so each request is checked. */
 static int rnbd_srv_check_access(const struct rnbd_srv_map *map, const struct rnbd_io_desc *desc)
 {
 	struct block_device *bdev = map->bdev;
@@ -54,7 +62,7 @@ static void rnbd_srv_end_io(struct bio *bio)
 
 	bio_uninit(bio);
 	rnbd_srv_map_put(io->map);
-	/* Last, because the slot and @io with it may be in use again at once. */
+	/* The answer comes last, because it frees the slot, and @io with it, for reuse. */
 	rtrs_srv_resp_rdma(io->op, err);
 }
 
@@ -87,20 +95,20 @@ int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *r
 	err = rnbd_decode_io(req->msg, req->msglen, READ_ONCE(sess->version),
 			     req->op->dir == WRITE, req->datalen, &desc);
 	if (unlikely(err)) {
-		rnbd_srv_log(sess, pr_warn, "invalid IO request (%pe)", ERR_PTR(err));
+		rnbd_srv_log(&sess->log, pr_warn, "invalid IO request (%pe)", ERR_PTR(err));
 		return err;
 	}
 	trace_process_rdma(sess, req, &desc);
 
-	map = rnbd_srv_map_get(sess, desc.device_id);
+	map = rnbd_srv_map_get(&sess->maps, desc.device_id);
 	if (unlikely(!map)) {
-		rnbd_srv_log(sess, pr_warn, "IO for device id %u, which is not open",
+		rnbd_srv_log(&sess->log, pr_warn, "IO for device id %u, which is not open",
 			     desc.device_id);
 		return -ENOTCONN;
 	}
 	err = rnbd_srv_check_access(map, &desc);
 	if (unlikely(err)) {
-		rnbd_srv_log(sess, pr_warn,
+		rnbd_srv_log(&sess->log, pr_warn,
 			     "refused operation %u on %u bytes at sector %llu of %s (%pe)",
 			     desc.op, desc.bytes, desc.sector, map->name, ERR_PTR(err));
 		rnbd_srv_map_put(map);

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * /sys/class/rnbd-server, and the directories of its devices and mappings.
+ * /sys/class/rnbd-server: the files of each mapping, and those in ctl/ that edit the
+ * exports. device.c and export.c make the directories of their own objects.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include "rnbd-srv.h"
-#include "rnbd-sysfs.h"
+#include "ctl.h"
+#include "device.h"
+#include "export.h"
+#include "map.h"
+#include "sysfs.h"
 
 static struct rnbd_ctl rnbd_srv_ctl;
 
@@ -37,18 +41,11 @@ static ssize_t force_close_show(struct kobject *kobj, struct kobj_attribute *att
 static ssize_t force_close_store(struct kobject *kobj, struct kobj_attribute *attr,
 				 const char *buf, size_t count)
 {
-	struct rnbd_srv_map *map = to_map(kobj);
-
 	if (!rnbd_is_word(buf, "1")) {
 		pr_err("force_close: takes only 1\n");
 		return -EINVAL;
 	}
-	pr_notice("session %s: closed %s by force\n", map->sess->name, map->name);
-	mutex_lock(&rnbd_srv_mutex);
-	rnbd_srv_map_close(map);
-	mutex_unlock(&rnbd_srv_mutex);
-	if (!wait_for_completion_killable_timeout(&map->drained, RNBD_SRV_FORCE_CLOSE_WAIT))
-		pr_warn("session %s: IO on %s is still running\n", map->sess->name, map->name);
+	rnbd_srv_map_force_close(to_map(kobj));
 	return count;
 }
 
@@ -61,7 +58,10 @@ static struct attribute *rnbd_srv_map_attrs[] = {
 	&rnbd_srv_read_only.attr,
 	&rnbd_srv_access_mode.attr,
 	&rnbd_srv_mapping_path.attr,
-	/* Last: it takes rnbd_srv_mutex, under which a failed add removes the others. */
+	/*
+	 * This file must be the last. If adding a later one failed, sysfs would remove it
+	 * under rnbd_srv_mutex, and wait for a writer that waits for that mutex.
+	 */
 	&rnbd_srv_force_close.attr,
 	NULL
 };
@@ -73,44 +73,135 @@ const struct kobj_type rnbd_srv_map_ktype = {
 	.default_groups = rnbd_srv_map_groups,
 };
 
-int rnbd_srv_sysfs_add_dev(struct rnbd_srv_dev *dev, struct block_device *bdev)
+static int rnbd_exports_parse_and_edit(char *text, bool is_new)
 {
-	int err = -ENOMEM;
+	const char *file = is_new ? "add_export" : "change_export";
+	struct rnbd_export_options given;
+	struct rnbd_option_error error;
+	int err;
 
-	dev->dir = kobject_create_and_add(kobject_name(bdev_kobj(bdev)), rnbd_srv_ctl.devices);
-	if (!dev->dir)
+	err = rnbd_parse_export_options(text, is_new, &given, &error);
+	if (err) {
+		pr_err("%s: %.64s %s\n", file, error.option, error.why);
 		return err;
-	dev->sessions = kobject_create_and_add("sessions", dev->dir);
-	if (dev->sessions)
-		err = sysfs_create_link(dev->dir, &disk_to_dev(bdev->bd_disk)->kobj, "block_dev");
-	if (err)
-		rnbd_srv_sysfs_del_dev(dev);
-	return err;
+	}
+	return rnbd_srv_exports_edit(file, is_new ? RNBD_SRV_EXPORT_ADD : RNBD_SRV_EXPORT_CHANGE,
+				     &given);
 }
 
-/* The name must be free at once, whoever still holds a reference. */
-void rnbd_srv_sysfs_del_dev(struct rnbd_srv_dev *dev)
+static int rnbd_exports_add_text(char *text)
 {
-	kobject_del(dev->sessions);
-	kobject_put(dev->sessions);
-	kobject_del(dev->dir);
-	kobject_put(dev->dir);
+	return rnbd_exports_parse_and_edit(text, true);
 }
+
+static int rnbd_exports_change_text(char *text)
+{
+	return rnbd_exports_parse_and_edit(text, false);
+}
+
+static ssize_t add_export_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "Usage: echo \"%s %s\" > add_export\n\nclient ::= [ %s ]\n",
+			  "name=<name> device=<path> allow=<client>[,<client>...]",
+			  "[access_mode=<ro|rw|migration>] [id=<text>]",
+			  "any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>]");
+}
+
+static ssize_t add_export_store(struct device *dev, struct device_attribute *attr,
+				const char *buf, size_t count)
+{
+	return rnbd_store_text(attr->attr.name, buf, count, rnbd_exports_add_text);
+}
+static DEVICE_ATTR_RW(add_export);
+
+static ssize_t change_export_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "Usage: echo \"name=<name> [<option>...]\" > change_export\n");
+}
+
+static ssize_t change_export_store(struct device *dev, struct device_attribute *attr,
+				   const char *buf, size_t count)
+{
+	return rnbd_store_text(attr->attr.name, buf, count, rnbd_exports_change_text);
+}
+static DEVICE_ATTR_RW(change_export);
+
+static ssize_t remove_export_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "Usage: echo <name> > remove_export\n");
+}
+
+static ssize_t remove_export_store(struct device *dev, struct device_attribute *attr,
+				   const char *buf, size_t count)
+{
+	char name[RNBD_NAME_MAX + 1];
+	const struct rnbd_export_options given = { .value[RNBD_EXPORT_NAME] = name };
+	int err;
+
+	if (!rnbd_only_word(buf, name, sizeof(name)) || rnbd_has_control_char(name)) {
+		pr_err("remove_export: takes the name of one export\n");
+		return -EINVAL;
+	}
+	err = rnbd_srv_exports_edit(attr->attr.name, RNBD_SRV_EXPORT_REMOVE, &given);
+	if (err)
+		return err;
+	return count;
+}
+static DEVICE_ATTR_RW(remove_export);
+
+static ssize_t exports_required_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%d\n", rnbd_srv_exports_are_required());
+}
+
+static ssize_t exports_required_store(struct device *dev, struct device_attribute *attr,
+				      const char *buf, size_t count)
+{
+	if (!rnbd_is_word(buf, "1")) {
+		pr_err("exports_required: takes only 1; reloading the module clears it\n");
+		return -EINVAL;
+	}
+	rnbd_srv_exports_require();
+	return count;
+}
+static DEVICE_ATTR_RW(exports_required);
+
+static struct attribute *rnbd_exports_ctl_attrs[] = {
+	&dev_attr_add_export.attr,
+	&dev_attr_change_export.attr,
+	&dev_attr_remove_export.attr,
+	&dev_attr_exports_required.attr,
+	NULL
+};
+
+static const struct attribute_group rnbd_exports_ctl_group = { .attrs = rnbd_exports_ctl_attrs };
 
 int __init rnbd_srv_sysfs_init(void)
 {
-	int err = rnbd_ctl_create(&rnbd_srv_ctl, "rnbd-server");
+	int err;
 
+	err = rnbd_ctl_create(&rnbd_srv_ctl, "rnbd-server");
 	if (err)
 		return err;
+	rnbd_srv_devs_init(rnbd_srv_ctl.devices);
 	err = rnbd_srv_exports_init(&rnbd_srv_ctl.dev->kobj);
 	if (err)
-		rnbd_ctl_destroy(&rnbd_srv_ctl);
+		goto destroy_ctl;
+	err = sysfs_create_group(&rnbd_srv_ctl.dev->kobj, &rnbd_exports_ctl_group);
+	if (err)
+		goto exit_exports;
+	return 0;
+
+exit_exports:
+	rnbd_srv_exports_exit();
+destroy_ctl:
+	rnbd_ctl_destroy(&rnbd_srv_ctl);
 	return err;
 }
 
 void rnbd_srv_sysfs_exit(void)
 {
-	rnbd_srv_exports_exit(&rnbd_srv_ctl.dev->kobj);
+	sysfs_remove_group(&rnbd_srv_ctl.dev->kobj, &rnbd_exports_ctl_group);
+	rnbd_srv_exports_exit();
 	rnbd_ctl_destroy(&rnbd_srv_ctl);
 }

@@ -10,7 +10,9 @@
 
 #include <linux/tracepoint.h>
 
-#include "rnbd-srv.h"
+#include "request.h"
+#include "session.h"
+#include "wire.h"
 
 DECLARE_EVENT_CLASS(rnbd_srv_session,
 		    TP_PROTO(struct rnbd_srv_sess *sess),
@@ -99,6 +101,6 @@ TRACE_EVENT(process_msg_close,
 #endif /* RNBD_SRV_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH server
 #define TRACE_INCLUDE_FILE rnbd_srv_trace
 #include <trace/define_trace.h>

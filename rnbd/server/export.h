@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The table of exports, which decides who may open what.
+ */
+#ifndef RNBD_SERVER_EXPORT_H
+#define RNBD_SERVER_EXPORT_H
+
+#include <linux/limits.h>
+
+#include "export-options.h"
+
+struct kobject;
+struct rnbd_srv_map;
+
+/**
+ * struct rnbd_srv_grant - what a name leads to, for a client that may open it
+ * @exported: it comes from an export, and not from dev_search_path
+ * @id: the export's id option, or empty
+ * @path: the block device's file
+ */
+struct rnbd_srv_grant {
+	bool exported;
+	char id[RNBD_EXPORT_ID_MAX + 1];
+	char path[PATH_MAX];
+};
+
+enum rnbd_srv_export_edit {
+	RNBD_SRV_EXPORT_ADD,
+	RNBD_SRV_EXPORT_CHANGE,
+	RNBD_SRV_EXPORT_REMOVE,
+};
+
+int rnbd_srv_export_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *grant);
+int rnbd_srv_exports_edit(const char *file, enum rnbd_srv_export_edit edit,
+			  const struct rnbd_export_options *given);
+bool rnbd_srv_exports_are_required(void);
+void rnbd_srv_exports_require(void);
+int rnbd_srv_exports_init(struct kobject *parent);
+void rnbd_srv_exports_exit(void);
+
+#endif /* RNBD_SERVER_EXPORT_H */

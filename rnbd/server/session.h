@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the server keeps for one session of the transport.
+ */
+#ifndef RNBD_SERVER_SESSION_H
+#define RNBD_SERVER_SESSION_H
+
+#include <linux/mutex.h>
+
+#include "log.h"
+#include "map.h"
+
+struct rtrs_srv_sess;
+
+/**
+ * struct rnbd_srv_sess - one client's session
+ * @version: the protocol version agreed on
+ * @features: the features agreed on
+ * @maps: its mappings
+ * @rtrs: the transport's session
+ * @open_mutex: lets one OPEN run at a time; taken before rnbd_srv_mutex
+ * @log: for the lines that the client can cause
+ * @name: the session's name
+ *
+ * A client may send SESS_INFO while its other requests run, so @version and
+ * @features are read with READ_ONCE().
+ */
+struct rnbd_srv_sess {
+	u8 version;
+	u32 features;
+	struct rnbd_srv_map_table maps;
+	struct rtrs_srv_sess *rtrs;
+	struct mutex open_mutex;
+	struct rnbd_srv_log log;
+	char name[RNBD_NAME_MAX + 1];
+};
+
+int rnbd_srv_sess_create(struct rtrs_srv_sess *rtrs);
+void rnbd_srv_sess_destroy(struct rnbd_srv_sess *sess);
+void rnbd_srv_sess_set_protocol(struct rnbd_srv_sess *sess, u8 version, u32 features);
+
+#endif /* RNBD_SERVER_SESSION_H */
