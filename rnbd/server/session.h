@@ -18,7 +18,7 @@ struct rtrs_srv_sess;
  * @features: the features agreed on
  * @maps: its mappings
  * @rtrs: the transport's session
- * @open_mutex: lets one OPEN run at a time; taken before rnbd_srv_mutex
+ * @open_mutex: lets one OPEN run at a time
  * @log: for the lines that the client can cause
  * @name: the session's name
  *
@@ -30,7 +30,7 @@ struct rnbd_srv_sess {
 	u32 features;
 	struct rnbd_srv_map_table maps;
 	struct rtrs_srv_sess *rtrs;
-	struct mutex open_mutex;
+	struct mutex open_mutex;	/* taken before rnbd_srv_mutex */
 	struct rnbd_srv_log log;
 	char name[RNBD_NAME_MAX + 1];
 };
