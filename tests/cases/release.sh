@@ -66,7 +66,7 @@ apply_release_files() {
 # Both machines' settings as the kernel has them.
 applied_settings() {
 	srv 'cd /sys/module/rtrs_server/parameters; grep . require_auth *_mb max_{sessions,paths,connections,handshakes}
-		cd /sys/class/rnbd-server/ctl/exports; grep . */{device_path,access_mode,allow,id}'
+		cd /sys/class/rnbd-server/ctl/exports; grep . */{device,access_mode,allow,id}'
 	clt "cd $(session_dir clt); grep . *_ms *_s mpath_policy max_reconnect_attempts ack_timeout retry_count identity
 		ls paths; cd /sys/block; grep . rnbd*/rnbd/{mapping_path,access_mode,hold_time,io_timeout}"
 }
