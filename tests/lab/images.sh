@@ -10,7 +10,7 @@ HOT_PROGRAMS=(bash cat cksum dd grep ip ln mkdir modprobe mount nft rdma rm rmmo
 compile_channel() {
 	local program
 
-	for program in agent call hub; do
+	for program in agent call hub tsc-rate; do
 		gcc -O2 -Wall -Werror -o "$1/$program" "$LAB/$program.c"
 	done
 }
@@ -18,7 +18,7 @@ compile_channel() {
 channel_dir() {
 	local dir
 
-	dir=$CACHE/channel/$(cat "$LAB"/{channel.h,agent.c,call.c,hub.c} | digest)
+	dir=$CACHE/channel/$(cat "$LAB"/{channel.h,agent.c,call.c,hub.c,tsc-rate.c} | digest)
 	cached "$dir" compile_channel
 	echo "$dir"
 }

@@ -86,6 +86,7 @@ debian_arguments() {
 
 	cmdline+=" systemd.hostname=$2 systemd.show_status=1 systemd.default_timeout_start_sec=300"
 	cmdline+=" norandmaps mitigations=off no_timer_check tsc=reliable cryptomgr.notests nosoftlockup audit=0"
+	[[ $(accelerator) == kvm ]] || cmdline+=" tsc_early_khz=$("$(channel_dir)/tsc-rate")"
 	arguments=(-initrd "$DEBIAN/boot/initrd.img-$DEBIAN_RELEASE" -append "$cmdline"
 		-drive "file=$SCRATCH/image,format=raw,if=virtio,snapshot=on")
 }
