@@ -128,6 +128,7 @@ launch_guest() {
 	# Likewise the scheduler, to record tasks' names, as any trace event goes on or off.
 	cmdline+=" trace_options=norecord-cmd"
 	cmdline+=" rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_timeout=60 audit=0$APPEND"
+	[[ $KERNEL != debug ]] || cmdline+=" kunit.autorun=1"
 	[[ $ICOUNT || $(accelerator) == kvm ]] || cmdline+=" tsc_early_khz=$("$CHANNEL/tsc-rate")"
 	read -rd '' -a arguments < <(cpu_arguments && link_arguments "$side") || true
 	mkdir "$VM/$side"
