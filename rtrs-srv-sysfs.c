@@ -1,21 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * /sys/class/rtrs-server. Directories are removed under rtrs_srv_mutex, which
- * waits for their files' users, so none of those may take it.
+ * The files of /sys/class/rtrs-server.
+ *
+ * None of them sleeps, so a process that uses one never waits for a client or
+ * for the consumer (guarantee 8). None may take rtrs_srv_mutex either, because
+ * directories are removed under it, and that waits for their files' users.
  */
-#include "rtrs-srv-pri.h"
+#include "core/path.h"
+#include "server/ctx.h"
+#include "server/link.h"
+#include "server/session.h"
+#include "server/sysfs.h"
 
-static struct rtrs_srv_sess *to_sess(struct device *dev)
-{
-	return container_of(dev, struct rtrs_srv_sess, dev);
-}
-
-static struct rtrs_srv_path *to_srv_path(struct kobject *kobj)
-{
-	return container_of(kobj, struct rtrs_srv_path, base.kobj);
-}
-
-/* Space around it, such as a CR, does not count. */
+/* White space around the digit, such as a CR, is ignored. */
 static bool rtrs_srv_is_one(const char *text)
 {
 	text = skip_spaces(text);
@@ -24,25 +21,25 @@ static bool rtrs_srv_is_one(const char *text)
 
 static ssize_t identity_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", to_sess(dev)->identity);
+	return sysfs_emit(buf, "%s\n", to_srv_sess(dev)->identity);
 }
 static DEVICE_ATTR_RO(identity);
 
 static ssize_t port_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", to_sess(dev)->ctx->port);
+	return sysfs_emit(buf, "%u\n", to_srv_sess(dev)->ctx->port);
 }
 static DEVICE_ATTR_RO(port);
 
 static ssize_t memory_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%ld\n", atomic_long_read(&to_sess(dev)->memory));
+	return sysfs_emit(buf, "%ld\n", atomic_long_read(&to_srv_sess(dev)->account.total));
 }
 static DEVICE_ATTR_RO(memory);
 
 static ssize_t last_error_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	struct rtrs_srv_sess *sess = to_sess(dev);
+	struct rtrs_srv_sess *sess = to_srv_sess(dev);
 	int len;
 
 	spin_lock(&sess->lock);
@@ -61,28 +58,15 @@ static struct attribute *rtrs_srv_sess_attrs[] = {
 };
 ATTRIBUTE_GROUPS(rtrs_srv_sess);
 
-static void rtrs_srv_sess_free(struct device *dev)
-{
-	kvfree(to_sess(dev)->slots);
-	kfree(to_sess(dev));
-}
-
 static struct class rtrs_srv_class = {
 	.name = "rtrs-server",
 	.dev_groups = rtrs_srv_sess_groups,
-	.dev_release = rtrs_srv_sess_free,
 };
 
-/* From here on, put_device() frees the session. */
-void rtrs_srv_sess_dev_init(struct rtrs_srv_sess *sess)
-{
-	sess->dev.class = &rtrs_srv_class;
-	device_initialize(&sess->dev);
-}
-
+/* Every state of a link that is ending is shown as "draining". */
 static ssize_t detailed_state_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	enum rtrs_srv_state state = READ_ONCE(to_srv_path(kobj)->state);
+	enum rtrs_srv_state state = rtrs_srv_link_state(to_srv_link(kobj));
 
 	if (state > RTRS_SRV_CONNECTED)
 		state = RTRS_SRV_DRAINING;
@@ -94,18 +78,19 @@ static ssize_t disconnect_show(struct kobject *kobj, struct kobj_attribute *attr
 	return sysfs_emit(buf, "Usage: echo 1 > disconnect\n");
 }
 
+/* This only raises an event. The link's worker disconnects it afterwards. */
 static ssize_t disconnect_store(struct kobject *kobj, struct kobj_attribute *attr,
 				const char *buf, size_t count)
 {
 	if (!rtrs_srv_is_one(buf))
 		return -EINVAL;
-	rtrs_srv_fail(to_srv_path(kobj), -ECONNABORTED, "disconnected through sysfs");
+	rtrs_srv_link_fail(to_srv_link(kobj), -ECONNABORTED, "disconnected through sysfs");
 	return count;
 }
 
 static ssize_t rdma_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	int len = rtrs_path_emit_io(&to_srv_path(kobj)->base, buf);
+	int len = rtrs_path_emit_io(&to_srv_link(kobj)->path.base, buf);
 
 	return len + sysfs_emit_at(buf, len, "\n");
 }
@@ -115,13 +100,13 @@ static ssize_t rdma_store(struct kobject *kobj, struct kobj_attribute *attr,
 {
 	if (!rtrs_srv_is_one(buf))
 		return -EINVAL;
-	rtrs_path_reset_io(&to_srv_path(kobj)->base);
+	rtrs_path_reset_io(&to_srv_link(kobj)->path.base);
 	return count;
 }
 
 static ssize_t inflight_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", rtrs_srv_inflight(to_srv_path(kobj)));
+	return sysfs_emit(buf, "%u\n", rtrs_srv_cons_inflight(&to_srv_link(kobj)->cons));
 }
 
 static struct kobj_attribute detailed_state_attr = __ATTR_RO(detailed_state);
@@ -150,31 +135,11 @@ static const struct attribute_group rtrs_srv_stats_group = {
 	.attrs = rtrs_srv_stats_attrs,
 };
 
-void rtrs_srv_unpublish(struct rtrs_srv_path *path)
-{
-	lockdep_assert_held(&rtrs_srv_mutex);
-	if (path->published)
-		kobject_del(&path->base.kobj);
-	path->published = false;
-}
-
-/* A predecessor that is still draining gives its directory up. */
-int rtrs_srv_publish(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_path *other;
-	int err;
-
-	if (rtrs_srv_is_ending(path))
-		return -ECONNRESET;
-	list_for_each_entry(other, &path->sess->paths, sibling)
-		if (!strcmp(other->base.name, path->base.name))
-			rtrs_srv_unpublish(other);
-
-	err = rtrs_path_publish(&path->base, path->sess->paths_dir, &rtrs_srv_path_group,
-				&rtrs_srv_stats_group);
-	path->published = !err;
-	return err;
-}
+const struct rtrs_srv_sysfs rtrs_srv_sysfs = {
+	.class = &rtrs_srv_class,
+	.path = &rtrs_srv_path_group,
+	.stats = &rtrs_srv_stats_group,
+};
 
 int __init rtrs_srv_sysfs_init(void)
 {

@@ -1,103 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The server module: its parameters, and the opening and closing of servers.
+ * The server module's start and end, and the functions that it exports to
+ * consumers. The work is done in server/; Documentation/server-design.rst has
+ * the map.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/key.h>
 #include <linux/module.h>
-#include <linux/ratelimit.h>
-#include <linux/wait_bit.h>
+#include <rdma/ib_addr.h>
 
-#include "rtrs-srv-pri.h"
+#include "rtrs-srv.h"
+#include "core/addr.h"
+#include "server/ctx.h"
+#include "server/handshake-ext.h"
+#include "server/link.h"
+#include "server/listen.h"
+#include "server/liveness.h"
+#include "server/module.h"
+#include "server/params.h"
+#include "server/request.h"
+#include "server/session.h"
+#include "server/shrinker.h"
+#include "server/sysfs.h"
 
-#define CREATE_TRACE_POINTS
-#include "rtrs_srv_trace.h"
-
-#define RTRS_SRV_LOG_INTERVAL	(5 * HZ)
-#define RTRS_SRV_LOG_BURST	50
-
-struct rtrs_srv_params rtrs_srv_params __read_mostly = {
-	.always_invalidate = true,
-	.max_chunk_size = SZ_128K,
-	.sess_queue_depth = 512,
-	.max_io_size = RTRS_SRV_MAX_IO_SIZE,
-	.inline_size = RTRS_MIN_INLINE_SIZE,
-	.session_memory_mb = 64,
-	.max_sessions = 4096,
-	.max_paths = RTRS_MAX_PATHS,
-	.max_connections = RTRS_MAX_CONS,
-	.max_handshakes = 256,
-};
-
-module_param_named(always_invalidate, rtrs_srv_params.always_invalidate, bool, 0444);
-MODULE_PARM_DESC(always_invalidate,
-		 "Keep protocol 2.0 clients from altering requests in progress (default: Y)");
-module_param_named(max_chunk_size, rtrs_srv_params.max_chunk_size, int, 0444);
-MODULE_PARM_DESC(max_chunk_size, "Bytes per slot of a protocol 2.0 path (default: 131072)");
-module_param_named(sess_queue_depth, rtrs_srv_params.sess_queue_depth, int, 0444);
-MODULE_PARM_DESC(sess_queue_depth, "Slots per session (default: 512)");
-module_param_named(max_io_size, rtrs_srv_params.max_io_size, uint, 0444);
-MODULE_PARM_DESC(max_io_size, "Largest request of an extended path (default: 1048576)");
-module_param_named(inline_size, rtrs_srv_params.inline_size, uint, 0444);
-MODULE_PARM_DESC(inline_size, "Largest message of an extended path (default: 8192)");
-module_param_named(memory_budget_mb, rtrs_srv_params.memory_budget_mb, uint, 0644);
-MODULE_PARM_DESC(memory_budget_mb, "MiB for all sessions (default: 0, half of the memory)");
-module_param_named(session_memory_mb, rtrs_srv_params.session_memory_mb, uint, 0644);
-MODULE_PARM_DESC(session_memory_mb, "MiB that load may add to one session (default: 64)");
-module_param_named(max_sessions, rtrs_srv_params.max_sessions, uint, 0644);
-MODULE_PARM_DESC(max_sessions, "Most sessions (default: 4096)");
-module_param_named(max_paths, rtrs_srv_params.max_paths, uint, 0644);
-MODULE_PARM_DESC(max_paths, "Most paths of a session (default: 128)");
-module_param_named(max_connections, rtrs_srv_params.max_connections, uint, 0644);
-MODULE_PARM_DESC(max_connections, "Most connections of a path (default: 4096)");
-module_param_named(max_handshakes, rtrs_srv_params.max_handshakes, uint, 0644);
-MODULE_PARM_DESC(max_handshakes, "Most paths that are not yet admitted (default: 256)");
-module_param_named(require_auth, rtrs_srv_params.require_auth, bool, 0644);
-MODULE_PARM_DESC(require_auth, "Refuse clients that do not authenticate (default: N)");
-
-static int rtrs_srv_keyring_serial;
-module_param_named(keyring, rtrs_srv_keyring_serial, int, 0444);
-MODULE_PARM_DESC(keyring, "Shows the serial number of the keyring for clients' secrets");
-
-/* Guards the lists of paths and sessions, and is never held to wait for a peer. */
-DEFINE_MUTEX(rtrs_srv_mutex);
-LIST_HEAD(rtrs_srv_paths);
-struct key *rtrs_srv_keyring;
-struct workqueue_struct *rtrs_srv_path_wq;
-/* Apart from the next, whose workers can all be held up by the consumer. */
-struct workqueue_struct *rtrs_srv_service_wq;
-struct workqueue_struct *rtrs_srv_io_wq;
-
-/* One each for strangers and admitted clients, so that a flood hides nothing. */
-static struct ratelimit_state rtrs_srv_log_limit[2];
-
-/* What a peer does is no fault of this kernel, so it is never a warning. */
-void rtrs_srv_log(bool admitted, const char *fmt, ...)
-{
-	struct va_format vaf = { .fmt = fmt };
-	va_list args;
-
-	if (!__ratelimit(&rtrs_srv_log_limit[admitted]))
-		return;
-	va_start(args, fmt);
-	vaf.va = &args;
-	pr_notice("%pV", &vaf);
-	va_end(args);
-}
-
-static void rtrs_srv_size_ctx(struct rtrs_srv_ctx *ctx)
+/*
+ * A consumer with rdma_ev_vec takes a request's data in several data buffers.
+ * Any other needs it in one, so its requests are limited to the size of a chunk.
+ */
+static int rtrs_srv_size_buffers(struct rtrs_srv_ctx *ctx)
 {
 	u32 chunk_size = rtrs_srv_params.max_chunk_size;
+	u32 buf_size;
 
-	ctx->max_io_size = rtrs_srv_params.max_io_size;
 	if (ctx->ops.rdma_ev_vec) {
-		ctx->piece_size = max_t(u32, RTRS_SRV_PIECE_SIZE, chunk_size / RTRS_SRV_MAX_VECS);
+		ctx->max_io_size = rtrs_srv_params.max_io_size;
+		buf_size = max_t(u32, RTRS_SRV_MAX_IO_SIZE, chunk_size) / RTRS_SRV_MAX_VECS;
 	} else {
-		ctx->piece_size = chunk_size;
-		ctx->max_io_size = min(ctx->max_io_size, chunk_size);
+		ctx->max_io_size = min(rtrs_srv_params.max_io_size, chunk_size);
+		buf_size = chunk_size;
 	}
-	ctx->piece_size = PAGE_ALIGN(ctx->piece_size);
+	return rtrs_srv_pool_init(&ctx->pool, buf_size, max(ctx->max_io_size, chunk_size));
 }
 
 static bool rtrs_srv_config_valid(const struct rtrs_srv_config *cfg)
@@ -135,18 +75,26 @@ struct rtrs_srv_ctx *rtrs_srv_open_config(const struct rtrs_srv_ops *ops,
 	if (!ctx)
 		return ERR_PTR(-ENOMEM);
 	ctx->ops = *ops;
+	ctx->sysfs = &rtrs_srv_sysfs;
 	ctx->port = cfg->port;
 	ctx->addr_cnt = cfg->addr_cnt;
 	for (i = 0; i < cfg->addr_cnt; i++)
 		rtrs_addr_copy(&ctx->addrs[i], &cfg->addrs[i]);
-	rtrs_srv_size_ctx(ctx);
 
-	err = rtrs_srv_reserve_init(ctx) ?: rtrs_srv_listen(ctx);
-	if (err) {
-		rtrs_srv_close(ctx);
-		return ERR_PTR(err);
-	}
+	err = rtrs_srv_size_buffers(ctx);
+	if (err)
+		goto free_ctx;
+	err = rtrs_srv_listen(ctx);
+	if (err)
+		goto close_links;
 	return ctx;
+
+close_links:
+	rtrs_srv_links_close(ctx);
+	rtrs_srv_pool_exit(&ctx->pool);
+free_ctx:
+	kfree(ctx);
+	return ERR_PTR(err);
 }
 EXPORT_SYMBOL(rtrs_srv_open_config);
 
@@ -177,118 +125,157 @@ EXPORT_SYMBOL(rtrs_srv_open);
  */
 void rtrs_srv_close(struct rtrs_srv_ctx *ctx)
 {
-	struct rtrs_srv_path *path;
-
 	rtrs_srv_unlisten(ctx);
-
-	mutex_lock(&rtrs_srv_mutex);
-	list_for_each_entry(path, &rtrs_srv_paths, entry)
-		if (path->ctx == ctx)
-			rtrs_srv_fail(path, -ESHUTDOWN, "the server is closing");
-	mutex_unlock(&rtrs_srv_mutex);
-
-	wait_var_event(&ctx->nr_paths, !atomic_read(&ctx->nr_paths));
-	mempool_exit(&ctx->reserve);
+	rtrs_srv_links_close(ctx);
+	rtrs_srv_pool_exit(&ctx->pool);
 	kfree(ctx);
 }
 EXPORT_SYMBOL(rtrs_srv_close);
 
-static int rtrs_srv_port_event(struct notifier_block *nb, unsigned long type, void *event)
+/**
+ * rtrs_srv_set_sess_priv() - set what the callbacks get for a session
+ * @sess: the session
+ * @priv: their @priv argument from now on
+ *
+ * Context: Any; normally the CONNECTED event.
+ */
+void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv)
 {
-	struct rtrs_srv_path *path;
+	WRITE_ONCE(sess->priv, priv);
+}
+EXPORT_SYMBOL(rtrs_srv_set_sess_priv);
 
-	mutex_lock(&rtrs_srv_mutex);
-	list_for_each_entry(path, &rtrs_srv_paths, entry)
-		if (path->service)
-			rtrs_port_check(&path->service->base, event);
-	mutex_unlock(&rtrs_srv_mutex);
-	return NOTIFY_OK;
+/**
+ * rtrs_srv_get_path_name() - get a session's name
+ * @sess: the session
+ * @pathname: where to put it; it is terminated, and cut short if need be
+ * @len: the size of @pathname
+ *
+ * Context: Process context.
+ * Return: 0, or -ENOTCONN if the session has no path left.
+ */
+int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len)
+{
+	if (list_empty(&sess->links))
+		return -ENOTCONN;
+	strscpy(pathname, sess->name, len);
+	return 0;
+}
+EXPORT_SYMBOL(rtrs_srv_get_path_name);
+
+/**
+ * rtrs_srv_get_queue_depth() - get the number of a session's slots
+ * @sess: the session
+ *
+ * Context: Any.
+ * Return: the most requests that the consumer can have from it at a time.
+ */
+int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess)
+{
+	return rtrs_srv_params.sess_queue_depth;
+}
+EXPORT_SYMBOL(rtrs_srv_get_queue_depth);
+
+/**
+ * rtrs_srv_get_identity() - get the identity that a session's client has proved
+ * @sess: the session
+ *
+ * Context: Any.
+ * Return: a string that lasts as long as the session, or NULL if the client has
+ * not authenticated.
+ */
+const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess)
+{
+	return sess->identity[0] ? sess->identity : NULL;
+}
+EXPORT_SYMBOL(rtrs_srv_get_identity);
+
+static struct rtrs_srv_req *to_req(const struct rtrs_srv_op *op)
+{
+	return container_of(op, struct rtrs_srv_req, op);
 }
 
-static struct notifier_block rtrs_srv_port_notifier = {
-	.notifier_call = rtrs_srv_port_event,
-};
-
-static const char * __init rtrs_srv_param_mistake(const struct rtrs_srv_params *p)
+/**
+ * rtrs_srv_resp_rdma() - answer a request
+ * @id: the request, which is no longer the caller's afterwards, and nor are
+ *	its data and user message
+ * @errno: 0 or a negative errno; a read returns its data only with 0
+ *
+ * Context: Any.
+ * Return: false if the send queue is full. The answer is then sent later, so
+ * the caller has nothing to do in either case.
+ */
+bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno)
 {
-	if (p->max_chunk_size < SZ_8K || !is_power_of_2(p->max_chunk_size))
-		return "max_chunk_size must be a power of two, at least 8192";
-	if (p->sess_queue_depth < 1 || p->sess_queue_depth > U16_MAX)
-		return "sess_queue_depth must be 1 to 65535";
-	if (!rtrs_chunks_addressable(p->sess_queue_depth, p->max_chunk_size))
-		return "sess_queue_depth and max_chunk_size together must fit in 28 bits";
-	if (p->max_io_size < SZ_4K || p->max_io_size > RTRS_SRV_MAX_IO_SIZE)
-		return "max_io_size must be 4096 to 1048576";
-	if (p->inline_size < RTRS_MIN_INLINE_SIZE || p->inline_size > RTRS_MAX_INLINE_SIZE ||
-	    !is_power_of_2(p->inline_size))
-		return "inline_size must be 8192, 16384 or 32768";
-	return NULL;
+	return rtrs_srv_req_complete(to_req(id), errno);
 }
+EXPORT_SYMBOL(rtrs_srv_resp_rdma);
 
-static void rtrs_srv_destroy_workqueues(void)
+/**
+ * rtrs_srv_op_priv() - get the consumer's space in a request
+ * @id: the request
+ *
+ * Context: Any.
+ * Return: &rtrs_srv_ops.op_priv_size bytes, aligned as by kmalloc(). They are
+ * the consumer's until it answers, and are not cleared between requests.
+ */
+void *rtrs_srv_op_priv(struct rtrs_srv_op *id)
 {
-	if (rtrs_srv_path_wq)
-		destroy_workqueue(rtrs_srv_path_wq);
-	if (rtrs_srv_service_wq)
-		destroy_workqueue(rtrs_srv_service_wq);
-	if (rtrs_srv_io_wq)
-		destroy_workqueue(rtrs_srv_io_wq);
+	return to_req(id)->priv;
 }
+EXPORT_SYMBOL(rtrs_srv_op_priv);
 
-static int __init rtrs_srv_create_workqueues(void)
+/**
+ * rtrs_srv_op_peer() - get the address that a request came from
+ * @id: the request
+ *
+ * Context: Any.
+ * Return: the client's end of the request's path, valid until it is answered.
+ */
+const struct sockaddr *rtrs_srv_op_peer(const struct rtrs_srv_op *id)
 {
-	unsigned int flags = WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM;
-
-	rtrs_srv_path_wq = alloc_workqueue("rtrs_srv_path", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	rtrs_srv_service_wq = alloc_workqueue("rtrs_srv_service", flags, 0);
-	rtrs_srv_io_wq = alloc_workqueue("rtrs_srv_io", flags, WQ_MAX_ACTIVE);
-	return rtrs_srv_path_wq && rtrs_srv_service_wq && rtrs_srv_io_wq ? 0 : -ENOMEM;
+	return (const struct sockaddr *)&to_req(id)->con->link->path.base.src;
 }
+EXPORT_SYMBOL(rtrs_srv_op_peer);
 
 static int __init rtrs_srv_init(void)
 {
-	const char *mistake = rtrs_srv_param_mistake(&rtrs_srv_params);
-	int err, i;
+	int err;
 
-	if (mistake) {
-		pr_err("%s\n", mistake);
-		return -EINVAL;
-	}
-	for (i = 0; i < ARRAY_SIZE(rtrs_srv_log_limit); i++) {
-		ratelimit_state_init(&rtrs_srv_log_limit[i], RTRS_SRV_LOG_INTERVAL,
-				     RTRS_SRV_LOG_BURST);
-		ratelimit_set_flags(&rtrs_srv_log_limit[i], RATELIMIT_MSG_ON_RELEASE);
-	}
-
-	rtrs_srv_keyring = rtrs_keyring_create(".rtrs_server");
-	if (IS_ERR(rtrs_srv_keyring))
-		return PTR_ERR(rtrs_srv_keyring);
-	rtrs_srv_keyring_serial = key_serial(rtrs_srv_keyring);
-
-	err = rtrs_srv_create_workqueues() ?: rtrs_srv_mem_init();
+	err = rtrs_srv_params_check();
 	if (err)
-		goto destroy_workqueues;
+		return err;
+	err = rtrs_srv_keyring_create();
+	if (err)
+		return err;
+	err = rtrs_srv_shrinker_init();
+	if (err)
+		goto destroy_keyring;
 	err = rtrs_srv_sysfs_init();
 	if (err)
-		goto exit_mem;
-	rtrs_port_subscribe(&rtrs_srv_port_notifier);
+		goto exit_shrinker;
+	err = rtrs_srv_workqueues_create();
+	if (err)
+		goto exit_sysfs;
+	rtrs_srv_liveness_watch_ports();
 	return 0;
 
-exit_mem:
-	rtrs_srv_mem_exit();
-destroy_workqueues:
-	rtrs_srv_destroy_workqueues();
-	rtrs_keyring_destroy(rtrs_srv_keyring);
+exit_sysfs:
+	rtrs_srv_sysfs_exit();
+exit_shrinker:
+	rtrs_srv_shrinker_exit();
+destroy_keyring:
+	rtrs_srv_keyring_destroy();
 	return err;
 }
 
 static void __exit rtrs_srv_exit(void)
 {
-	rtrs_port_unsubscribe(&rtrs_srv_port_notifier);
-	rtrs_srv_destroy_workqueues();
+	rtrs_srv_liveness_unwatch_ports();
+	rtrs_srv_workqueues_destroy();
 	rtrs_srv_sysfs_exit();
-	rtrs_srv_mem_exit();
-	rtrs_keyring_destroy(rtrs_srv_keyring);
+	rtrs_srv_shrinker_exit();
+	rtrs_srv_keyring_destroy();
 }
 
 module_init(rtrs_srv_init);

@@ -1,32 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A server connection's resources, from its accept to its end. All but the
- * first two functions run in the path's worker.
+ * The RDMA resources of a link's connections: their CM ids, completion queues
+ * and queue pairs, and the protection domain that they share.
+ *
+ * A connection is attached to its link in the handler of its connect request.
+ * The link's worker does all that is slow: it creates the queues, accepts the
+ * connection, and tears it down.
  */
-#include "rtrs-srv-pri.h"
+#include <rdma/ib_cm.h>
+
+#include "core/path.h"
+#include "budget.h"
+#include "con.h"
+#include "link.h"
+#include "module.h"
 
 /*
  * Drivers round a queue up to a power of two, after the drain marker and often
- * an entry of their own have been added.
+ * an entry of their own have been added. This leaves room for both.
  */
 #define RTRS_SRV_QUEUE(entries)	((entries) - 2)
 
-/* Roughly what adapters spend on an entry of each queue. */
+/* Roughly the bytes that adapters spend on an entry of each queue. */
 #define RTRS_SRV_SEND_COST	512
 #define RTRS_SRV_RECV_COST	128
 #define RTRS_SRV_CQE_COST	64
 
-static void rtrs_srv_con_fail(struct rtrs_con *base, const struct rtrs_reason *reason)
-{
-	rtrs_srv_fail_for(to_srv_con(base)->path, reason);
-}
-
-static const struct rtrs_con_ops rtrs_srv_con_ops = {
-	.fail = rtrs_srv_con_fail,
-	.retired = rtrs_srv_retired,
-};
-
-static int rtrs_srv_con_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *ev)
+static int rtrs_srv_con_cm_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *ev)
 {
 	struct rtrs_con *con = cm_id->context;
 
@@ -36,73 +36,87 @@ static int rtrs_srv_con_event(struct rdma_cm_id *cm_id, struct rdma_cm_event *ev
 	return 0;
 }
 
-struct rtrs_srv_con *rtrs_srv_con_alloc(void)
+/* Until the connection is attached, kfree() undoes this. */
+struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth)
 {
-	return kzalloc_obj(struct rtrs_srv_con, GFP_KERNEL | __GFP_NOWARN);
+	struct rtrs_srv_con *con = kzalloc_obj(*con, GFP_KERNEL | __GFP_NOWARN);
+
+	if (!con)
+		return NULL;
+	atomic_set(&con->refs, 1);
+	con->initiator_depth = initiator_depth;
+	return con;
 }
 
-/* Called from the handler of @cm_id's connect request, which keeps events off. */
-void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_path *path,
-			 struct rdma_cm_id *cm_id, u16 cid)
+/*
+ * Gives @con and @cm_id to @link. The caller is the handler of @cm_id's connect
+ * request, so no other event of @cm_id can arrive while its handler is changed.
+ */
+void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_link *link,
+			 struct rdma_cm_id *cm_id, u16 cid, const struct rtrs_con_ops *ops)
 {
+	struct rtrs_srv_cons *cons = &link->cons;
+
 	lockdep_assert_held(&rtrs_srv_mutex);
-	rtrs_con_init(&con->base, &rtrs_srv_con_ops, &path->base, cid);
+	rtrs_con_init(&con->base, ops, &link->path.base, cid);
 	con->base.cm_id = cm_id;
-	con->path = path;
-	con->proto = path->proto;
-	rtrs_srv_io_init(con);
+	con->link = link;
+	con->proto = link->proto;
 	cm_id->context = &con->base;
-	cm_id->event_handler = rtrs_srv_con_event;
+	cm_id->event_handler = rtrs_srv_con_cm_event;
+	rtrs_count(&link->path.base, RTRS_CNT_CM_EVENTS);
 
-	if (!cid) {
-		path->service = con;
-		path->hb.con = &con->base;
-	}
-	__set_bit(cid, path->cids);
-	atomic_inc(&path->nr_busy_cons);
-	list_add_tail(&con->entry, &path->joiners);
-	rtrs_count(&path->base, RTRS_CNT_CM_EVENTS);
-	rtrs_srv_heard(path);
-	rtrs_srv_post(path, RTRS_SRV_EV_JOIN);
+	if (rtrs_srv_con_is_service(con))
+		cons->service = con;
+	__set_bit(cid, cons->cids);
+	atomic_inc(&cons->nr_busy);
+	list_add_tail(&con->entry, &cons->joiners);
 }
 
-static bool rtrs_srv_size_con(struct rtrs_srv_con *con)
+int rtrs_srv_con_size_queues(struct rtrs_srv_con *con)
 {
-	const struct ib_device_attr *attr = &con->path->dev->attrs;
 	u32 sq = RTRS_SRV_QUEUE(128), rq = RTRS_SRV_QUEUE(64);
+	struct rtrs_srv_link *link = con->link;
 
-	if (!rtrs_srv_is_service(con)) {
+	if (!rtrs_srv_con_is_service(con)) {
 		sq = RTRS_SRV_QUEUE(256);
-		/* One CPU may hold every permit, and the consumer all their requests. */
-		rq = max_t(u32, rq, con->path->terms.queue_depth + RTRS_SRV_BATCH);
+		/* One of the client's CPUs may send a request for every slot. */
+		rq = max_t(u32, rq, link->terms.queue_depth + RTRS_SRV_RECV_BATCH);
 	}
-	return rtrs_size_con(attr, sq, rq, &con->base.size);
+	return rtrs_size_con(&link->dev->attrs, sq, rq, &con->base.size) ? 0 : -EOPNOTSUPP;
 }
 
-static bool rtrs_srv_charge_con(struct rtrs_srv_con *con)
+int rtrs_srv_con_charge_queues(struct rtrs_srv_con *con)
 {
 	const struct rtrs_con_size *size = &con->base.size;
 	size_t cost = size->sq * RTRS_SRV_SEND_COST + size->rq * RTRS_SRV_RECV_COST +
 		      rtrs_cq_entries(size) * RTRS_SRV_CQE_COST;
 
-	if (!rtrs_srv_charge(NULL, cost, RTRS_SRV_FIXED))
-		return false;
+	if (!rtrs_srv_budget_charge(NULL, cost, RTRS_SRV_FIXED))
+		return -ENOMEM;
 	con->charge = cost;
-	return true;
+	return 0;
 }
 
-static void rtrs_srv_cq_interrupt(struct ib_cq *cq, void *base)
+static void rtrs_srv_con_interrupt(struct ib_cq *cq, void *base)
 {
-	rtrs_srv_kick(to_srv_con(base));
+	rtrs_srv_poller_kick(&to_srv_con(base)->poller);
 }
 
-/* Not a shared queue from the pool, as the consumer may sleep in its poller. */
-static int rtrs_srv_create_cq(struct rtrs_srv_con *con)
+/*
+ * The consumer may sleep in a poller, which would hold up every other user of a
+ * shared completion queue. So each connection has its own.
+ */
+static int rtrs_srv_con_create_cq(struct rtrs_srv_con *con)
 {
-	/* Clients with few CPUs each must not all land on the first vectors. */
-	static atomic_t rotors[2];
-	struct ib_device *dev = con->path->dev;
-	u32 turn = atomic_inc_return(&rotors[rtrs_srv_is_service(con)]);
+	/*
+	 * Vectors are handed out in turn over all links, or clients with few
+	 * CPUs would all land on the first ones. Service connections, which are
+	 * mostly idle, take their turns separately.
+	 */
+	static atomic_t turns[2];
+	struct ib_device *dev = con->link->dev;
+	u32 turn = atomic_inc_return(&turns[rtrs_srv_con_is_service(con)]);
 	struct ib_cq_init_attr attr = {
 		.cqe = rtrs_cq_entries(&con->base.size),
 		.comp_vector = turn % clamp_t(u32, dev->num_comp_vectors, 1, num_online_cpus()),
@@ -110,7 +124,7 @@ static int rtrs_srv_create_cq(struct rtrs_srv_con *con)
 	struct ib_cq *cq;
 	int err;
 
-	cq = ib_create_cq(dev, rtrs_srv_cq_interrupt, rtrs_con_async_event, &con->base, &attr);
+	cq = ib_create_cq(dev, rtrs_srv_con_interrupt, rtrs_con_async_event, &con->base, &attr);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	con->base.cq = cq;
@@ -118,106 +132,64 @@ static int rtrs_srv_create_cq(struct rtrs_srv_con *con)
 	return min(err, 0);
 }
 
-static int rtrs_srv_create_queues(struct rtrs_srv_con *con)
+/* After a failure the link ends, and its teardown destroys what was created. */
+int rtrs_srv_con_create_queues(struct rtrs_srv_con *con)
 {
-	struct rtrs_srv_path *path = con->path;
+	struct rtrs_srv_cons *cons = &con->link->cons;
+	int err;
 
-	/* A domain of its own keeps a path's keys from all others (guarantee 6). */
-	if (!path->pd) {
-		struct ib_pd *pd = ib_alloc_pd(path->dev, 0);
+	/* A link's rkeys work only within its own protection domain (guarantee 6). */
+	if (!cons->pd) {
+		struct ib_pd *pd = ib_alloc_pd(con->link->dev, 0);
 
 		if (IS_ERR(pd))
 			return PTR_ERR(pd);
-		path->pd = pd;
+		cons->pd = pd;
 	}
-	return rtrs_srv_create_cq(con) ?: rtrs_con_create_qp(&con->base, path->pd);
+	err = rtrs_srv_con_create_cq(con);
+	if (err)
+		return err;
+	return rtrs_con_create_qp(&con->base, cons->pd);
 }
 
-static int rtrs_srv_send_accept(struct rtrs_srv_con *con)
+int rtrs_srv_con_accept(struct rtrs_srv_con *con, const struct rtrs_conn_rsp *rsp)
 {
-	struct rtrs_srv_path *path = con->path;
-	struct rtrs_conn_rsp rsp;
 	struct rdma_conn_param param = {
-		.private_data = &rsp,
-		.private_data_len = sizeof(rsp),
+		.private_data = rsp,
+		.private_data_len = sizeof(*rsp),
 		.initiator_depth = con->initiator_depth,
 		.rnr_retry_count = RTRS_RNR_RETRY_FOREVER,
 	};
 	int err;
 
-	rtrs_terms_encode(&path->terms, &rsp);
-	if (rtrs_srv_is_auth(path) && !rtrs_srv_is_service(con)) {
-		err = rtrs_auth_tag(&path->key, RTRS_TAG_ACCEPT, con->base.cid, rsp.join_tag,
-				    sizeof(rsp.join_tag));
-		if (err)
-			return err;
-	}
 	rdma_lock_handler(con->base.cm_id);
 	err = rdma_accept(con->base.cm_id, &param);
 	rdma_unlock_handler(con->base.cm_id);
-	return err;
-}
-
-static void rtrs_srv_accept_one(struct rtrs_srv_con *con)
-{
-	struct rtrs_srv_path *path = con->path;
-	int err;
-
-	if (!rtrs_srv_size_con(con)) {
-		rtrs_srv_fail(path, -EOPNOTSUPP, "the RDMA device's queues are too small");
-		return;
-	}
-	if (!rtrs_srv_charge_con(con)) {
-		rtrs_srv_refuse(path, -ENOMEM, "memory_budget_mb is used up");
-		return;
-	}
-	/* The greeting can overtake the end of the connection manager's exchange. */
-	err = rtrs_srv_create_queues(con) ?:
-	      (rtrs_srv_is_service(con) ? rtrs_srv_expect_greeting(path) : 0) ?:
-	      rtrs_srv_send_accept(con);
-	if (err) {
-		rtrs_srv_fail(path, err, "cannot accept a connection");
-		return;
-	}
+	if (err)
+		return err;
 	con->accepted = true;
-	path->nr_accepted++;
+	con->link->cons.nr_accepted++;
+	return 0;
 }
 
-/* Accepts the connections that are waiting to join @path. */
-void rtrs_srv_accept(struct rtrs_srv_path *path)
+void rtrs_srv_con_reject(struct rdma_cm_id *cm_id, int err)
 {
-	struct rtrs_srv_con *con;
+	struct rtrs_conn_rsp rsp = {
+		.magic = cpu_to_le16(RTRS_MAGIC),
+		.version = cpu_to_le16(RTRS_VERSION),
+		.errno = cpu_to_le16(err),
+	};
 
-	while (!rtrs_srv_is_ending(path)) {
-		mutex_lock(&rtrs_srv_mutex);
-		con = list_first_entry_or_null(&path->joiners, struct rtrs_srv_con, entry);
-		if (con)
-			list_move_tail(&con->entry, &path->cons);
-		mutex_unlock(&rtrs_srv_mutex);
-		if (!con)
-			break;
-		rtrs_srv_accept_one(con);
-	}
+	rdma_reject(cm_id, &rsp, sizeof(rsp), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
-/* Disconnects; the path is told when all its connections have had their answers. */
-void rtrs_srv_con_stop(struct rtrs_srv_con *con)
+/* Called by the last rtrs_srv_con_put(). A link drains with its last connection. */
+void rtrs_srv_con_drained(struct rtrs_srv_con *con)
 {
-	if (!con->accepted)
-		rtrs_srv_send_reject(con->base.cm_id,
-				     con->path->reason.err == -ENOMEM ? -ENOMEM : -ECONNRESET);
-	rtrs_con_stop(&con->base);
-	rtrs_srv_con_put(con);
-}
+	struct rtrs_srv_link *link = con->link;
 
-/* Afterwards neither the device nor the poller does anything for @con. */
-void rtrs_srv_con_drain(struct rtrs_srv_con *con)
-{
-	rtrs_con_drain(&con->base);
-	WRITE_ONCE(con->closed, true);
-	cancel_work_sync(&con->poll_work);
-	cancel_work_sync(&con->admin_work);
-	cancel_delayed_work_sync(&con->retry_work);
+	if (atomic_dec_and_test(&link->cons.nr_busy))
+		rtrs_srv_link_raise(link, RTRS_SRV_EV_DRAINED);
 }
 
 void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con)
@@ -225,13 +197,77 @@ void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con)
 	rtrs_con_destroy_qp(&con->base);
 	if (con->base.cq)
 		ib_destroy_cq(con->base.cq);
-	/* A late interrupt or a sibling may have queued it again, to do nothing. */
-	cancel_work_sync(&con->poll_work);
-	rtrs_srv_uncharge(NULL, con->charge, RTRS_SRV_FIXED);
+	rtrs_srv_budget_uncharge(NULL, con->charge, RTRS_SRV_FIXED);
 }
 
-void rtrs_srv_con_free(struct rtrs_srv_con *con)
+void rtrs_srv_cons_init(struct rtrs_srv_cons *cons, u16 nr)
 {
-	rdma_destroy_id(con->base.cm_id);
-	kfree(con);
+	cons->nr = nr;
+	INIT_LIST_HEAD(&cons->joiners);
+	INIT_LIST_HEAD(&cons->list);
+}
+
+/* Hands the worker the next connection that waits to be accepted, or NULL. */
+struct rtrs_srv_con *rtrs_srv_cons_next_joiner(struct rtrs_srv_cons *cons)
+{
+	struct rtrs_srv_con *con;
+
+	mutex_lock(&rtrs_srv_mutex);
+	con = list_first_entry_or_null(&cons->joiners, struct rtrs_srv_con, entry);
+	if (con)
+		list_move_tail(&con->entry, &cons->list);
+	mutex_unlock(&rtrs_srv_mutex);
+	return con;
+}
+
+/* Called when every connection has been accepted. */
+void rtrs_srv_cons_complete(struct rtrs_srv_cons *cons)
+{
+	lockdep_assert_held(&rtrs_srv_mutex);
+	cons->complete = true;
+}
+
+/* Counts the requests that the consumer has. The set must be complete. */
+unsigned int rtrs_srv_cons_inflight(struct rtrs_srv_cons *cons)
+{
+	struct rtrs_srv_con *con;
+	unsigned int sum = 0;
+
+	list_for_each_entry(con, &cons->list, entry)
+		sum += max(atomic_read(&con->refs) - !READ_ONCE(con->base.stopped), 0);
+	return sum;
+}
+
+/*
+ * Disconnects a link that is ending because of @err. This does not wait for the
+ * consumer, which may take any time. DRAINED is raised after its last answer.
+ */
+void rtrs_srv_cons_stop(struct rtrs_srv_cons *cons, int err)
+{
+	struct rtrs_srv_con *con;
+
+	/* No connection is attached to a link that is ending, so these are the last. */
+	mutex_lock(&rtrs_srv_mutex);
+	list_splice_tail_init(&cons->joiners, &cons->list);
+	mutex_unlock(&rtrs_srv_mutex);
+
+	list_for_each_entry(con, &cons->list, entry) {
+		if (!con->accepted)
+			rtrs_srv_con_reject(con->base.cm_id, err == -ENOMEM ? err : -ECONNRESET);
+		rtrs_con_stop(&con->base);
+		rtrs_srv_con_put(con);
+	}
+}
+
+/* This comes last in a link's teardown, as the CM ids keep the device from going away. */
+void rtrs_srv_cons_free(struct rtrs_srv_cons *cons)
+{
+	struct rtrs_srv_con *con, *next;
+
+	if (cons->pd)
+		ib_dealloc_pd(cons->pd);
+	list_for_each_entry_safe(con, next, &cons->list, entry) {
+		rdma_destroy_id(con->base.cm_id);
+		kfree(con);
+	}
 }

@@ -1,198 +1,284 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The messages of the handshake, read and written by the path's worker. Only
- * one receive is posted at a time, so a message that has arrived is out of the
- * client's reach (guarantee 5) and none can arrive out of turn.
+ * The handshake of the extended protocol. The client connects only the service
+ * connection at first, so it costs the server little until it is admitted:
+ *
+ *   HELLO ->
+ *            <- CHALLENGE     (only with authentication)
+ *   PROOF ->                  (only with authentication)
+ *            <- ADMIT
+ *   the other connections join
+ *   START ->
+ *            <- READY
  */
+#include <linux/key.h>
 #include <linux/random.h>
 
-#include "rtrs-srv-pri.h"
+#include "connect.h"
+#include "ctx.h"
+#include "handshake-ext.h"
+#include "link.h"
+#include "params.h"
+#include "proto-ext.h"
+#include "session.h"
 
-static void rtrs_srv_message_arrived(struct rtrs_con *base)
+/* The credits that a connection starts with, and never has fewer of. */
+#define RTRS_SRV_BASE_WINDOW	8U
+
+/* User space keeps the clients' secrets in this keyring. */
+static struct key *rtrs_srv_keyring;
+
+int __init rtrs_srv_keyring_create(void)
 {
-	struct rtrs_srv_path *path = to_srv_con(base)->path;
-
-	rtrs_srv_heard(path);
-	rtrs_srv_post(path, RTRS_SRV_EV_MESSAGE);
+	rtrs_srv_keyring = rtrs_keyring_create(".rtrs_server");
+	if (IS_ERR(rtrs_srv_keyring))
+		return PTR_ERR(rtrs_srv_keyring);
+	rtrs_srv_params.keyring = key_serial(rtrs_srv_keyring);
+	return 0;
 }
 
-static void rtrs_srv_violation(struct rtrs_srv_path *path, const char *detail)
+void rtrs_srv_keyring_destroy(void)
 {
-	rtrs_con_violation(&path->service->base, detail);
+	rtrs_keyring_destroy(rtrs_srv_keyring);
 }
 
-/* Returns the message that has arrived, if it is the one expected. */
-static void *rtrs_srv_message(struct rtrs_srv_path *path, enum rtrs_msg_type type, u32 size)
+static bool rtrs_srv_ext_has_auth(const struct rtrs_srv_link *link)
 {
-	if (rtrs_iu_received(&path->rx) == size && le16_to_cpup(path->rx.buf) == type)
-		return path->rx.buf;
-	rtrs_srv_violation(path, "unexpected handshake message");
-	return NULL;
+	return link->terms.features & RTRS_FEAT_AUTH;
 }
 
-static struct rtrs_msg_step *rtrs_srv_compose(struct rtrs_srv_path *path,
-					      enum rtrs_msg_type type)
+static void rtrs_srv_ext_read_connect(struct rtrs_srv_connect *cr,
+				      const struct rdma_conn_param *param)
 {
-	struct rtrs_msg_step *step = rtrs_iu_compose(&path->tx);
+	cr->may_create = true;
+	/* The server fetches large writes with RDMA READs. */
+	cr->initiator_depth = min_t(int, param->initiator_depth,
+				    cr->cm_id->device->attrs.max_qp_init_rd_atom);
+}
+
+/* Earlier links that are in a session are replaced only by rtrs_srv_ext_may_join(). */
+static int rtrs_srv_ext_vet_link(struct rtrs_srv_connect *cr)
+{
+	if (cr->cid)
+		return rtrs_srv_connect_deny(cr, -ECONNRESET, "no such path");
+	return rtrs_srv_connect_replace(cr);
+}
+
+/* With authentication, the request has a tag in the place of the session's UUID. */
+static int rtrs_srv_ext_vet_con(struct rtrs_srv_connect *cr, struct rtrs_srv_link *link)
+{
+	if (rtrs_srv_link_state(link) != RTRS_SRV_JOINING)
+		return rtrs_srv_connect_deny(cr, -ECONNRESET, "the path is not admitted");
+	if (!rtrs_srv_ext_has_auth(link))
+		return rtrs_srv_connect_vet_session(cr, link);
+	if (!link->sess || !rtrs_auth_verify(&link->handshake.key, RTRS_TAG_JOIN, cr->cid,
+					     cr->msg.join_tag, RTRS_JOIN_TAG_SIZE))
+		return rtrs_srv_connect_deny(cr, -EKEYREJECTED, "wrong tag");
+	return 0;
+}
+
+static void rtrs_srv_ext_set_terms(struct rtrs_srv_link *link)
+{
+	struct rtrs_terms *terms = &link->terms;
+
+	terms->max_io_size = link->ctx->max_io_size;
+	terms->inline_size = rtrs_srv_params.inline_size;
+	terms->window = min(RTRS_SRV_BASE_WINDOW, terms->queue_depth);
+}
+
+/* HELLO is the client's longest message. */
+static int rtrs_srv_ext_alloc_msgs(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_handshake *handshake = &link->handshake;
+	struct rtrs_con *con = &link->cons.service->base;
+	int err;
+
+	err = rtrs_iu_alloc(&handshake->rx, con, sizeof(struct rtrs_msg_hello), DMA_FROM_DEVICE);
+	if (err)
+		return err;
+	return rtrs_iu_alloc(&handshake->tx, con, sizeof(struct rtrs_msg_step), DMA_TO_DEVICE);
+}
+
+/* The service connection is accepted before there is a key to sign with. */
+static int rtrs_srv_ext_sign_accept(struct rtrs_srv_con *con, struct rtrs_conn_rsp *rsp)
+{
+	if (!rtrs_srv_ext_has_auth(con->link) || rtrs_srv_con_is_service(con))
+		return 0;
+	return rtrs_auth_tag(&con->link->handshake.key, RTRS_TAG_ACCEPT, con->base.cid,
+			     rsp->join_tag, sizeof(rsp->join_tag));
+}
+
+static struct rtrs_msg_step *rtrs_srv_ext_compose(struct rtrs_srv_link *link,
+						  enum rtrs_msg_type type)
+{
+	struct rtrs_msg_step *step = rtrs_iu_compose(&link->handshake.tx);
 
 	step->type = cpu_to_le16(type);
 	return step;
 }
 
-/* Sends the composed message, and is ready for the client's answer. */
-static void rtrs_srv_ask(struct rtrs_srv_path *path)
+static void rtrs_srv_ext_send(struct rtrs_srv_link *link)
 {
-	rtrs_iu_expect(&path->rx, rtrs_srv_message_arrived);
-	rtrs_iu_send(&path->tx, sizeof(struct rtrs_msg_step));
+	rtrs_iu_send(&link->handshake.tx, sizeof(struct rtrs_msg_step));
 }
 
-int rtrs_srv_expect_greeting(struct rtrs_srv_path *path)
+/* HELLO repeats the connect request, so that the link's key covers that too. */
+static bool rtrs_srv_ext_hello_agrees(const struct rtrs_srv_link *link,
+				      const struct rtrs_msg_hello *msg)
 {
-	struct rtrs_con *con = &path->service->base;
-	int err;
-
-	if (rtrs_srv_is_ext(path))
-		err = rtrs_iu_alloc(&path->rx, con, sizeof(struct rtrs_msg_hello),
-				    DMA_FROM_DEVICE) ?:
-		      rtrs_iu_alloc(&path->tx, con, sizeof(struct rtrs_msg_step), DMA_TO_DEVICE);
-	else
-		err = rtrs_iu_alloc(&path->rx, con, sizeof(struct rtrs_msg_info_req),
-				    DMA_FROM_DEVICE);
-	if (!err)
-		rtrs_iu_expect(&path->rx, rtrs_srv_message_arrived);
-	return err;
+	return le16_to_cpu(msg->recon_cnt) == link->origin.recon_cnt &&
+	       le32_to_cpu(msg->features) == link->terms.features &&
+	       uuid_equal(&msg->path_uuid, &link->origin.path_uuid) &&
+	       uuid_equal(&msg->sess_uuid, &link->origin.sess_uuid);
 }
 
-static bool rtrs_srv_all_joined(struct rtrs_srv_path *path)
+static void rtrs_srv_ext_read_hello(struct rtrs_srv_link *link)
 {
-	if (path->nr_accepted == path->cid_num)
-		return true;
-	rtrs_srv_violation(path, "the handshake went on before all connections had joined");
-	return false;
-}
+	bool auth = rtrs_srv_ext_has_auth(link);
+	struct rtrs_msg_hello *msg;
 
-static void rtrs_srv_read_info_req(struct rtrs_srv_path *path)
-{
-	struct rtrs_msg_info_req *msg = rtrs_srv_message(path, RTRS_MSG_INFO_REQ, sizeof(*msg));
-
-	if (!msg || !rtrs_srv_all_joined(path))
-		return;
-	if (!rtrs_name_valid(msg->name, sizeof(msg->name))) {
-		rtrs_srv_refuse(path, -EINVAL, "invalid session name");
-		return;
-	}
-	strscpy(path->hello.name, msg->name, sizeof(msg->name));
-	rtrs_srv_post(path, RTRS_SRV_EV_IDENTIFIED);
-}
-
-/* HELLO repeats the connect request so that the path's key covers it. */
-static bool rtrs_srv_hello_agrees(const struct rtrs_srv_path *path,
-				  const struct rtrs_msg_hello *msg)
-{
-	return le16_to_cpu(msg->recon_cnt) == path->recon_cnt &&
-	       le32_to_cpu(msg->features) == path->terms.features &&
-	       uuid_equal(&msg->path_uuid, &path->uuid) &&
-	       uuid_equal(&msg->sess_uuid, &path->sess_uuid);
-}
-
-static void rtrs_srv_read_hello(struct rtrs_srv_path *path)
-{
-	struct rtrs_msg_hello *msg = rtrs_srv_message(path, RTRS_MSG_HELLO, sizeof(*msg));
-	bool auth = rtrs_srv_is_auth(path);
-
+	msg = rtrs_srv_handshake_message(link, RTRS_MSG_HELLO, sizeof(*msg));
 	if (!msg)
 		return;
-	if (!rtrs_srv_hello_agrees(path, msg)) {
-		rtrs_srv_violation(path, "HELLO contradicts the connect request");
+	if (!rtrs_srv_ext_hello_agrees(link, msg)) {
+		rtrs_con_violation(&link->cons.service->base,
+				   "HELLO contradicts the connect request");
 	} else if (!rtrs_name_valid(msg->name, sizeof(msg->name))) {
-		rtrs_srv_refuse(path, -EINVAL, "invalid session name");
+		rtrs_srv_refuse(link, -EINVAL, "invalid session name");
 	} else if (auth ? !rtrs_identity_valid(msg->identity, sizeof(msg->identity)) :
 		   msg->identity[0]) {
-		rtrs_srv_refuse(path, -EINVAL, "invalid identity");
+		rtrs_srv_refuse(link, -EINVAL, "invalid identity");
 	} else {
-		path->hello = *msg;
-		rtrs_srv_post(path, auth ? RTRS_SRV_EV_NEEDS_PROOF : RTRS_SRV_EV_IDENTIFIED);
+		link->handshake.hello = *msg;
+		rtrs_srv_link_raise(link, auth ? RTRS_SRV_EV_NEEDS_PROOF : RTRS_SRV_EV_IDENTIFIED);
 	}
 }
 
-void rtrs_srv_read_greeting(struct rtrs_srv_path *path)
+/* An unknown identity is challenged too, so that trying names reveals none. */
+static void rtrs_srv_ext_challenge(struct rtrs_srv_link *link)
 {
-	if (rtrs_srv_is_ext(path))
-		rtrs_srv_read_hello(path);
-	else
-		rtrs_srv_read_info_req(path);
+	struct rtrs_msg_step *step = rtrs_srv_ext_compose(link, RTRS_MSG_CHALLENGE);
+	struct rtrs_srv_handshake *handshake = &link->handshake;
+
+	get_random_bytes(handshake->nonce, sizeof(handshake->nonce));
+	memcpy(step->token, handshake->nonce, sizeof(handshake->nonce));
+	rtrs_srv_handshake_expect(link);
+	rtrs_srv_ext_send(link);
 }
 
-/* An unknown identity is challenged too, so that none can be found by trying. */
-void rtrs_srv_challenge(struct rtrs_srv_path *path)
-{
-	struct rtrs_msg_step *step = rtrs_srv_compose(path, RTRS_MSG_CHALLENGE);
-
-	get_random_bytes(path->nonce, sizeof(path->nonce));
-	memcpy(step->token, path->nonce, sizeof(path->nonce));
-	rtrs_srv_ask(path);
-}
-
-void rtrs_srv_read_proof(struct rtrs_srv_path *path)
+/* While a secret is being changed, the identity's previous one is accepted too. */
+static void rtrs_srv_ext_read_proof(struct rtrs_srv_link *link)
 {
 	static const char * const prefixes[] = { "rtrs", "rtrs-old" };
-	struct rtrs_msg_step *msg = rtrs_srv_message(path, RTRS_MSG_PROOF, sizeof(*msg));
 	const char *refusal = "no secret for the client's identity";
+	struct rtrs_srv_handshake *handshake = &link->handshake;
+	struct rtrs_msg_step *msg;
 	int i;
 
+	msg = rtrs_srv_handshake_message(link, RTRS_MSG_PROOF, sizeof(*msg));
 	if (!msg)
 		return;
 	for (i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (rtrs_auth_derive(rtrs_srv_keyring, prefixes[i], &path->hello, path->nonce,
-				     &path->key))
+		if (rtrs_auth_derive(rtrs_srv_keyring, prefixes[i], &handshake->hello,
+				     handshake->nonce, &handshake->key))
 			continue;
-		if (rtrs_auth_verify(&path->key, RTRS_TAG_PROOF, 0, msg->token,
+		if (rtrs_auth_verify(&handshake->key, RTRS_TAG_PROOF, 0, msg->token,
 				     sizeof(msg->token))) {
-			rtrs_srv_post(path, RTRS_SRV_EV_IDENTIFIED);
+			rtrs_srv_link_raise(link, RTRS_SRV_EV_IDENTIFIED);
 			return;
 		}
 		refusal = "wrong secret";
 	}
-	rtrs_srv_refuse(path, -EKEYREJECTED, refusal);
+	rtrs_srv_refuse(link, -EKEYREJECTED, refusal);
 }
 
-/* Sends ADMIT, upon which the client connects the other connections. */
-void rtrs_srv_invite(struct rtrs_srv_path *path)
+/*
+ * The link replaces the earlier links of its path. It need not wait for them to
+ * drain, because the client fences a link before it repeats that link's requests.
+ */
+static int rtrs_srv_ext_may_join(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
 {
-	struct rtrs_msg_step *step = rtrs_srv_compose(path, RTRS_MSG_ADMIT);
-	int err = 0;
+	const struct rtrs_srv_origin *origin = &link->origin;
+	struct rtrs_srv_link *other;
 
-	step->path_id = cpu_to_le32(path->id);
-	step->server_id = cpu_to_le64(path->sess->id);
-	if (rtrs_srv_is_auth(path))
-		err = rtrs_auth_tag(&path->key, RTRS_TAG_ADMIT, 0, step->token,
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_srv_sess_for_each_link(other, sess)
+		if (uuid_equal(&other->origin.path_uuid, &origin->path_uuid) &&
+		    !rtrs_recon_cnt_after(origin->recon_cnt, other->origin.recon_cnt))
+			return rtrs_srv_refuse(link, -ECONNRESET, "a newer attempt is here");
+
+	rtrs_srv_sess_for_each_link(other, sess)
+		if (uuid_equal(&other->origin.path_uuid, &origin->path_uuid) ||
+		    rtrs_srv_path_equal(&other->path, &link->path))
+			rtrs_srv_link_fail(other, -ECONNRESET, "replaced by a new connection");
+	return 0;
+}
+
+/* Sends ADMIT, upon which the client makes its other connections. */
+static void rtrs_srv_ext_invite(struct rtrs_srv_link *link)
+{
+	struct rtrs_msg_step *step = rtrs_srv_ext_compose(link, RTRS_MSG_ADMIT);
+	int err;
+
+	step->path_id = cpu_to_le32(link->id);
+	step->server_id = cpu_to_le64(link->sess->id);
+	if (rtrs_srv_ext_has_auth(link)) {
+		err = rtrs_auth_tag(&link->handshake.key, RTRS_TAG_ADMIT, 0, step->token,
 				    sizeof(step->token));
+		if (err) {
+			rtrs_srv_link_fail(link, err, "cannot compute a tag");
+			return;
+		}
+	}
+	rtrs_srv_handshake_expect(link);
+	rtrs_srv_ext_send(link);
+}
+
+static void rtrs_srv_ext_read_start(struct rtrs_srv_link *link)
+{
+	if (rtrs_srv_handshake_message(link, RTRS_MSG_START, sizeof(struct rtrs_msg_step)) &&
+	    rtrs_srv_handshake_all_joined(link))
+		rtrs_srv_link_raise(link, RTRS_SRV_EV_COMPLETE);
+}
+
+static int rtrs_srv_ext_start(struct rtrs_srv_link *link)
+{
+	int err;
+
+	err = rtrs_srv_ext_fill_windows(link);
 	if (err)
-		rtrs_srv_fail(path, err, "cannot compute a tag");
-	else
-		rtrs_srv_ask(path);
-}
-
-void rtrs_srv_read_start(struct rtrs_srv_path *path)
-{
-	if (rtrs_srv_message(path, RTRS_MSG_START, sizeof(struct rtrs_msg_step)) &&
-	    rtrs_srv_all_joined(path))
-		rtrs_srv_post(path, RTRS_SRV_EV_COMPLETE);
-}
-
-void rtrs_srv_send_ready(struct rtrs_srv_path *path)
-{
-	rtrs_srv_compose(path, RTRS_MSG_READY);
-	rtrs_iu_send(&path->tx, sizeof(struct rtrs_msg_step));
+		return rtrs_srv_refuse(link, err, rtrs_srv_budget_shortage());
+	rtrs_srv_ext_compose(link, RTRS_MSG_READY);
+	rtrs_srv_ext_send(link);
+	return 0;
 }
 
 /* A refusal has the type of the answer that the client is waiting for. */
-void rtrs_srv_send_refusal(struct rtrs_srv_path *path)
+static void rtrs_srv_ext_send_refusal(struct rtrs_srv_link *link)
 {
-	enum rtrs_msg_type type = path->complete ? RTRS_MSG_READY : RTRS_MSG_ADMIT;
+	enum rtrs_msg_type type = link->cons.complete ? RTRS_MSG_READY : RTRS_MSG_ADMIT;
 
-	if (rtrs_srv_is_auth(path) && !path->hello.identity[0])
+	if (rtrs_srv_ext_has_auth(link) && !link->handshake.hello.identity[0])
 		type = RTRS_MSG_CHALLENGE;
-	rtrs_srv_compose(path, type)->errno = cpu_to_le16(path->reason.err);
-	rtrs_iu_send(&path->tx, sizeof(struct rtrs_msg_step));
+	rtrs_srv_ext_compose(link, type)->errno = cpu_to_le16(link->events.reason.err);
+	rtrs_srv_ext_send(link);
 }
+
+const struct rtrs_srv_handshake_ops rtrs_srv_ext_handshake = {
+	.proto = &rtrs_srv_ext_proto,
+	.read_connect = rtrs_srv_ext_read_connect,
+	.vet_link = rtrs_srv_ext_vet_link,
+	.vet_con = rtrs_srv_ext_vet_con,
+	.set_terms = rtrs_srv_ext_set_terms,
+	.alloc_msgs = rtrs_srv_ext_alloc_msgs,
+	.sign_accept = rtrs_srv_ext_sign_accept,
+	.read_first = rtrs_srv_ext_read_hello,
+	.challenge = rtrs_srv_ext_challenge,
+	.read_proof = rtrs_srv_ext_read_proof,
+	.may_join = rtrs_srv_ext_may_join,
+	.admitted = RTRS_SRV_EV_ADMITTED,
+	.invite = rtrs_srv_ext_invite,
+	.read_start = rtrs_srv_ext_read_start,
+	.start = rtrs_srv_ext_start,
+	.send_refusal = rtrs_srv_ext_send_refusal,
+};

@@ -1,37 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The extended protocol: a request lives in the buffer that received it, and
- * each buffer stands for one of the client's credits.
+ * The data path of the extended protocol. A request arrives as a SEND, and lives
+ * in the buffer that received it. Each such buffer stands for one of the client's
+ * credits, and a reply gives the credit back. The credits of a connection are
+ * its window, which grows and shrinks with the load.
+ *
+ * A small request has its data in that buffer. A large one names the client's
+ * memory instead, and its data moves through data buffers by RDMA READ or WRITE.
  *
  * A reply may be sent from its request's buffer, which is nevertheless posted
- * again at once. Buffers are posted in the order in which credits are given
- * back, so the client cannot reach one before it has the reply that it holds.
- * Heartbeats and fences take receives without a credit, so on the service
- * connection a buffer does wait until its reply has retired.
+ * again at once. That is safe because buffers are posted in the order in which
+ * credits are given back, so the client cannot reach a buffer before it has the
+ * reply that the buffer holds. Heartbeats and fences take receives without a
+ * credit, so on the service connection a buffer waits until its reply has retired.
  */
-#include "rtrs-srv-pri.h"
+#include "core/path.h"
+#include "core/sendq.h"
+#include "link.h"
+#include "liveness.h"
+#include "proto-ext.h"
+#include "request.h"
+#include "session.h"
 
-/* The service connection's receives for what needs no credit. */
+/* The service connection's extra receives, for the messages that need no credit. */
 #define RTRS_SRV_SPARE_RECVS	4
 
 static u32 rtrs_srv_ext_spare(const struct rtrs_srv_con *con)
 {
-	return rtrs_srv_is_service(con) ? RTRS_SRV_SPARE_RECVS : 0;
+	return rtrs_srv_con_is_service(con) ? RTRS_SRV_SPARE_RECVS : 0;
 }
 
 static u32 rtrs_srv_ext_nr_fixed(const struct rtrs_srv_con *con)
 {
-	return con->path->terms.window + rtrs_srv_ext_spare(con);
+	return con->link->terms.window + rtrs_srv_ext_spare(con);
 }
 
-/* Buffers are alike, so whichever goes while there are extra ones is elastic. */
+/*
+ * Receive buffers do not remember how they were charged. One that is freed while
+ * the connection has more than its fixed number counts as an elastic one.
+ */
 static void rtrs_srv_ext_free(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 	bool elastic = con->window.nr_reqs-- > rtrs_srv_ext_nr_fixed(con);
 
 	list_del(&req->recv.sibling);
-	rtrs_srv_req_free(con->path, req, req->recv.sge.length, DMA_BIDIRECTIONAL,
+	rtrs_srv_req_free(con->link, req, req->recv.sge.length, DMA_BIDIRECTIONAL,
 			  elastic ? RTRS_SRV_ELASTIC : RTRS_SRV_FIXED);
 }
 
@@ -46,17 +60,19 @@ static void rtrs_srv_ext_post_now(struct rtrs_srv_req *req)
 }
 
 /*
- * Gives up the buffer of a request whose reply was staged last. Staging anything
- * more can post it, and a client that ignores its credits then overwrites @req.
+ * Makes a request's buffer a receive buffer again, just after its reply has been
+ * staged. The caller must be done with @req: staging anything more can post the
+ * buffer, and a client that ignores its credits then overwrites the request.
  */
 static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 
+	lockdep_assert_held(&con->base.lock);
 	ib_dma_sync_single_for_device(con->base.dev, req->buf.dma, req->recv.sge.length,
 				      DMA_BIDIRECTIONAL);
 	WRITE_ONCE(con->window.answered, con->window.answered + 1);
-	if (rtrs_srv_is_service(con)) {
+	if (rtrs_srv_con_is_service(con)) {
 		req->seq = con->base.sq_queued;
 		list_move_tail(&req->entry, &con->window.retiring);
 	} else {
@@ -65,7 +81,8 @@ static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 	}
 }
 
-static void rtrs_srv_ext_reap(struct rtrs_srv_con *con)
+/* Posts or frees the buffers whose sends have retired. */
+static void rtrs_srv_ext_collect(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_req *req, *next;
 
@@ -85,13 +102,13 @@ static u32 rtrs_srv_ext_reply_imm(const struct rtrs_srv_req *req)
 	return rtrs_reply_imm(req->msg.slot, req->errno, false);
 }
 
-/* Answers, with its data if it has any, a request that is not large. */
+/* Replies to a small request with one RDMA WRITE WITH IMM, which carries any data. */
 static void rtrs_srv_ext_stage_imm(struct rtrs_srv_req *req)
 {
 	struct rtrs_con *base = &req->con->base;
 	struct rtrs_wr *wr = rtrs_sq_stage_imm(base, rtrs_srv_ext_reply_imm(req));
 
-	if (rtrs_srv_returns_data(req)) {
+	if (rtrs_srv_req_returns_data(req)) {
 		wr->rdma.remote_addr = req->msg.addr;
 		wr->rdma.rkey = req->msg.key;
 		rtrs_wr_add(base, wr, req->buf.dma, req->msg.len);
@@ -99,7 +116,7 @@ static void rtrs_srv_ext_stage_imm(struct rtrs_srv_req *req)
 	rtrs_srv_ext_recycle(req);
 }
 
-/* Answers all of @reqs with one reply list, which the first one's buffer holds. */
+/* Replies to all of @reqs with one reply list, sent from the first one's buffer. */
 static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_wr_opcode opcode)
 {
 	struct rtrs_srv_req *first = list_first_entry(reqs, struct rtrs_srv_req, entry);
@@ -121,7 +138,11 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 	return wr;
 }
 
-/* Unlike a list, an immediate without data would have to wait for fetches. */
+/*
+ * Replies to small requests that return no data. An immediate is cheaper for a
+ * single one, unless it would need a read barrier and so wait for the fetches
+ * that are under way. A list never needs one.
+ */
 static void rtrs_srv_ext_stage_dataless(struct rtrs_srv_con *con, struct list_head *reqs)
 {
 	if (list_is_singular(reqs) && !rtrs_sq_needs_barrier(&con->base))
@@ -130,17 +151,19 @@ static void rtrs_srv_ext_stage_dataless(struct rtrs_srv_con *con, struct list_he
 		rtrs_srv_ext_stage_list(reqs, IB_WR_SEND);
 }
 
+/* Writes a large read's data. The reply invalidates the rkey of the client's memory. */
 static void rtrs_srv_ext_stage_large(struct rtrs_srv_req *req)
 {
-	bool data = rtrs_srv_returns_data(req);
+	bool data = rtrs_srv_req_returns_data(req);
 	LIST_HEAD(alone);
 
 	if (data)
-		rtrs_srv_stage_transfer(req, IB_WR_RDMA_WRITE);
+		rtrs_srv_data_stage(req->con, &req->data, IB_WR_RDMA_WRITE,
+				    req->msg.addr, req->msg.key);
 	list_move(&req->entry, &alone);
 	rtrs_srv_ext_stage_list(&alone, IB_WR_SEND_WITH_INV)->wr.ex.invalidate_rkey = req->msg.key;
 	if (data)
-		rtrs_srv_retire_pieces(req);
+		rtrs_srv_data_retire(req->con, &req->data, req->msg.len);
 }
 
 static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
@@ -149,15 +172,18 @@ static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
 	u32 nr_dataless = 0;
 	LIST_HEAD(dataless);
 
-	list_for_each_entry_safe(req, next, &con->replies, entry) {
+	list_for_each_entry_safe(req, next, &con->queues.replies, entry) {
 		bool large = req->msg.invalidate;
+		/* One send is for this reply, and one is kept for the list in @dataless. */
+		u32 nr_wrs = 2;
 
-		/* One more than it needs, for the list that is being gathered. */
-		if (!rtrs_sq_has_room(&con->base, 2 + (large ? rtrs_srv_transfer_wrs(req) : 0)))
+		if (large)
+			nr_wrs += rtrs_srv_data_nr_wrs(&req->data, con->base.size.sge);
+		if (!rtrs_sq_has_room(&con->base, nr_wrs))
 			break;
 		if (large) {
 			rtrs_srv_ext_stage_large(req);
-		} else if (rtrs_srv_returns_data(req)) {
+		} else if (rtrs_srv_req_returns_data(req)) {
 			rtrs_srv_ext_stage_imm(req);
 		} else {
 			list_move_tail(&req->entry, &dataless);
@@ -168,6 +194,7 @@ static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
 	rtrs_srv_ext_stage_dataless(con, &dataless);
 }
 
+/* Posts the new buffers of a window that has grown, and grants their credits. */
 static void rtrs_srv_ext_stage_credits(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_req *req;
@@ -185,21 +212,26 @@ static void rtrs_srv_ext_stage_credits(struct rtrs_srv_con *con)
 
 static void rtrs_srv_ext_reply(struct rtrs_srv_con *con)
 {
-	rtrs_srv_ext_reap(con);
+	lockdep_assert_held(&con->base.lock);
+	rtrs_srv_ext_collect(con);
 	rtrs_srv_ext_stage_credits(con);
 	rtrs_srv_ext_stage_replies(con);
-	if (rtrs_srv_is_service(con) && con->base.nr_staged)
+	/* The service connection's buffers wait for their replies to retire. */
+	if (rtrs_srv_con_is_service(con) && con->base.nr_staged)
 		rtrs_sq_signal(&con->base);
 }
 
+/* Reads a large write's data from the client's memory into its data buffers. */
 static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 {
 	struct rtrs_con *base = &req->con->base;
+	u32 nr_wrs = rtrs_srv_data_nr_wrs(&req->data, base->size.sge);
 	int err = -EAGAIN;
 
 	spin_lock_irq(&base->lock);
-	if (rtrs_sq_may_read(base) && rtrs_sq_has_room(base, rtrs_srv_transfer_wrs(req))) {
-		rtrs_srv_stage_transfer(req, IB_WR_RDMA_READ);
+	if (rtrs_sq_may_read(base) && rtrs_sq_has_room(base, nr_wrs)) {
+		rtrs_srv_data_stage(req->con, &req->data, IB_WR_RDMA_READ,
+				    req->msg.addr, req->msg.key);
 		req->seq = rtrs_sq_signal(base);
 		err = -EINPROGRESS;
 	}
@@ -207,16 +239,21 @@ static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 	return err;
 }
 
+static void rtrs_srv_ext_fetched(struct rtrs_srv_req *req)
+{
+	rtrs_srv_data_to_cpu(req->con, &req->data);
+}
+
 static void rtrs_srv_ext_received(struct ib_cq *cq, struct ib_wc *wc);
 
-/* Adds a buffer to @con, and to @list. */
-static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_claim claim,
+/* Gives @con another receive buffer, and puts it on @list to be posted. */
+static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_charge type,
 			     struct list_head *list)
 {
-	u32 size = con->path->terms.inline_size;
+	u32 size = con->link->terms.inline_size;
 	struct rtrs_srv_req *req;
 
-	req = rtrs_srv_req_alloc(con->path, size, DMA_BIDIRECTIONAL, claim);
+	req = rtrs_srv_req_alloc(con->link, size, DMA_BIDIRECTIONAL, type);
 	if (!req)
 		return false;
 	req->con = con;
@@ -238,22 +275,23 @@ static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_claim claim
 static void rtrs_srv_ext_grow(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_window *window = &con->window;
-	u32 target = min3(2 * window->size, con->path->terms.queue_depth,
+	u32 target = min3(2 * window->size, con->link->terms.queue_depth,
 			  con->base.size.rq - rtrs_srv_ext_spare(con));
 
-	/* So many requests may be sent before the client hears of this. */
-	window->deaf = window->size;
+	/* The client may send a whole window of requests before it hears of the growth. */
+	window->holdoff = window->size;
 	while (window->size < target && rtrs_srv_ext_add(con, RTRS_SRV_ELASTIC, &window->fresh))
 		WRITE_ONCE(window->size, window->size + 1);
 }
 
-/* The credits that requests hold; an estimate, except for the poller. */
+/* Counts the credits that requests hold. Outside the poller this is an estimate. */
 static u32 rtrs_srv_ext_busy(const struct rtrs_srv_window *window)
 {
 	return min(READ_ONCE(window->arrived) - READ_ONCE(window->answered),
 		   READ_ONCE(window->size));
 }
 
+/* Counts a request, and grows a window that is full or that the client finds too small. */
 static void rtrs_srv_ext_spend_credit(struct rtrs_srv_con *con, bool want_more)
 {
 	struct rtrs_srv_window *window = &con->window;
@@ -263,16 +301,17 @@ static void rtrs_srv_ext_spend_credit(struct rtrs_srv_con *con, bool want_more)
 	busy = rtrs_srv_ext_busy(window);
 	if (busy > READ_ONCE(window->peak))
 		WRITE_ONCE(window->peak, busy);
-	if (window->deaf)
-		window->deaf--;
+	if (window->holdoff)
+		window->holdoff--;
 	if (likely(!want_more && busy < window->size))
 		return;
-	/* Needing more is as good as using all, when it comes to trimming. */
+	/* The next trim must not shrink a window that was too small. */
 	WRITE_ONCE(window->peak, window->size);
-	if (!window->deaf)
+	if (!window->holdoff)
 		rtrs_srv_ext_grow(con);
 }
 
+/* Decodes the request of @size bytes that has arrived in the buffer of @req. */
 static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
 {
 	struct rtrs_srv_con *con = req->con;
@@ -284,30 +323,34 @@ static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
 	}
 	ib_dma_sync_single_for_cpu(con->base.dev, req->buf.dma, req->recv.sge.length,
 				   DMA_BIDIRECTIONAL);
+	/* Only a copy of the trailer is checked and used (guarantee 5). */
 	memcpy(&trailer, req->buf.cpu + size - sizeof(trailer), sizeof(trailer));
-	if (!rtrs_trailer_decode(&trailer, size, &con->path->terms, &req->msg)) {
+	if (!rtrs_trailer_decode(&trailer, size, &con->link->terms, &req->msg)) {
 		rtrs_con_violation(&con->base, "malformed request");
 		return;
 	}
-	req->nr_vecs = 0;
-	req->needs_pieces = req->msg.invalidate;
-	req->needs_fetch = req->needs_pieces && req->msg.write;
+	req->needs_bufs = req->msg.invalidate;
+	req->needs_fetch = req->needs_bufs && req->msg.write;
 	req->errno = req->needs_fetch && !con->initiator_depth ? -EINVAL : 0;
 	rtrs_srv_ext_spend_credit(con, req->msg.want_credits);
-	rtrs_srv_receive(req);
+	rtrs_srv_req_receive(req);
 }
 
-/* The adapter may still read the buffer, to repeat the last reply that it held. */
+/*
+ * The client has spent a credit on RETURN, so this buffer is to be freed. That
+ * waits for the sends so far, because the adapter may still read the buffer to
+ * retransmit the last reply that it held.
+ */
 static void rtrs_srv_ext_take_back(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 
-	if (con->window.size <= con->path->terms.window) {
+	if (con->window.size <= con->link->terms.window) {
 		rtrs_con_violation(&con->base, "returned a credit of the starting window");
 		return;
 	}
 	WRITE_ONCE(con->window.size, con->window.size - 1);
-	con->window.deaf = 0;
+	con->window.holdoff = 0;
 	req->recv.returned = true;
 
 	spin_lock_irq(&con->base.lock);
@@ -320,14 +363,25 @@ static void rtrs_srv_ext_take_back(struct rtrs_srv_req *req)
 		rtrs_srv_ext_grow(con);
 }
 
-/* A path that is still known answers on all paths when it has drained. */
-static void rtrs_srv_ext_fence(struct rtrs_srv_con *con, u32 path_id)
+/*
+ * The client wants to know when the link @id can run no more requests. If the
+ * session still has that link, rtrs_srv_ext_drained() answers later.
+ */
+static void rtrs_srv_ext_fence(struct rtrs_srv_con *con, u32 id)
 {
-	rtrs_count(&con->path->base, RTRS_CNT_FENCES);
-	if (!rtrs_srv_cut(con->path->sess, path_id, "fenced by the client"))
-		rtrs_con_send_imm(&con->base, rtrs_imm(RTRS_IMM_FENCED, path_id));
+	rtrs_count(&con->link->path.base, RTRS_CNT_FENCES);
+	if (!rtrs_srv_sess_drop_link(con->link->sess, id, "fenced by the client"))
+		rtrs_con_send_imm(&con->base, rtrs_imm(RTRS_IMM_FENCED, id));
 }
 
+/* FENCED goes out on every link, asked for or not, so the server remembers no fence. */
+static void rtrs_srv_ext_drained(struct rtrs_srv_link *link, u32 id)
+{
+	if (rtrs_srv_link_state(link) == RTRS_SRV_CONNECTED)
+		rtrs_con_send_imm(&link->cons.service->base, rtrs_imm(RTRS_IMM_FENCED, id));
+}
+
+/* Handles an immediate, which has used up the receive of @req but not its buffer. */
 static void rtrs_srv_ext_control(struct rtrs_srv_req *req, u32 imm)
 {
 	struct rtrs_srv_con *con = req->con;
@@ -337,9 +391,9 @@ static void rtrs_srv_ext_control(struct rtrs_srv_req *req, u32 imm)
 		return;
 	}
 	rtrs_srv_ext_post_now(req);
-	if (rtrs_imm_type(imm) == RTRS_IMM_FENCE && rtrs_srv_is_service(con))
+	if (rtrs_imm_type(imm) == RTRS_IMM_FENCE && rtrs_srv_con_is_service(con))
 		rtrs_srv_ext_fence(con, rtrs_imm_payload(imm));
-	else if (!rtrs_srv_heartbeat(con, imm))
+	else if (!rtrs_srv_liveness_receive(con, imm))
 		rtrs_con_violation(&con->base, "unexpected immediate");
 }
 
@@ -357,11 +411,11 @@ static void rtrs_srv_ext_received(struct ib_cq *cq, struct ib_wc *wc)
 		rtrs_srv_ext_request(req, wc->byte_len);
 }
 
-/* Asks for the credits beyond twice what was in use since the last time. */
+/* Asks the client to return the credits beyond twice the peak since the last trim. */
 static void rtrs_srv_ext_trim(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_window *window = &con->window;
-	u32 size = READ_ONCE(window->size), base = con->path->terms.window;
+	u32 size = READ_ONCE(window->size), base = con->link->terms.window;
 	u32 peak, keep;
 
 	if (size > base) {
@@ -370,41 +424,42 @@ static void rtrs_srv_ext_trim(struct rtrs_srv_con *con)
 		if (size > keep)
 			rtrs_con_send_imm(&con->base, rtrs_imm(RTRS_IMM_RECLAIM, size - keep));
 	}
+	/* On a quiet connection, only a signalled send lets these buffers go. */
 	if (!list_empty(&window->retiring))
 		rtrs_sq_probe(&con->base);
 }
 
-static int rtrs_srv_ext_start(struct rtrs_srv_path *path)
+/* Posts each connection's first receive buffers. The link's release undoes any part of it. */
+int rtrs_srv_ext_fill_windows(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_req *req, *next;
 	struct rtrs_srv_con *con;
 	LIST_HEAD(reqs);
 	u32 i;
 
-	list_for_each_entry(con, &path->cons, entry)
+	rtrs_srv_for_each_con(con, link)
 		for (i = 0; i < rtrs_srv_ext_nr_fixed(con); i++)
 			if (!rtrs_srv_ext_add(con, RTRS_SRV_FIXED, &reqs))
-				return rtrs_srv_refuse(path, -ENOMEM, rtrs_srv_shortage());
+				return -ENOMEM;
 
 	list_for_each_entry_safe(req, next, &reqs, entry)
 		rtrs_srv_ext_post_now(req);
-	rtrs_srv_send_ready(path);
 	return 0;
 }
 
-static void rtrs_srv_ext_release(struct rtrs_srv_path *path)
+static void rtrs_srv_ext_release(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_req *req, *next;
 	struct rtrs_srv_con *con;
 
-	list_for_each_entry(con, &path->cons, entry)
+	rtrs_srv_for_each_con(con, link)
 		list_for_each_entry_safe(req, next, &con->window.reqs, recv.sibling)
 			rtrs_srv_ext_free(req);
 }
 
 static void rtrs_srv_ext_init(struct rtrs_srv_con *con)
 {
-	con->window.size = con->path->terms.window;
+	con->window.size = con->link->terms.window;
 	INIT_LIST_HEAD(&con->window.reqs);
 	INIT_LIST_HEAD(&con->window.fresh);
 	INIT_LIST_HEAD(&con->window.retiring);
@@ -412,10 +467,10 @@ static void rtrs_srv_ext_init(struct rtrs_srv_con *con)
 
 const struct rtrs_srv_proto rtrs_srv_ext_proto = {
 	.init = rtrs_srv_ext_init,
-	.start = rtrs_srv_ext_start,
-	.release = rtrs_srv_ext_release,
 	.fetch = rtrs_srv_ext_fetch,
-	.fetched = rtrs_srv_sync_pieces,
+	.fetched = rtrs_srv_ext_fetched,
 	.reply = rtrs_srv_ext_reply,
 	.trim = rtrs_srv_ext_trim,
+	.drained = rtrs_srv_ext_drained,
+	.release = rtrs_srv_ext_release,
 };

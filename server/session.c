@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Sessions: which path may join which, who gets a name, and what a path's end
- * means for its siblings. A session lives from the admission of its first path
- * until its last one has drained.
+ * A session lives from the admission of its first link until its last link has
+ * drained. It has no worker of its own. The worker of its first link opens it,
+ * and that of its last link closes it, as the table in session-state.c says.
  */
-#include <linux/export.h>
 #include <linux/random.h>
 
-#include "rtrs-srv-pri.h"
+#include "ctx.h"
+#include "link.h"
+#include "params.h"
+#include "session.h"
+#include "sysfs.h"
 
-/* Both under rtrs_srv_mutex. Names are unique among all servers, as in sysfs. */
+/* The sessions of all servers, under rtrs_srv_mutex. */
 static LIST_HEAD(rtrs_srv_sessions);
 static unsigned int rtrs_srv_nr_sessions;
 
-struct rtrs_srv_sess *rtrs_srv_find_sess(struct rtrs_srv_ctx *ctx, const uuid_t *uuid)
+struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const uuid_t *uuid)
 {
 	struct rtrs_srv_sess *sess;
 
@@ -24,367 +27,239 @@ struct rtrs_srv_sess *rtrs_srv_find_sess(struct rtrs_srv_ctx *ctx, const uuid_t 
 	return NULL;
 }
 
-static struct rtrs_srv_sess *rtrs_srv_find_name(const char *name)
+/* A name is unique among all servers, because they share one directory in sysfs. */
+struct rtrs_srv_sess *rtrs_srv_sess_find_name(const char *name)
 {
 	struct rtrs_srv_sess *sess;
 
+	lockdep_assert_held(&rtrs_srv_mutex);
 	list_for_each_entry(sess, &rtrs_srv_sessions, entry)
 		if (!strcmp(sess->name, name))
 			return sess;
 	return NULL;
 }
 
-/* Needs rtrs_srv_mutex or the session's lock. */
-static struct rtrs_srv_path *rtrs_srv_find_id(struct rtrs_srv_sess *sess, u32 id)
+static struct rtrs_srv_link *rtrs_srv_sess_find_link(struct rtrs_srv_sess *sess, u32 id)
 {
-	struct rtrs_srv_path *path;
+	struct rtrs_srv_link *link;
 
-	list_for_each_entry(path, &sess->paths, sibling)
-		if (path->id == id)
-			return path;
+	lockdep_assert(lockdep_is_held(&sess->lock) || lockdep_is_held(&rtrs_srv_mutex));
+	rtrs_srv_sess_for_each_link(link, sess)
+		if (link->id == id)
+			return link;
 	return NULL;
 }
 
-/* Names the limit that forbids another path of @sess, or for NULL a new session. */
-const char *rtrs_srv_limit_reached(struct rtrs_srv_sess *sess)
+/*
+ * Names the limit that forbids another link in @sess, or a new session if @sess
+ * is NULL. Returns NULL if no limit does.
+ */
+const char *rtrs_srv_sess_limit_reached(struct rtrs_srv_sess *sess)
 {
-	struct list_head *pos;
-	unsigned int nr = 0;
+	struct rtrs_srv_link *link;
+	unsigned int nr_links = 0;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
-	if (sess)
-		list_for_each(pos, &sess->paths)
-			nr++;
-	else if (rtrs_srv_nr_sessions >= READ_ONCE(rtrs_srv_params.max_sessions))
+	if (sess) {
+		rtrs_srv_sess_for_each_link(link, sess)
+			nr_links++;
+	} else if (rtrs_srv_nr_sessions >= READ_ONCE(rtrs_srv_params.max_sessions)) {
 		return "max_sessions is reached";
-	return nr >= READ_ONCE(rtrs_srv_params.max_paths) ? "max_paths is reached" : NULL;
+	}
+	return nr_links >= READ_ONCE(rtrs_srv_params.max_paths) ? "max_paths is reached" : NULL;
 }
 
-/* Paths that wait for a session or a sibling have reason to try again. */
-static void rtrs_srv_wake_applicants(void)
+/* Has every link that waits for admission try again, ahead of its next tick. */
+static void rtrs_srv_wake_admitting(void)
 {
-	struct rtrs_srv_path *path;
+	struct rtrs_srv_link *link;
 
-	list_for_each_entry(path, &rtrs_srv_paths, entry)
-		if (!path->sess && READ_ONCE(path->state) == RTRS_SRV_ADMITTING)
-			rtrs_srv_post(path, RTRS_SRV_EV_TICK);
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_srv_for_each_link(link)
+		if (!link->sess && rtrs_srv_link_state(link) == RTRS_SRV_ADMITTING)
+			rtrs_srv_link_raise(link, RTRS_SRV_EV_TICK);
+}
+
+/* Changes the session's state, and returns the actions that are due. */
+static unsigned int rtrs_srv_sess_step(struct rtrs_srv_sess *sess, enum rtrs_srv_sess_event event)
+{
+	struct rtrs_srv_sess_move move = rtrs_srv_sess_next(sess->state, event);
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	sess->state = move.next;
+	return move.actions;
 }
 
 /*
- * A protocol 2.0 client cannot fence. After an outage it repeats requests in
- * any slot, so it is let in only when no lost path has any left (guarantee 4).
+ * Takes the actions of a move. This calls the consumer, so the caller has dropped
+ * the mutex. The caller's link holds a reference to the session.
  */
-static int rtrs_srv_await_siblings(struct rtrs_srv_path *path, struct rtrs_srv_sess *sess)
+void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions)
 {
-	struct rtrs_srv_path *other;
-	int err = 0;
+	lockdep_assert_not_held(&rtrs_srv_mutex);
+	if (!actions)
+		return;
+	if (actions & RTRS_SRV_SESS_DO_DISCONNECT)
+		sess->ctx->ops.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
+	if (actions & RTRS_SRV_SESS_DO_UNPUBLISH) {
+		kobject_put(sess->paths_dir);
+		device_del(&sess->dev);
+	}
 
-	list_for_each_entry(other, &sess->paths, sibling)
-		if (rtrs_srv_is_ending(other) ||
-		    (other->complete && rtrs_srv_inflight(other) &&
-		     !rtrs_srv_probe(other, path->state_since)))
-			err = -EAGAIN;
-	return err;
+	mutex_lock(&rtrs_srv_mutex);
+	if (actions & RTRS_SRV_SESS_DO_RELEASE) {
+		list_del(&sess->entry);
+		rtrs_srv_nr_sessions--;
+		rtrs_srv_sess_put(sess);
+	}
+	if (actions & RTRS_SRV_SESS_DO_WAKE)
+		rtrs_srv_wake_admitting();
+	mutex_unlock(&rtrs_srv_mutex);
 }
 
-static int rtrs_srv_evict_siblings(struct rtrs_srv_path *path, struct rtrs_srv_sess *sess)
+static void rtrs_srv_sess_handle(struct rtrs_srv_sess *sess, enum rtrs_srv_sess_event event)
 {
-	struct rtrs_srv_path *other;
+	unsigned int actions;
 
-	list_for_each_entry(other, &sess->paths, sibling)
-		if (uuid_equal(&other->uuid, &path->uuid) &&
-		    !rtrs_recon_cnt_after(path->recon_cnt, other->recon_cnt))
-			return rtrs_srv_refuse(path, -ECONNRESET, "a newer attempt is here");
-
-	list_for_each_entry(other, &sess->paths, sibling)
-		if (uuid_equal(&other->uuid, &path->uuid) ||
-		    !strcmp(other->base.name, path->base.name))
-			rtrs_srv_fail(other, -ECONNRESET, "replaced by a new connection");
-	return 0;
+	mutex_lock(&rtrs_srv_mutex);
+	actions = rtrs_srv_sess_step(sess, event);
+	mutex_unlock(&rtrs_srv_mutex);
+	rtrs_srv_sess_act(sess, actions);
 }
 
-/* Like the next: 0, -EAGAIN to be asked again, or the error it has refused with. */
-static int rtrs_srv_may_join(struct rtrs_srv_path *path, struct rtrs_srv_sess *sess)
+static void rtrs_srv_sess_free(struct device *dev)
 {
-	if (strcmp(sess->identity, path->hello.identity))
-		return rtrs_srv_refuse(path, -EKEYREJECTED, "the session is another identity's");
-	if (sess->features != path->terms.features)
-		return rtrs_srv_refuse(path, -ECONNRESET, "the session speaks another protocol");
-	if (!sess->open)
-		return -EAGAIN;
-	if (rtrs_srv_is_ext(path))
-		return rtrs_srv_evict_siblings(path, sess);
-	return rtrs_srv_await_siblings(path, sess);
+	struct rtrs_srv_sess *sess = to_srv_sess(dev);
+
+	kvfree(sess->slots);
+	kfree(sess);
 }
 
-static int rtrs_srv_may_create(struct rtrs_srv_path *path)
+/* Before it drops the mutex, the caller must add a link, whose end closes the session. */
+struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const uuid_t *uuid,
+					   u32 features, const char *name, const char *identity)
 {
-	struct rtrs_srv_sess *holder = rtrs_srv_find_name(path->hello.name);
-	struct rtrs_srv_path *other;
+	struct rtrs_srv_sess *sess;
 
-	if (!path->may_create)
-		return rtrs_srv_refuse(path, -ENXIO, "the session has ended");
-	if (!holder)
-		return 0;
-	if (holder->identity[0] && strcmp(holder->identity, path->hello.identity))
-		return rtrs_srv_refuse(path, -EADDRINUSE, "the name is another identity's");
-
-	list_for_each_entry(other, &holder->paths, sibling)
-		if (rtrs_srv_probe(other, path->state_since))
-			return rtrs_srv_refuse(path, -EADDRINUSE, "the name is in use");
-	return -EAGAIN;
-}
-
-static struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_sess *sess = kzalloc_obj(*sess, GFP_KERNEL | __GFP_NOWARN);
-
+	lockdep_assert_held(&rtrs_srv_mutex);
+	sess = kzalloc_obj(*sess, GFP_KERNEL | __GFP_NOWARN);
 	if (!sess)
 		return NULL;
-	sess->slots = kvzalloc_objs(*sess->slots, path->terms.queue_depth);
+	sess->slots = kvzalloc_objs(*sess->slots, rtrs_srv_params.sess_queue_depth);
 	if (!sess->slots) {
 		kfree(sess);
 		return NULL;
 	}
-	sess->ctx = path->ctx;
+	sess->ctx = ctx;
 	sess->id = get_random_u64() ?: 1;
-	sess->uuid = path->sess_uuid;
-	sess->features = path->terms.features;
-	/* So that a fence meant for an earlier session hits nothing in this one. */
-	sess->last_path_id = get_random_u32();
-	strscpy(sess->name, path->hello.name, sizeof(sess->name));
-	strscpy(sess->identity, path->hello.identity, sizeof(sess->identity));
+	sess->uuid = *uuid;
+	sess->features = features;
+	strscpy(sess->name, name, sizeof(sess->name));
+	strscpy(sess->identity, identity, sizeof(sess->identity));
+	sess->state = RTRS_SRV_SESS_NEW;
+	/* Ids start at random, so that a fence meant for an earlier session hits no link. */
+	sess->last_link_id = get_random_u32();
 	spin_lock_init(&sess->lock);
-	INIT_LIST_HEAD(&sess->paths);
-	rtrs_srv_sess_dev_init(sess);
+	INIT_LIST_HEAD(&sess->links);
+	sess->dev.class = ctx->sysfs->class;
+	sess->dev.release = rtrs_srv_sess_free;
+	device_initialize(&sess->dev);
 
 	list_add(&sess->entry, &rtrs_srv_sessions);
 	rtrs_srv_nr_sessions++;
 	return sess;
 }
 
-static void rtrs_srv_attach(struct rtrs_srv_path *path, struct rtrs_srv_sess *sess)
+/* Creates the directory of a new session. */
+int rtrs_srv_sess_publish(struct rtrs_srv_sess *sess)
 {
-	do
-		path->id = ++sess->last_path_id & RTRS_IMM_PAYLOAD_MASK;
-	while (!path->id || rtrs_srv_find_id(sess, path->id));
-
-	get_device(&sess->dev);
-	path->sess = sess;
-	spin_lock(&sess->lock);
-	list_add_tail(&path->sibling, &sess->paths);
-	spin_unlock(&sess->lock);
-}
-
-/* Attaches @path to its session, which is not yet open if it is new. */
-static int rtrs_srv_enter(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_sess *sess = rtrs_srv_find_sess(path->ctx, &path->sess_uuid);
-	const char *limit;
-	int err;
-
-	/* An evicted path must not evict in its turn. */
-	if (rtrs_srv_is_ending(path))
-		return -ECONNRESET;
-	err = sess ? rtrs_srv_may_join(path, sess) : rtrs_srv_may_create(path);
-	if (err)
-		return err;
-	limit = rtrs_srv_limit_reached(sess);
-	if (limit)
-		return rtrs_srv_refuse(path, -EUSERS, limit);
-
-	sess = sess ?: rtrs_srv_sess_create(path);
-	if (!sess)
-		return rtrs_srv_refuse(path, -ENOMEM, "out of memory");
-	rtrs_srv_attach(path, sess);
-	return 0;
-}
-
-/* If this fails the session stays shut, and ends with @path. */
-static int rtrs_srv_sess_open(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_sess *sess = path->sess;
 	int err;
 
 	err = rtrs_sess_dev_add(&sess->dev, sess->name, &sess->paths_dir);
 	if (err)
-		return rtrs_srv_refuse(path, err, "cannot create the session's directory");
-	err = sess->ctx->ops.link_ev(sess, RTRS_SRV_LINK_EV_CONNECTED, NULL);
-	if (err)
-		return rtrs_srv_refuse(path, err < 0 ? err : -ECONNRESET,
-				       "turned down by the server's consumer");
-
-	mutex_lock(&rtrs_srv_mutex);
-	sess->open = true;
-	rtrs_srv_wake_applicants();
-	mutex_unlock(&rtrs_srv_mutex);
+		return err;
+	rtrs_srv_sess_handle(sess, RTRS_SRV_SESS_EV_PUBLISHED);
 	return 0;
 }
 
-/* Admits @path, refuses it, or leaves it to try again at its next tick. */
-void rtrs_srv_admit(struct rtrs_srv_path *path)
+/* Asks the consumer to accept a session that has its directory. */
+int rtrs_srv_sess_open(struct rtrs_srv_sess *sess)
 {
-	bool is_new;
 	int err;
 
-	if (path->sess || rtrs_srv_expire(path))
-		return;
-	mutex_lock(&rtrs_srv_mutex);
-	err = rtrs_srv_enter(path);
-	is_new = !err && !path->sess->open;
-	mutex_unlock(&rtrs_srv_mutex);
-
-	if (is_new)
-		err = rtrs_srv_sess_open(path);
-	if (!err)
-		rtrs_srv_post(path, rtrs_srv_is_ext(path) ? RTRS_SRV_EV_ADMITTED :
-							    RTRS_SRV_EV_COMPLETE);
+	err = sess->ctx->ops.link_ev(sess, RTRS_SRV_LINK_EV_CONNECTED, NULL);
+	if (err)
+		return err < 0 ? err : -ECONNRESET;
+	rtrs_srv_sess_handle(sess, RTRS_SRV_SESS_EV_ACCEPTED);
+	return 0;
 }
 
-/* The name stays taken until the consumer and sysfs have let go of it. */
-static void rtrs_srv_sess_end(struct rtrs_srv_sess *sess, bool was_open)
+/* Returns false if a further link has to wait for the session to open, or to go away. */
+bool rtrs_srv_sess_admits(struct rtrs_srv_sess *sess)
 {
-	if (was_open)
-		sess->ctx->ops.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
-	if (sess->paths_dir) {
-		kobject_put(sess->paths_dir);
-		device_del(&sess->dev);
-	}
-
-	mutex_lock(&rtrs_srv_mutex);
-	list_del(&sess->entry);
-	rtrs_srv_nr_sessions--;
-	rtrs_srv_wake_applicants();
-	mutex_unlock(&rtrs_srv_mutex);
-	put_device(&sess->dev);
+	return rtrs_srv_sess_step(sess, RTRS_SRV_SESS_EV_JOIN) & RTRS_SRV_SESS_DO_ADMIT;
 }
 
-/* Tells @path that its sibling @id has drained. */
-static void rtrs_srv_tell_drained(struct rtrs_srv_path *path, u32 id)
+/* The link gets a reference to the session, which it puts when it has freed its buffers. */
+void rtrs_srv_sess_add_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link)
 {
-	struct rtrs_srv_con *con;
+	lockdep_assert_held(&rtrs_srv_mutex);
+	/* FENCE carries the id in its immediate. */
+	do
+		link->id = ++sess->last_link_id & RTRS_IMM_PAYLOAD_MASK;
+	while (!link->id || rtrs_srv_sess_find_link(sess, link->id));
 
-	if (!path->complete || rtrs_srv_is_ending(path))
-		return;
-	if (rtrs_srv_is_ext(path) && READ_ONCE(path->state) == RTRS_SRV_CONNECTED)
-		rtrs_con_send_imm(&path->service->base, rtrs_imm(RTRS_IMM_FENCED, id));
-	list_for_each_entry(con, &path->cons, entry) {
-		atomic_set_release(&con->unpark, 1);
-		rtrs_srv_kick(con);
-	}
-}
-
-static void rtrs_srv_detach(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_sess *sess = path->sess;
-	struct rtrs_srv_path *other;
-	u32 slot;
-
-	/* The slots of requests that never reached the consumer. */
-	for (slot = 0; slot < path->terms.queue_depth; slot++)
-		if (READ_ONCE(sess->slots[slot]) == path->id)
-			WRITE_ONCE(sess->slots[slot], 0);
-
-	rtrs_srv_unpublish(path);
+	get_device(&sess->dev);
+	link->sess = sess;
+	link->account = &sess->account;
 	spin_lock(&sess->lock);
-	list_del(&path->sibling);
+	list_add_tail(&link->sibling, &sess->links);
 	spin_unlock(&sess->lock);
-	list_for_each_entry(other, &sess->paths, sibling)
-		rtrs_srv_tell_drained(other, path->id);
-	rtrs_srv_wake_applicants();
+}
+
+/* Has the link @id end. Returns false if it has drained already. Called by pollers. */
+bool rtrs_srv_sess_drop_link(struct rtrs_srv_sess *sess, u32 id, const char *why)
+{
+	struct rtrs_srv_link *link;
+
+	spin_lock(&sess->lock);
+	link = rtrs_srv_sess_find_link(sess, id);
+	if (link)
+		rtrs_srv_link_fail(link, -ECONNABORTED, why);
+	spin_unlock(&sess->lock);
+	return link;
 }
 
 /*
- * Makes a drained path unknown. None of its requests is running, and none ever
- * will (guarantee 3), which is what the answer to a fence promises.
+ * Forgets a link that has drained, and tells the session's other links. None of
+ * its requests is running and none ever will, which is what the answer to a
+ * fence promises (guarantee 3). Returns the actions for rtrs_srv_sess_act().
  */
-void rtrs_srv_leave(struct rtrs_srv_path *path)
+unsigned int rtrs_srv_sess_remove_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link)
 {
-	struct rtrs_srv_sess *sess = path->sess;
-	bool last = false, was_open = false;
+	struct rtrs_srv_link *other;
+	u32 slot;
 
-	mutex_lock(&rtrs_srv_mutex);
-	list_del(&path->entry);
-	if (sess) {
-		rtrs_srv_detach(path);
-		last = list_empty(&sess->paths);
-		was_open = sess->open;
-		if (last)
-			sess->open = false;
-	}
-	mutex_unlock(&rtrs_srv_mutex);
-
-	if (last)
-		rtrs_srv_sess_end(sess, was_open);
-}
-
-/* Drops the path @path_id of @sess. Returns false if it has drained already. */
-bool rtrs_srv_cut(struct rtrs_srv_sess *sess, u32 path_id, const char *why)
-{
-	struct rtrs_srv_path *path;
+	lockdep_assert_held(&rtrs_srv_mutex);
+	/* Requests that never reached the consumer still hold their slots. */
+	for (slot = 0; slot < link->terms.queue_depth; slot++)
+		if (READ_ONCE(sess->slots[slot]) == link->id)
+			WRITE_ONCE(sess->slots[slot], 0);
 
 	spin_lock(&sess->lock);
-	path = rtrs_srv_find_id(sess, path_id);
-	if (path)
-		rtrs_srv_fail(path, -ECONNABORTED, why);
+	list_del(&link->sibling);
 	spin_unlock(&sess->lock);
-	return path;
+	rtrs_srv_sess_for_each_link(other, sess)
+		rtrs_srv_link_sibling_drained(other, link->id);
+	rtrs_srv_wake_admitting();
+
+	return list_empty(&sess->links) ? rtrs_srv_sess_step(sess, RTRS_SRV_SESS_EV_EMPTY) : 0;
 }
 
-/**
- * rtrs_srv_set_sess_priv() - set what the callbacks get for a session
- * @sess: the session
- * @priv: their @priv argument from now on
- *
- * Context: Any; normally the CONNECTED event.
- */
-void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv)
+/* Records why a link has ended, for the file last_error. */
+void rtrs_srv_sess_set_error(struct rtrs_srv_sess *sess, const char *path, const char *reason)
 {
-	WRITE_ONCE(sess->priv, priv);
+	spin_lock(&sess->lock);
+	scnprintf(sess->last_error, sizeof(sess->last_error), "%s: %s", path, reason);
+	spin_unlock(&sess->lock);
 }
-EXPORT_SYMBOL(rtrs_srv_set_sess_priv);
-
-/**
- * rtrs_srv_get_path_name() - get a session's name
- * @sess: the session
- * @pathname: where to put it; it is terminated, and cut short if need be
- * @len: the size of @pathname
- *
- * Context: Process context.
- * Return: 0, or -ENOTCONN if the session has no path left.
- */
-int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname, size_t len)
-{
-	if (list_empty(&sess->paths))
-		return -ENOTCONN;
-	strscpy(pathname, sess->name, len);
-	return 0;
-}
-EXPORT_SYMBOL(rtrs_srv_get_path_name);
-
-/**
- * rtrs_srv_get_queue_depth() - get the number of a session's slots
- * @sess: the session
- *
- * Context: Any.
- * Return: the most requests that the consumer can have from it at a time.
- */
-int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess)
-{
-	return rtrs_srv_params.sess_queue_depth;
-}
-EXPORT_SYMBOL(rtrs_srv_get_queue_depth);
-
-/**
- * rtrs_srv_get_identity() - get the identity that a session's client has proved
- * @sess: the session
- *
- * Context: Any.
- * Return: a string that lasts as long as the session, or NULL if the client has
- * not authenticated.
- */
-const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess)
-{
-	return sess->identity[0] ? sess->identity : NULL;
-}
-EXPORT_SYMBOL(rtrs_srv_get_identity);

@@ -1,382 +1,247 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A server path's life. Anyone may post an event; the path's worker alone
- * changes its state, sets it up and tears it down, and in the end frees it.
+ * Each link has one worker. It takes the events that others have raised, looks
+ * each up in the table of link-state.c, and takes the action that it finds.
+ * Only the worker changes the link's state, sets the link up, tears it down and
+ * frees it, so none of these steps can race with another.
  */
-#include <linux/wait_bit.h>
-
-#include "rtrs-srv-pri.h"
-#include "rtrs_srv_trace.h"
+#include "core/fault.h"
+#include "admission.h"
+#include "handshake.h"
+#include "link.h"
+#include "session.h"
+#include "trace.h"
+#include "worker.h"
 
 #define RTRS_SRV_TICK_MS		1000
+/* A link that waits for admission ticks faster, as each tick is an attempt. */
 #define RTRS_SRV_ADMIT_RETRY_MS		50
-#define RTRS_SRV_HB_INTERVAL_MS		5000
-#define RTRS_SRV_HANDSHAKE_TIMEOUT	(30 * HZ)
-#define RTRS_SRV_REFUSAL_TIMEOUT	(2 * HZ)
-#define RTRS_SRV_PROBE_TIMEOUT		(3 * HZ)
 
-/* The first reason stays: later ones are only its consequences. */
-static void rtrs_srv_post_for(struct rtrs_srv_path *path, enum rtrs_srv_event event,
-			      const struct rtrs_reason *reason)
+static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_srv_con *con)
 {
-	unsigned long flags;
+	int err;
 
-	spin_lock_irqsave(&path->event_lock, flags);
-	if (reason && !path->ending) {
-		path->reason = *reason;
-		WRITE_ONCE(path->ending, true);
-		wake_up(&path->wait);
+	err = rtrs_srv_con_size_queues(con);
+	if (err) {
+		rtrs_srv_link_fail(link, err, "the RDMA device's queues are too small");
+		return;
 	}
-	if (!path->dead && !__test_and_set_bit(event, &path->events))
-		mod_delayed_work(rtrs_srv_path_wq, &path->work, 0);
-	spin_unlock_irqrestore(&path->event_lock, flags);
-}
-
-/* This and the next two may be called from any context. */
-void rtrs_srv_post(struct rtrs_srv_path *path, enum rtrs_srv_event event)
-{
-	rtrs_srv_post_for(path, event, NULL);
-}
-
-void rtrs_srv_fail_for(struct rtrs_srv_path *path, const struct rtrs_reason *reason)
-{
-	rtrs_srv_post_for(path, RTRS_SRV_EV_FAIL, reason);
-}
-
-void rtrs_srv_fail(struct rtrs_srv_path *path, int err, const char *what)
-{
-	struct rtrs_reason reason = { .what = what, .err = err };
-
-	rtrs_srv_fail_for(path, &reason);
-}
-
-/*
- * Called by the worker. Answers the handshake message that is waiting with @err,
- * and returns that. With no such message, or in protocol 2.0, the path is dropped.
- */
-int rtrs_srv_refuse(struct rtrs_srv_path *path, int err, const char *what)
-{
-	bool can_answer = rtrs_srv_is_ext(path) && rtrs_iu_received(&path->rx);
-	struct rtrs_reason reason = { .what = what, .err = err };
-
-	path->refused |= !rtrs_srv_is_ending(path);
-	rtrs_srv_post_for(path, can_answer ? RTRS_SRV_EV_REFUSE : RTRS_SRV_EV_FAIL, &reason);
-	return err;
-}
-
-/* Drops a path whose time to get established is up, and says if it did. */
-bool rtrs_srv_expire(struct rtrs_srv_path *path)
-{
-	if (time_before(jiffies, path->deadline))
-		return false;
-	rtrs_srv_fail(path, -ETIMEDOUT, path->state == RTRS_SRV_ADMITTING ?
-		      "earlier requests of the session have not finished" :
-		      "the handshake was not finished in time");
-	return true;
-}
-
-/* The client has shown that it is alive. */
-void rtrs_srv_heard(struct rtrs_srv_path *path)
-{
-	WRITE_ONCE(path->heard_at, jiffies);
-	WRITE_ONCE(path->probed, false);
-}
-
-/*
- * Returns whether @path's client has been heard from @since. Until it has, the
- * caller keeps calling, and a path that stays silent is dropped. The question
- * belongs to the path, so a caller that gives up has still brought that nearer.
- */
-bool rtrs_srv_probe(struct rtrs_srv_path *path, unsigned long since)
-{
-	enum rtrs_srv_state state = READ_ONCE(path->state);
-
-	lockdep_assert_held(&rtrs_srv_mutex);
-	if (rtrs_srv_is_ending(path))
-		return false;
-	if (time_after_eq(READ_ONCE(path->heard_at), since))
-		return true;
-	/* In the other states it is the client that waits for the server. */
-	if (state != RTRS_SRV_CONNECTED && state != RTRS_SRV_JOINING)
-		return false;
-
-	if (!READ_ONCE(path->probed)) {
-		path->probed_at = jiffies;
-		WRITE_ONCE(path->probed, true);
-		if (state == RTRS_SRV_CONNECTED)
-			rtrs_hb_send(&path->hb);
-	} else if (time_after(jiffies, path->probed_at + RTRS_SRV_PROBE_TIMEOUT)) {
-		rtrs_srv_fail(path, -ETIMEDOUT, "silent while a new connection waits for it");
+	err = rtrs_srv_con_charge_queues(con);
+	if (err) {
+		rtrs_srv_refuse(link, err, "memory_budget_mb is used up");
+		return;
 	}
-	return false;
+	err = rtrs_srv_con_create_queues(con);
+	if (!err)
+		err = rtrs_srv_handshake_accept(con);
+	if (err)
+		rtrs_srv_link_fail(link, err, "cannot accept a connection");
 }
 
-/* The requests that the consumer has. @path must be complete. */
-unsigned int rtrs_srv_inflight(struct rtrs_srv_path *path)
+static void rtrs_srv_worker_accept(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
-	unsigned int sum = 0;
 
-	list_for_each_entry(con, &path->cons, entry)
-		sum += max(atomic_read(&con->running) - !READ_ONCE(con->base.stopped), 0);
-	return sum;
+	while (!rtrs_srv_link_is_ending(link)) {
+		con = rtrs_srv_cons_next_joiner(&link->cons);
+		if (!con)
+			break;
+		rtrs_srv_worker_accept_con(link, con);
+	}
 }
 
-static void rtrs_srv_start(struct rtrs_srv_path *path)
+static void rtrs_srv_worker_start(struct rtrs_srv_link *link)
 {
 	int err;
 
 	mutex_lock(&rtrs_srv_mutex);
-	path->complete = true;
-	err = rtrs_srv_publish(path);
+	rtrs_srv_cons_complete(&link->cons);
+	err = rtrs_srv_path_publish(link);
 	mutex_unlock(&rtrs_srv_mutex);
 
 	if (err)
-		rtrs_srv_refuse(path, err, "cannot create the path's directory");
-	else if (!path->proto->start(path))
-		rtrs_srv_post(path, RTRS_SRV_EV_STARTED);
+		rtrs_srv_refuse(link, err, "cannot create the path's directory");
+	else if (!link->handshake.ops->start(link))
+		rtrs_srv_link_raise(link, RTRS_SRV_EV_STARTED);
 }
 
-static void rtrs_srv_announce(struct rtrs_srv_path *path)
+static void rtrs_srv_worker_announce(struct rtrs_srv_link *link)
 {
-	path->was_up = true;
-	rtrs_srv_heard(path);
-	rtrs_path_set_phase(&path->base, RTRS_PHASE_CONNECTED);
-	rtrs_srv_log(true, "session %s: path %s is up\n", path->sess->name, path->base.name);
-	rtrs_path_announce(&path->base, &path->sess->dev, NULL);
+	/* The client was waiting for the server, so its silence so far does not count. */
+	rtrs_srv_liveness_heard(link);
+	rtrs_srv_path_report_up(link);
 }
 
-/* Time is counted in ticks, so that a stalled server does not blame its clients. */
-static void rtrs_srv_watch(struct rtrs_srv_path *path)
+/* The tick of a connected link gives back unused memory and checks on the client. */
+static void rtrs_srv_worker_watch(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
-	u32 received = 0;
 
-	list_for_each_entry(con, &path->cons, entry) {
-		received += READ_ONCE(con->base.received);
-		rtrs_srv_trim_pieces(con, false);
-		if (path->proto->trim)
-			path->proto->trim(con);
+	rtrs_srv_for_each_con(con, link) {
+		rtrs_srv_cache_trim(con, false);
+		if (link->proto->trim)
+			link->proto->trim(con);
 	}
-	rtrs_hb_tick(&path->hb, received, RTRS_SRV_TICK_MS, RTRS_SRV_HB_INTERVAL_MS,
-		     RTRS_HB_TIMEOUT_MS);
+	/* A late tick counts as one, so that a stalled server does not blame its clients. */
+	rtrs_srv_liveness_tick(link, RTRS_SRV_TICK_MS);
 }
 
-static void rtrs_srv_check_deadline(struct rtrs_srv_path *path)
+static void rtrs_srv_worker_stop(struct rtrs_srv_link *link)
 {
-	rtrs_srv_expire(path);
-}
-
-/* A disconnect could overtake the refusal, so the client is left to do it. */
-static void rtrs_srv_linger(struct rtrs_srv_path *path)
-{
-	path->deadline = jiffies + RTRS_SRV_REFUSAL_TIMEOUT;
-	rtrs_srv_send_refusal(path);
-}
-
-static void rtrs_srv_report_end(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_sess *sess = path->sess;
-	const char *name = sess ? sess->name : path->hello.name;
-	const char *verdict = path->refused ? "refused" : "did not come up";
 	char reason[RTRS_REASON_SIZE];
 
-	if (path->was_up)
-		verdict = "is down";
-	rtrs_reason_format(&path->reason, reason, sizeof(reason));
-	rtrs_srv_log(sess, "%s%s%spath %s %s: %s\n", *name ? "session " : "", name,
-		     *name ? ": " : "", path->base.name, verdict, reason);
-	if (!sess)
-		return;
+	rtrs_srv_cons_stop(&link->cons, link->events.reason.err);
 
-	spin_lock(&sess->lock);
-	scnprintf(sess->last_error, sizeof(sess->last_error), "%s: %s", path->base.name, reason);
-	spin_unlock(&sess->lock);
-	if (path->was_up)
-		rtrs_path_announce(&path->base, &sess->dev, reason);
+	rtrs_reason_format(&link->events.reason, reason, sizeof(reason));
+	if (link->sess)
+		rtrs_srv_sess_set_error(link->sess, link->path.base.name, reason);
+	rtrs_srv_path_report_down(link, reason);
 }
 
-/* Does not wait for the consumer, which may take for ever (guarantee 4). */
-static void rtrs_srv_stop(struct rtrs_srv_path *path)
+/* Tears down a link of which the consumer has no request left. */
+static void rtrs_srv_worker_release(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
 
-	/* The path is ending, so these are the last to join. */
-	mutex_lock(&rtrs_srv_mutex);
-	list_splice_tail_init(&path->joiners, &path->cons);
-	mutex_unlock(&rtrs_srv_mutex);
-
-	list_for_each_entry(con, &path->cons, entry)
-		rtrs_srv_con_stop(con);
-	rtrs_path_set_phase(&path->base, RTRS_PHASE_IDLE);
-	rtrs_srv_report_end(path);
-}
-
-static void rtrs_srv_free_buffers(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_con *con;
-
-	if (path->complete)
-		path->proto->release(path);
-	list_for_each_entry(con, &path->cons, entry) {
-		rtrs_srv_free_pieces(path, &con->cache.idle);
-		rtrs_srv_free_pieces(path, &con->cache.retiring);
+	rtrs_srv_for_each_con(con, link) {
+		rtrs_con_drain(&con->base);
+		rtrs_srv_poller_stop(con);
 	}
-	rtrs_iu_free(&path->rx);
-	rtrs_iu_free(&path->tx);
-}
+	/*
+	 * Fences and parked requests are waiting for the link to leave. That
+	 * comes first, because destroying a queue pair can be slow.
+	 */
+	rtrs_srv_admission_leave(link);
 
-static void rtrs_srv_release(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_con *con, *next;
-
-	list_for_each_entry(con, &path->cons, entry)
-		rtrs_srv_con_drain(con);
-	/* Others are waiting for this, and destroying a queue pair can be slow. */
-	rtrs_srv_leave(path);
-
-	list_for_each_entry(con, &path->cons, entry)
+	rtrs_srv_for_each_con(con, link) {
 		rtrs_srv_con_destroy_queues(con);
-	rtrs_srv_free_buffers(path);
-	if (path->pd)
-		ib_dealloc_pd(path->pd);
-	list_for_each_entry_safe(con, next, &path->cons, entry)
-		rtrs_srv_con_free(con);
-	if (path->sess)
-		put_device(&path->sess->dev);
+		rtrs_srv_poller_exit(con);
+	}
+	if (link->cons.complete)
+		link->proto->release(link);
+	rtrs_srv_for_each_con(con, link)
+		rtrs_srv_cache_free(con);
+	rtrs_srv_handshake_exit(link);
+	rtrs_srv_cons_free(&link->cons);
+	if (link->sess)
+		rtrs_srv_sess_put(link->sess);
 }
 
-static void (* const rtrs_srv_actions[RTRS_SRV_NR_ACTIONS])(struct rtrs_srv_path *path) = {
-	[RTRS_SRV_DO_ACCEPT] = rtrs_srv_accept,
-	[RTRS_SRV_DO_READ_GREETING] = rtrs_srv_read_greeting,
-	[RTRS_SRV_DO_CHALLENGE] = rtrs_srv_challenge,
-	[RTRS_SRV_DO_READ_PROOF] = rtrs_srv_read_proof,
-	[RTRS_SRV_DO_ADMIT] = rtrs_srv_admit,
-	[RTRS_SRV_DO_INVITE] = rtrs_srv_invite,
-	[RTRS_SRV_DO_READ_START] = rtrs_srv_read_start,
-	[RTRS_SRV_DO_START] = rtrs_srv_start,
-	[RTRS_SRV_DO_ANNOUNCE] = rtrs_srv_announce,
-	[RTRS_SRV_DO_WATCH] = rtrs_srv_watch,
-	[RTRS_SRV_DO_EXPIRE] = rtrs_srv_check_deadline,
-	[RTRS_SRV_DO_REFUSE] = rtrs_srv_linger,
-	[RTRS_SRV_DO_STOP] = rtrs_srv_stop,
-	[RTRS_SRV_DO_RELEASE] = rtrs_srv_release,
-};
-
-/* Whole seconds let the ticks of all idle paths share one wake-up. */
-static void rtrs_srv_set_tick(struct rtrs_srv_path *path)
+static void rtrs_srv_worker_act(struct rtrs_srv_link *link, enum rtrs_srv_action action)
 {
-	if (path->state == RTRS_SRV_ADMITTING)
-		path->next_tick = jiffies + msecs_to_jiffies(RTRS_SRV_ADMIT_RETRY_MS);
+	const struct rtrs_srv_handshake_ops *handshake = link->handshake.ops;
+
+	switch (action) {
+	case RTRS_SRV_DO_ACCEPT:
+		rtrs_srv_worker_accept(link);
+		break;
+	case RTRS_SRV_DO_READ_FIRST:
+		handshake->read_first(link);
+		break;
+	case RTRS_SRV_DO_CHALLENGE:
+		handshake->challenge(link);
+		break;
+	case RTRS_SRV_DO_READ_PROOF:
+		handshake->read_proof(link);
+		break;
+	case RTRS_SRV_DO_ADMIT:
+		rtrs_srv_admission_try(link);
+		break;
+	case RTRS_SRV_DO_INVITE:
+		handshake->invite(link);
+		break;
+	case RTRS_SRV_DO_READ_START:
+		handshake->read_start(link);
+		break;
+	case RTRS_SRV_DO_START:
+		rtrs_srv_worker_start(link);
+		break;
+	case RTRS_SRV_DO_ANNOUNCE:
+		rtrs_srv_worker_announce(link);
+		break;
+	case RTRS_SRV_DO_WATCH:
+		rtrs_srv_worker_watch(link);
+		break;
+	case RTRS_SRV_DO_EXPIRE:
+		rtrs_srv_handshake_expire(link);
+		break;
+	case RTRS_SRV_DO_REFUSE:
+		rtrs_srv_handshake_send_refusal(link);
+		break;
+	case RTRS_SRV_DO_STOP:
+		rtrs_srv_worker_stop(link);
+		break;
+	case RTRS_SRV_DO_RELEASE:
+		rtrs_srv_worker_release(link);
+		break;
+	case RTRS_SRV_IGNORE:
+	case RTRS_SRV_NR_ACTIONS:
+		break;
+	}
+}
+
+/* Rounding to whole seconds lets the ticks of all idle links share one wake-up. */
+static void rtrs_srv_worker_set_tick(struct rtrs_srv_worker *worker)
+{
+	if (worker->state == RTRS_SRV_ADMITTING)
+		worker->next_tick = jiffies + msecs_to_jiffies(RTRS_SRV_ADMIT_RETRY_MS);
 	else
-		path->next_tick = round_jiffies(jiffies + msecs_to_jiffies(RTRS_SRV_TICK_MS));
+		worker->next_tick = round_jiffies(jiffies + msecs_to_jiffies(RTRS_SRV_TICK_MS));
 }
 
-static void rtrs_srv_handle(struct rtrs_srv_path *path, enum rtrs_srv_event event)
+static void rtrs_srv_worker_handle(struct rtrs_srv_link *link, enum rtrs_srv_event event)
 {
-	struct rtrs_srv_move move = rtrs_srv_next(path->state, event);
+	struct rtrs_srv_worker *worker = &link->worker;
+	struct rtrs_srv_move move = rtrs_srv_link_next(worker->state, event);
 
-	if (move.action == RTRS_SRV_IGNORE)
-		return;
-	if (move.next != path->state) {
-		trace_rtrs_srv_path_state(path, move.next);
-		WRITE_ONCE(path->state, move.next);
-		path->state_since = jiffies;
-		rtrs_srv_set_tick(path);
+	if (move.next != worker->state) {
+		trace_rtrs_srv_path_state(link, move.next);
+		WRITE_ONCE(worker->state, move.next);
+		worker->state_since = jiffies;
+		rtrs_srv_worker_set_tick(worker);
 	}
 	if (rtrs_srv_is_setup_step(move.action) && rtrs_should_fail(RTRS_FAULT_CONNECT))
-		rtrs_srv_fail(path, -EIO, "injected fault");
+		rtrs_srv_link_fail(link, -EIO, "injected fault");
 	else
-		rtrs_srv_actions[move.action](path);
+		rtrs_srv_worker_act(link, move.action);
 }
 
-static bool rtrs_srv_take_event(struct rtrs_srv_path *path, enum rtrs_srv_event *event)
+static void rtrs_srv_worker_run(struct work_struct *work)
 {
-	bool any;
-
-	spin_lock_irq(&path->event_lock);
-	any = path->events;
-	if (any) {
-		*event = __ffs(path->events);
-		__clear_bit(*event, &path->events);
-	}
-	spin_unlock_irq(&path->event_lock);
-	return any;
-}
-
-static void rtrs_srv_bury(struct rtrs_srv_path *path)
-{
-	struct rtrs_srv_ctx *ctx = path->ctx;
-
-	spin_lock_irq(&path->event_lock);
-	path->dead = true;
-	spin_unlock_irq(&path->event_lock);
-	cancel_delayed_work(&path->work);
-	kobject_put(&path->base.kobj);
-
-	if (atomic_dec_and_test(&ctx->nr_paths))
-		wake_up_var(&ctx->nr_paths);
-}
-
-static void rtrs_srv_path_work(struct work_struct *work)
-{
-	struct rtrs_srv_path *path = container_of(work, struct rtrs_srv_path, work.work);
+	struct rtrs_srv_link *link = container_of(work, struct rtrs_srv_link, events.work.work);
+	struct rtrs_srv_worker *worker = &link->worker;
 	enum rtrs_srv_event event;
 
-	while (rtrs_srv_take_event(path, &event))
-		rtrs_srv_handle(path, event);
-	if (path->state == RTRS_SRV_CLOSED) {
-		rtrs_srv_bury(path);
+	while (rtrs_srv_events_take(&link->events, &event))
+		rtrs_srv_worker_handle(link, event);
+	if (worker->state == RTRS_SRV_CLOSED) {
+		rtrs_srv_link_destroy(link);
 		return;
 	}
 
-	if (time_after_eq(jiffies, path->next_tick)) {
-		rtrs_srv_set_tick(path);
-		rtrs_srv_handle(path, RTRS_SRV_EV_TICK);
+	if (time_after_eq(jiffies, worker->next_tick)) {
+		rtrs_srv_worker_set_tick(worker);
+		rtrs_srv_worker_handle(link, RTRS_SRV_EV_TICK);
 	}
-	/* Has no effect if an event has queued the work meanwhile. */
-	queue_delayed_work(rtrs_srv_path_wq, &path->work,
-			   max_t(long, path->next_tick - jiffies, 0));
+	rtrs_srv_events_run_at(&link->events, worker->next_tick);
 }
 
-static void rtrs_srv_path_free(struct kobject *kobj)
+/* The worker first runs when the link gets its first connection. */
+void rtrs_srv_worker_init(struct rtrs_srv_link *link)
 {
-	struct rtrs_srv_path *path = container_of(kobj, struct rtrs_srv_path, base.kobj);
-
-	rtrs_path_exit(&path->base);
-	kfree_sensitive(path);
+	link->worker.state = RTRS_SRV_GREETING;
+	rtrs_srv_worker_set_tick(&link->worker);
+	rtrs_srv_events_init(&link->events, rtrs_srv_worker_run);
 }
 
-static const struct kobj_type rtrs_srv_path_type = {
-	.release = rtrs_srv_path_free,
-	.sysfs_ops = &kobj_sysfs_ops,
-};
-
-/* The caller must attach a connection before it drops the mutex. */
-struct rtrs_srv_path *rtrs_srv_path_create(struct rtrs_srv_ctx *ctx)
+/* Gives @link a connection for its worker to accept. Called by the listener. */
+void rtrs_srv_worker_add_con(struct rtrs_srv_link *link, struct rtrs_srv_con *con,
+			     struct rdma_cm_id *cm_id, u16 cid)
 {
-	struct rtrs_srv_path *path = kzalloc_obj(*path, GFP_KERNEL | __GFP_NOWARN);
-
+	/* The worker takes the mutex to get at @con, so it sees all of this done. */
 	lockdep_assert_held(&rtrs_srv_mutex);
-	if (!path)
-		return NULL;
-	if (rtrs_path_init(&path->base)) {
-		kfree(path);
-		return NULL;
-	}
-	kobject_init(&path->base.kobj, &rtrs_srv_path_type);
-	rtrs_path_set_phase(&path->base, RTRS_PHASE_CONNECTING);
-	INIT_LIST_HEAD(&path->joiners);
-	INIT_LIST_HEAD(&path->cons);
-	INIT_LIST_HEAD(&path->borrowers);
-	INIT_DELAYED_WORK(&path->work, rtrs_srv_path_work);
-	init_waitqueue_head(&path->wait);
-	spin_lock_init(&path->event_lock);
-	path->deadline = jiffies + RTRS_SRV_HANDSHAKE_TIMEOUT;
-	rtrs_srv_set_tick(path);
-
-	path->ctx = ctx;
-	atomic_inc(&ctx->nr_paths);
-	list_add(&path->entry, &rtrs_srv_paths);
-	return path;
+	rtrs_srv_con_attach(con, link, cm_id, cid, &rtrs_srv_poller_con_ops);
+	rtrs_srv_poller_init(con);
+	rtrs_srv_liveness_add_con(con);
+	rtrs_srv_link_raise(link, RTRS_SRV_EV_JOIN);
 }

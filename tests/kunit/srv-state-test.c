@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The server path's state table.
+ * The state table of a link on the server.
  */
 #include "rtrs-kunit.h"
-#include "rtrs-srv-state.h"
+#include "server/link-state.h"
 
 #define EV(name)	RTRS_SRV_EV_##name
 #define DO(name)	RTRS_SRV_DO_##name
@@ -17,7 +17,7 @@ struct step {
 static int walk(struct kunit *test, int state, const struct step *steps)
 {
 	for (; steps->action; steps++) {
-		struct rtrs_srv_move move = rtrs_srv_next(state, steps->event);
+		struct rtrs_srv_move move = rtrs_srv_link_next(state, steps->event);
 
 		KUNIT_EXPECT_EQ_MSG(test, move.action, steps->action, "event %d while %s",
 				    steps->event, rtrs_srv_state_name(state));
@@ -30,12 +30,12 @@ static void srv_handshakes(struct kunit *test)
 {
 	static const struct step plain[] = {
 		{ EV(JOIN), DO(ACCEPT) }, { EV(JOIN), DO(ACCEPT) },
-		{ EV(MESSAGE), DO(READ_GREETING) }, { EV(IDENTIFIED), DO(ADMIT) },
+		{ EV(MESSAGE), DO(READ_FIRST) }, { EV(IDENTIFIED), DO(ADMIT) },
 		{ EV(TICK), DO(ADMIT) }, { EV(COMPLETE), DO(START) },
 		{ EV(STARTED), DO(ANNOUNCE) }, { EV(TICK), DO(WATCH) }, {}
 	};
 	static const struct step authenticated[] = {
-		{ EV(MESSAGE), DO(READ_GREETING) }, { EV(NEEDS_PROOF), DO(CHALLENGE) },
+		{ EV(MESSAGE), DO(READ_FIRST) }, { EV(NEEDS_PROOF), DO(CHALLENGE) },
 		{ EV(MESSAGE), DO(READ_PROOF) }, { EV(IDENTIFIED), DO(ADMIT) },
 		{ EV(ADMITTED), DO(INVITE) }, { EV(JOIN), DO(ACCEPT) },
 		{ EV(MESSAGE), DO(READ_START) }, { EV(COMPLETE), DO(START) },
@@ -69,11 +69,11 @@ static void srv_waits_for_a_peer_are_timed(struct kunit *test)
 
 	for (state = 0; state < RTRS_SRV_DRAINING; state++)
 		KUNIT_EXPECT_TRUE_MSG(test, state == RTRS_SRV_STARTING ||
-				      rtrs_srv_next(state, EV(TICK)).action,
+				      rtrs_srv_link_next(state, EV(TICK)).action,
 				      "%s", rtrs_srv_state_name(state));
 }
 
-/* A peer's messages cause checks; only the outcome of one moves the path on. */
+/* A peer's messages cause checks; only the outcome of one moves the link on. */
 static void srv_only_moves_forward(struct kunit *test)
 {
 	int state, event;
@@ -81,7 +81,7 @@ static void srv_only_moves_forward(struct kunit *test)
 	for (state = 0; state < RTRS_SRV_NR_STATES; state++) {
 		KUNIT_EXPECT_NOT_NULL(test, rtrs_srv_state_name(state));
 		for (event = 0; event < RTRS_SRV_NR_EVENTS; event++) {
-			struct rtrs_srv_move move = rtrs_srv_next(state, event);
+			struct rtrs_srv_move move = rtrs_srv_link_next(state, event);
 			bool stays = event == EV(JOIN) || event == EV(MESSAGE) || !move.action;
 
 			KUNIT_EXPECT_TRUE_MSG(test, stays ? move.next == state : move.next >= state,
@@ -125,7 +125,7 @@ static void srv_random_lives(struct kunit *test)
 		int step;
 
 		for (step = 0; step < 60; step++) {
-			move = rtrs_srv_next(move.next, rtrs_test_below(RTRS_SRV_NR_EVENTS));
+			move = rtrs_srv_link_next(move.next, rtrs_test_below(RTRS_SRV_NR_EVENTS));
 			KUNIT_ASSERT_TRUE_MSG(test, may_follow(move.action, done),
 					      "action %d after %#lx", move.action, done);
 			done |= BIT(move.action);

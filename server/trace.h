@@ -10,25 +10,28 @@
 
 #include <linux/tracepoint.h>
 
-#include "rtrs-srv-pri.h"
+#include "link.h"
+#include "params.h"
+#include "request.h"
 
 #define RTRS_SRV_STATE_NAME_SIZE	12
 
+/* A link changes its state. Users know a link by the name of its path. */
 TRACE_EVENT(rtrs_srv_path_state,
-	    TP_PROTO(const struct rtrs_srv_path *path, enum rtrs_srv_state next),
-	    TP_ARGS(path, next),
+	    TP_PROTO(const struct rtrs_srv_link *link, enum rtrs_srv_state next),
+	    TP_ARGS(link, next),
 	    TP_STRUCT__entry(__array(char, path, RTRS_PATH_NAME_SIZE)
 			     __array(char, from, RTRS_SRV_STATE_NAME_SIZE)
 			     __array(char, to, RTRS_SRV_STATE_NAME_SIZE)
 			     __field(u32, id)
 			     __field(int, err)),
-	    TP_fast_assign(strscpy(__entry->path, path->base.name, RTRS_PATH_NAME_SIZE);
-			   strscpy(__entry->from, rtrs_srv_state_name(path->state),
+	    TP_fast_assign(strscpy(__entry->path, link->path.base.name, RTRS_PATH_NAME_SIZE);
+			   strscpy(__entry->from, rtrs_srv_state_name(link->worker.state),
 				   RTRS_SRV_STATE_NAME_SIZE);
 			   strscpy(__entry->to, rtrs_srv_state_name(next),
 				   RTRS_SRV_STATE_NAME_SIZE);
-			   __entry->id = path->id;
-			   __entry->err = path->reason.err;),
+			   __entry->id = link->id;
+			   __entry->err = link->events.reason.err;),
 	    TP_printk("path=%s id=%u %s -> %s err=%d", __entry->path, __entry->id,
 		      __entry->from, __entry->to, __entry->err)
 );
@@ -42,7 +45,7 @@ DECLARE_EVENT_CLASS(rtrs_srv_req_class,
 				     __field(u16, slot)
 				     __field(int, errno)
 				     __field(bool, write)),
-		    TP_fast_assign(__entry->id = req->con->path->id;
+		    TP_fast_assign(__entry->id = req->con->link->id;
 				   __entry->len = req->msg.len;
 				   __entry->cid = req->con->base.cid;
 				   __entry->slot = req->msg.slot;
@@ -82,9 +85,9 @@ TRACE_EVENT(send_io_resp_imm,
 			   __entry->msg_id = req->msg.slot;
 			   __entry->wr_cnt = req->con->base.sq_queued;
 			   __entry->signal_interval = rtrs_signal_interval(&req->con->base.size);
-			   __entry->state = req->con->path->state;
+			   __entry->state = req->con->link->worker.state;
 			   __entry->errno = req->errno;
-			   strscpy(__entry->sessname, req->con->path->base.name,
+			   strscpy(__entry->sessname, req->con->link->path.base.name,
 				   RTRS_PATH_NAME_SIZE);),
 	    TP_printk("path=%s state=%d %s slot=%u errno=%d inval=%d,%d sends=%u interval=%u",
 		      __entry->sessname, __entry->state, __entry->dir ? "write" : "read",
@@ -95,7 +98,7 @@ TRACE_EVENT(send_io_resp_imm,
 #endif /* RTRS_SRV_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH server
 #undef TRACE_INCLUDE_FILE
-#define TRACE_INCLUDE_FILE rtrs_srv_trace
+#define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

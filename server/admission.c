@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Admission decides whether a link whose client is identified may join a
+ * session or create one. It runs in the link's worker and never sleeps for
+ * another link: a link that has to wait is tried again at its next tick.
+ *
+ * The checks return 0 to let the link in, -EAGAIN to have it wait, or the error
+ * with which they have refused it.
+ */
+#include "admission.h"
+#include "handshake.h"
+#include "link.h"
+#include "session.h"
+
+static int rtrs_srv_may_join(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
+{
+	if (strcmp(sess->identity, link->handshake.hello.identity))
+		return rtrs_srv_refuse(link, -EKEYREJECTED, "the session is another identity's");
+	if (sess->features != link->terms.features)
+		return rtrs_srv_refuse(link, -ECONNRESET, "the session speaks another protocol");
+	if (!rtrs_srv_sess_admits(sess))
+		return -EAGAIN;
+	return link->handshake.ops->may_join(link, sess);
+}
+
+/*
+ * A client that has crashed comes back with its name but with a new UUID. It
+ * gets the name when all links of the session that holds it have proved dead.
+ */
+static int rtrs_srv_may_create(struct rtrs_srv_link *link)
+{
+	const struct rtrs_msg_hello *hello = &link->handshake.hello;
+	struct rtrs_srv_sess *holder = rtrs_srv_sess_find_name(hello->name);
+	struct rtrs_srv_link *other;
+
+	if (!link->handshake.may_create)
+		return rtrs_srv_refuse(link, -ENXIO, "the session has ended");
+	if (!holder)
+		return 0;
+	if (holder->identity[0] && strcmp(holder->identity, hello->identity))
+		return rtrs_srv_refuse(link, -EADDRINUSE, "the name is another identity's");
+
+	rtrs_srv_sess_for_each_link(other, holder)
+		if (rtrs_srv_liveness_confirm(other, link->worker.state_since))
+			return rtrs_srv_refuse(link, -EADDRINUSE, "the name is in use");
+	return -EAGAIN;
+}
+
+/* Adds @link to @sess, or to a new session if @sess is NULL. */
+static int rtrs_srv_enter(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
+{
+	const struct rtrs_msg_hello *hello = &link->handshake.hello;
+	const char *limit;
+	int err;
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	/* A link that has been replaced must not replace others in its turn. */
+	if (rtrs_srv_link_is_ending(link))
+		return -ECONNRESET;
+	err = sess ? rtrs_srv_may_join(link, sess) : rtrs_srv_may_create(link);
+	if (err)
+		return err;
+	limit = rtrs_srv_sess_limit_reached(sess);
+	if (limit)
+		return rtrs_srv_refuse(link, -EUSERS, limit);
+
+	if (!sess)
+		sess = rtrs_srv_sess_create(link->ctx, &link->origin.sess_uuid,
+					    link->terms.features, hello->name, hello->identity);
+	if (!sess)
+		return rtrs_srv_refuse(link, -ENOMEM, "out of memory");
+	rtrs_srv_sess_add_link(sess, link);
+	return 0;
+}
+
+/* If this fails, the new session admits no other link, and ends with @link. */
+static int rtrs_srv_open_session(struct rtrs_srv_link *link)
+{
+	int err;
+
+	err = rtrs_srv_sess_publish(link->sess);
+	if (err)
+		return rtrs_srv_refuse(link, err, "cannot create the session's directory");
+	err = rtrs_srv_sess_open(link->sess);
+	if (err)
+		return rtrs_srv_refuse(link, err, "turned down by the server's consumer");
+	return 0;
+}
+
+/* Admits @link, refuses it, or leaves it to try again at its next tick. */
+void rtrs_srv_admission_try(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_sess *existing;
+	int err;
+
+	if (link->sess || rtrs_srv_handshake_expire(link))
+		return;
+
+	mutex_lock(&rtrs_srv_mutex);
+	existing = rtrs_srv_sess_find(link->ctx, &link->origin.sess_uuid);
+	err = rtrs_srv_enter(link, existing);
+	mutex_unlock(&rtrs_srv_mutex);
+
+	if (!err && !existing)
+		err = rtrs_srv_open_session(link);
+	if (!err)
+		rtrs_srv_link_raise(link, link->handshake.ops->admitted);
+}
+
+/* Makes a drained link unknown to all others. The last link of a session closes it. */
+void rtrs_srv_admission_leave(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_sess *sess = link->sess;
+	unsigned int actions = 0;
+
+	mutex_lock(&rtrs_srv_mutex);
+	rtrs_srv_link_unlist(link);
+	rtrs_srv_path_unpublish(link);
+	if (sess)
+		actions = rtrs_srv_sess_remove_link(sess, link);
+	mutex_unlock(&rtrs_srv_mutex);
+
+	if (sess)
+		rtrs_srv_sess_act(sess, actions);
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A connection on the server, and the set of them that a link has.
+ */
+#ifndef RTRS_SRV_CON_H
+#define RTRS_SRV_CON_H
+
+#include "core/conn.h"
+#include "core/wire.h"
+#include "buffers.h"
+#include "poller.h"
+#include "proto.h"
+#include "proto-ext.h"
+#include "proto-legacy.h"
+#include "request.h"
+
+struct rtrs_srv_con {
+	struct rtrs_con base;
+	struct rtrs_srv_link *link;
+	const struct rtrs_srv_proto *proto;
+	/* One for each request that the consumer has, and one until the link stops. */
+	atomic_t refs;
+
+	/* Each of these parts belongs to the file that is named beside it. */
+	struct rtrs_srv_queues queues;			/* request.c */
+	struct rtrs_srv_cache cache;			/* buffers.c */
+	union {
+		struct rtrs_srv_window window;		/* proto-ext.c */
+		struct rtrs_srv_empty_recvs recvs;	/* proto-legacy.c */
+	};
+	struct rtrs_srv_poller poller;			/* poller.c */
+
+	/* Its place in one of the lists of struct rtrs_srv_cons. */
+	struct list_head entry;
+	/* The RDMA READs that the server may have outstanding on it. */
+	u8 initiator_depth;
+	bool accepted;
+	/* The bytes that its queues have been charged. */
+	size_t charge;
+};
+
+/* The connections of a link. */
+struct rtrs_srv_cons {
+	/* How many the client has said that the link is going to have. */
+	u16 nr;
+	/* Connection 0, which carries the handshake, heartbeats and fences. */
+	struct rtrs_srv_con *service;
+	/* The connections that still have references. */
+	atomic_t nr_busy;
+
+	/* rtrs_srv_mutex guards these three. */
+
+	/* The numbers that connect requests have taken. */
+	DECLARE_BITMAP(cids, RTRS_MAX_CONS);
+	/* The connections that the link's worker has not seen yet. */
+	struct list_head joiners;
+	/* @list is final, so that others than the worker may walk it. */
+	bool complete;
+
+	/* The link's worker changes the rest. */
+	struct list_head list;
+	u32 nr_accepted;
+	struct ib_pd *pd;
+};
+
+struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth);
+void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_link *link,
+			 struct rdma_cm_id *cm_id, u16 cid, const struct rtrs_con_ops *ops);
+int rtrs_srv_con_size_queues(struct rtrs_srv_con *con);
+int rtrs_srv_con_charge_queues(struct rtrs_srv_con *con);
+int rtrs_srv_con_create_queues(struct rtrs_srv_con *con);
+int rtrs_srv_con_accept(struct rtrs_srv_con *con, const struct rtrs_conn_rsp *rsp);
+void rtrs_srv_con_reject(struct rdma_cm_id *cm_id, int err);
+void rtrs_srv_con_drained(struct rtrs_srv_con *con);
+void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con);
+
+void rtrs_srv_cons_init(struct rtrs_srv_cons *cons, u16 nr);
+struct rtrs_srv_con *rtrs_srv_cons_next_joiner(struct rtrs_srv_cons *cons);
+void rtrs_srv_cons_complete(struct rtrs_srv_cons *cons);
+unsigned int rtrs_srv_cons_inflight(struct rtrs_srv_cons *cons);
+void rtrs_srv_cons_stop(struct rtrs_srv_cons *cons, int err);
+void rtrs_srv_cons_free(struct rtrs_srv_cons *cons);
+
+static inline struct rtrs_srv_con *to_srv_con(struct rtrs_con *con)
+{
+	return container_of(con, struct rtrs_srv_con, base);
+}
+
+static inline bool rtrs_srv_con_is_service(const struct rtrs_srv_con *con)
+{
+	return !con->base.cid;
+}
+
+/* Takes a reference for a request, unless the connection has drained. */
+static inline bool rtrs_srv_con_tryget(struct rtrs_srv_con *con)
+{
+	return atomic_inc_not_zero(&con->refs);
+}
+
+/* After the last put, the connection may be freed at any moment. */
+static inline void rtrs_srv_con_put(struct rtrs_srv_con *con)
+{
+	if (atomic_dec_and_test(&con->refs))
+		rtrs_srv_con_drained(con);
+}
+
+#endif /* RTRS_SRV_CON_H */

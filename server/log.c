@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Log messages about clients. What a client does is no fault of this kernel, so
+ * the messages are notices, never warnings, and their rate is limited.
+ */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/printk.h>
+#include <linux/ratelimit.h>
+
+#include "log.h"
+
+#define RTRS_SRV_LOG_LIMIT(name) \
+	struct ratelimit_state name = \
+		RATELIMIT_STATE_INIT_FLAGS(name, 5 * HZ, 50, RATELIMIT_MSG_ON_RELEASE)
+
+/* With separate limits, a flood of refusals cannot hide news of real sessions. */
+static RTRS_SRV_LOG_LIMIT(rtrs_srv_admitted_limit);
+static RTRS_SRV_LOG_LIMIT(rtrs_srv_unadmitted_limit);
+
+/* @admitted tells whether the message is about a link that is in a session. */
+void rtrs_srv_log(bool admitted, const char *fmt, ...)
+{
+	struct va_format vaf = { .fmt = fmt };
+	va_list args;
+
+	if (!__ratelimit(admitted ? &rtrs_srv_admitted_limit : &rtrs_srv_unadmitted_limit))
+		return;
+	va_start(args, fmt);
+	vaf.va = &args;
+	pr_notice("%pV", &vaf);
+	va_end(args);
+}

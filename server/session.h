@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A session: a client's name and slots, and the links that use them.
+ */
+#ifndef RTRS_SRV_SESSION_H
+#define RTRS_SRV_SESSION_H
+
+#include <linux/device.h>
+#include <linux/uuid.h>
+
+#include "rtrs-pri.h"
+#include "core/path.h"
+#include "core/wire.h"
+#include "budget.h"
+#include "session-state.h"
+
+struct rtrs_srv_link;
+
+struct rtrs_srv_sess {
+	/* The consumer's pointer, from rtrs_srv_set_sess_priv(). */
+	void *priv;
+	/* For each slot, the id of the link whose request is using it, or 0. */
+	u32 *slots;
+
+	/* These never change. */
+	struct rtrs_srv_ctx *ctx;
+	/* A random number, by which a client tells this session from an earlier one. */
+	u64 id;
+	uuid_t uuid;
+	u32 features;
+	char name[RTRS_NAME_MAX + 1];
+	/* This is empty if the client has not authenticated. */
+	char identity[RTRS_IDENTITY_MAX + 1];
+
+	/* rtrs_srv_mutex guards these. */
+	struct list_head entry;
+	enum rtrs_srv_sess_state state;
+	u32 last_link_id;
+
+	/*
+	 * Guards @last_error. @links changes under both this lock and
+	 * rtrs_srv_mutex, so either is enough to walk it.
+	 */
+	spinlock_t lock;
+	struct list_head links;
+	char last_error[RTRS_PATH_NAME_SIZE + RTRS_REASON_SIZE];
+
+	struct rtrs_srv_account account;
+	/* This counts the references: one for each link, and one for the name. */
+	struct device dev;
+	struct kobject *paths_dir;
+};
+
+#define rtrs_srv_sess_for_each_link(link, sess) \
+	list_for_each_entry(link, &(sess)->links, sibling)
+
+struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const uuid_t *uuid);
+struct rtrs_srv_sess *rtrs_srv_sess_find_name(const char *name);
+const char *rtrs_srv_sess_limit_reached(struct rtrs_srv_sess *sess);
+
+struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const uuid_t *uuid,
+					   u32 features, const char *name, const char *identity);
+int rtrs_srv_sess_publish(struct rtrs_srv_sess *sess);
+int rtrs_srv_sess_open(struct rtrs_srv_sess *sess);
+bool rtrs_srv_sess_admits(struct rtrs_srv_sess *sess);
+void rtrs_srv_sess_add_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link);
+bool rtrs_srv_sess_drop_link(struct rtrs_srv_sess *sess, u32 id, const char *why);
+unsigned int rtrs_srv_sess_remove_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link);
+void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions);
+void rtrs_srv_sess_set_error(struct rtrs_srv_sess *sess, const char *path, const char *reason);
+
+static inline struct rtrs_srv_sess *to_srv_sess(struct device *dev)
+{
+	return container_of(dev, struct rtrs_srv_sess, dev);
+}
+
+static inline void rtrs_srv_sess_put(struct rtrs_srv_sess *sess)
+{
+	put_device(&sess->dev);
+}
+
+/* Takes a free slot for the link @id and returns 0, or returns the id of its user. */
+static inline u32 rtrs_srv_sess_take_slot(struct rtrs_srv_sess *sess, u16 slot, u32 id)
+{
+	return cmpxchg(&sess->slots[slot], 0, id);
+}
+
+static inline void rtrs_srv_sess_free_slot(struct rtrs_srv_sess *sess, u16 slot)
+{
+	/* Pairs with the cmpxchg above: the next user finds this request finished. */
+	smp_store_release(&sess->slots[slot], 0);
+}
+
+#endif /* RTRS_SRV_SESSION_H */
