@@ -11,12 +11,13 @@
 #include "log.h"
 
 #define RTRS_SRV_LOG_LIMIT(name) \
-	struct ratelimit_state name = \
-		RATELIMIT_STATE_INIT_FLAGS(name, 5 * HZ, 50, RATELIMIT_MSG_ON_RELEASE)
+	RATELIMIT_STATE_INIT_FLAGS(name, 5 * HZ, 50, RATELIMIT_MSG_ON_RELEASE)
 
 /* With separate limits, a flood of refusals cannot hide news of real sessions. */
-static RTRS_SRV_LOG_LIMIT(rtrs_srv_admitted_limit);
-static RTRS_SRV_LOG_LIMIT(rtrs_srv_unadmitted_limit);
+static struct ratelimit_state rtrs_srv_admitted_limit =
+	RTRS_SRV_LOG_LIMIT(rtrs_srv_admitted_limit);
+static struct ratelimit_state rtrs_srv_unadmitted_limit =
+	RTRS_SRV_LOG_LIMIT(rtrs_srv_unadmitted_limit);
 
 /* @admitted tells whether the message is about a link that is in a session. */
 void rtrs_srv_log(bool admitted, const char *fmt, ...)

@@ -7,6 +7,7 @@
 
 #include "module.h"
 
+/* module.h says what this mutex guards. */
 DEFINE_MUTEX(rtrs_srv_mutex);
 LIST_HEAD(rtrs_srv_links);
 

@@ -4,9 +4,9 @@
  * completions and then moves its waiting requests along. A work item never runs
  * twice at once, so what only the poller touches needs no lock.
  *
- * The RDMA core's IB_POLL_WORKQUEUE is not used, because it tells its user
- * neither where a run begins and ends, which the block plug and the shared
- * doorbell need, nor lets anything but an interrupt start one.
+ * The RDMA core's IB_POLL_WORKQUEUE would not do. The block plug and the shared
+ * doorbell have to know where a run begins and ends, and a run has to start
+ * without a completion when memory or a slot becomes free.
  */
 #include <linux/blkdev.h>
 
