@@ -43,9 +43,9 @@ other_operations() {
 	unmap "$disk"
 }
 
-testcase interop-mainline-server on=latest,6.12,6.1 run='interop ours mainline always_invalidate=Y'
+testcase interop-mainline-server long=6.12,6.1 run='interop ours mainline always_invalidate=Y'
 testcase interop-mainline-server-fixed-keys run='interop ours mainline always_invalidate=N'
-testcase interop-mainline-client on=latest,6.12,6.1 run='interop mainline ours always_invalidate=Y'
+testcase interop-mainline-client long=6.12,6.1 run='interop mainline ours always_invalidate=Y'
 testcase interop-mainline-client-fixed-keys run='interop mainline ours always_invalidate=N'
 
 testcase interop-mainline-rnbd limit=300 run='interop hybrid hybrid'
