@@ -176,8 +176,8 @@ bool rnbd_clt_disk_lasting_id(struct rnbd_clt_disk *disk, u8 id[RNBD_ID_SIZE])
 	bool lasting;
 
 	spin_lock_irq(&disk->lock);
-	lasting = disk->info.identity.known && disk->info.identity.kind != RNBD_ID_KERNEL_NAME;
-	memcpy(id, disk->info.identity.disk_id, RNBD_ID_SIZE);
+	lasting = disk->info.ids.known && disk->info.ids.kind != RNBD_ID_KERNEL_NAME;
+	memcpy(id, disk->info.ids.disk_id, RNBD_ID_SIZE);
 	spin_unlock_irq(&disk->lock);
 	return lasting;
 }

@@ -213,7 +213,7 @@ static int rnbd_clt_first_open(struct rnbd_clt_disk *disk)
 	 * one, whose late writes could then land anywhere on it. Our server never
 	 * reuses an id, and refuses a disk whose earlier IO is still running.
 	 */
-	if (!info.identity.known && rnbd_clt_sess_has_doubt(disk->sess))
+	if (!info.ids.known && rnbd_clt_sess_has_doubt(disk->sess))
 		rnbd_clt_hold_add_doubt(&disk->queue.hold, 0, RNBD_DISK_SECTORS_MAX);
 
 	err = rnbd_clt_disk_alloc_gendisk(disk, &info);

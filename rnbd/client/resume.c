@@ -8,13 +8,13 @@
 
 #include "resume.h"
 
-static bool rnbd_same_boot(const struct rnbd_identity *a, const struct rnbd_identity *b)
+static bool rnbd_same_boot(const struct rnbd_disk_ids *a, const struct rnbd_disk_ids *b)
 {
 	return !memcmp(a->boot_id, b->boot_id, RNBD_ID_SIZE);
 }
 
 /* The device has stayed attached to a running server, and so has kept its cache. */
-static bool rnbd_same_attachment(const struct rnbd_identity *a, const struct rnbd_identity *b)
+static bool rnbd_same_attachment(const struct rnbd_disk_ids *a, const struct rnbd_disk_ids *b)
 {
 	return rnbd_same_boot(a, b) && a->disk_seq == b->disk_seq &&
 	       a->start_sector == b->start_sector;
@@ -22,7 +22,7 @@ static bool rnbd_same_attachment(const struct rnbd_identity *a, const struct rnb
 
 static bool rnbd_same_disk(const struct rnbd_disk_info *old, const struct rnbd_disk_info *new)
 {
-	const struct rnbd_identity *a = &old->identity, *b = &new->identity;
+	const struct rnbd_disk_ids *a = &old->ids, *b = &new->ids;
 	bool same_id = !memcmp(a->disk_id, b->disk_id, RNBD_ID_SIZE);
 
 	/* A disk id of a lasting kind settles the question. */
@@ -40,14 +40,14 @@ int rnbd_check_resume(const struct rnbd_resume_terms *terms, const struct rnbd_d
 		      const char **why)
 {
 	const struct rnbd_disk_info *old = terms->info;
-	bool identified = old->identity.known && new->identity.known;
+	bool has_ids = old->ids.known && new->ids.known;
 
 	*why = NULL;
 	if (new->block_size != old->block_size)
 		*why = "the server's disk has another block size";
 	else if (terms->force)
 		return 0;
-	else if (identified && !rnbd_same_disk(old, new))
+	else if (has_ids && !rnbd_same_disk(old, new))
 		*why = "the name now leads to another disk";
 	else if (new->nsectors < terms->sectors_in_use)
 		*why = "the server's disk has shrunk";
@@ -55,10 +55,10 @@ int rnbd_check_resume(const struct rnbd_resume_terms *terms, const struct rnbd_d
 		return -EMEDIUMTYPE;
 
 	/* A mainline server does not say whether it has lost its cache. */
-	if (!identified || !terms->unflushed || !old->write_cache ||
-	    rnbd_same_attachment(&old->identity, &new->identity))
+	if (!has_ids || !terms->unflushed || !old->write_cache ||
+	    rnbd_same_attachment(&old->ids, &new->ids))
 		return 0;
-	if (rnbd_same_boot(&old->identity, &new->identity))
+	if (rnbd_same_boot(&old->ids, &new->ids))
 		*why = "the server's disk was detached with acknowledged writes in its cache";
 	else
 		*why = "the server rebooted with acknowledged writes in its cache";

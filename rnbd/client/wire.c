@@ -39,7 +39,7 @@ static void rnbd_decode_discard(const struct rnbd_msg_open_rsp *rsp,
 }
 
 static void rnbd_decode_disk_id(const struct rnbd_msg_open_rsp *rsp,
-				struct rnbd_identity *id)
+				struct rnbd_disk_ids *id)
 {
 	id->known = true;
 	id->kind = rsp->id_kind;
@@ -79,7 +79,7 @@ int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 	if (features & RNBD_FEAT_IDENTITY) {
 		info->max_secure_erase_sectors =
 			rnbd_decode_limit(rsp->max_secure_erase_sectors, block);
-		rnbd_decode_disk_id(rsp, &info->identity);
+		rnbd_decode_disk_id(rsp, &info->ids);
 	} else if (rsp->secure_discard) {
 		info->max_secure_erase_sectors = info->max_discard_sectors;
 	}

@@ -17,7 +17,7 @@
  * false unless the server has RNBD_FEAT_IDENTITY. @kind is an enum
  * rnbd_id_kind.
  */
-struct rnbd_identity {
+struct rnbd_disk_ids {
 	bool known;
 	u8 kind;
 	u8 boot_id[RNBD_ID_SIZE];
@@ -39,7 +39,7 @@ struct rnbd_disk_info {
 	u32 max_write_zeroes_sectors;
 	bool write_cache;
 	bool fua;
-	struct rnbd_identity identity;
+	struct rnbd_disk_ids ids;
 };
 
 int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,

@@ -27,7 +27,7 @@ static void rnbd_srv_set_disk_id(struct rnbd_srv_disk_id *id, enum rnbd_id_kind 
 }
 
 /* The partitions of a disk share its hardware id, so the first sector is part of the source. */
-static bool rnbd_srv_identify_hardware(struct rnbd_srv_disk_id *id, struct block_device *bdev)
+static bool rnbd_srv_id_from_hardware(struct rnbd_srv_disk_id *id, struct block_device *bdev)
 {
 	static const enum blk_unique_id types[] = { BLK_UID_NAA, BLK_UID_EUI64 };
 	struct gendisk *gd = bdev->bd_disk;
@@ -48,7 +48,7 @@ static bool rnbd_srv_identify_hardware(struct rnbd_srv_disk_id *id, struct block
 	return false;
 }
 
-static bool rnbd_srv_identify_partition(struct rnbd_srv_disk_id *id, struct block_device *bdev)
+static bool rnbd_srv_id_from_partition(struct rnbd_srv_disk_id *id, struct block_device *bdev)
 {
 	const struct partition_meta_info *info = bdev->bd_meta_info;
 
@@ -60,13 +60,13 @@ static bool rnbd_srv_identify_partition(struct rnbd_srv_disk_id *id, struct bloc
 }
 
 /* Derives @id from the best source there is. @given_id is the export's id option, or empty. */
-void rnbd_srv_identify_disk(struct rnbd_srv_disk_id *id, struct block_device *bdev,
-			    const char *given_id)
+void rnbd_srv_derive_disk_id(struct rnbd_srv_disk_id *id, struct block_device *bdev,
+			     const char *given_id)
 {
 	const char *name = kobject_name(bdev_kobj(bdev));
 
 	if (*given_id)
 		rnbd_srv_set_disk_id(id, RNBD_ID_GIVEN, given_id, strlen(given_id));
-	else if (!rnbd_srv_identify_hardware(id, bdev) && !rnbd_srv_identify_partition(id, bdev))
+	else if (!rnbd_srv_id_from_hardware(id, bdev) && !rnbd_srv_id_from_partition(id, bdev))
 		rnbd_srv_set_disk_id(id, RNBD_ID_KERNEL_NAME, name, strlen(name));
 }

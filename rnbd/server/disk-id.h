@@ -19,7 +19,7 @@ struct rnbd_srv_disk_id {
 	u8 bytes[RNBD_ID_SIZE];
 };
 
-void rnbd_srv_identify_disk(struct rnbd_srv_disk_id *id, struct block_device *bdev,
-			    const char *given_id);
+void rnbd_srv_derive_disk_id(struct rnbd_srv_disk_id *id, struct block_device *bdev,
+			     const char *given_id);
 
 #endif /* RNBD_SERVER_DISK_ID_H */

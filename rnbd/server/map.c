@@ -121,7 +121,7 @@ int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const cha
 		return PTR_ERR(file);
 	map->bdev_file = file;
 	map->bdev = file_bdev(file);
-	rnbd_srv_identify_disk(&map->disk_id, map->bdev, given_id);
+	rnbd_srv_derive_disk_id(&map->disk_id, map->bdev, given_id);
 	return 0;
 }
 

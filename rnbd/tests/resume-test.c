@@ -28,15 +28,15 @@ static int resume(u32 what, const char **why)
 		.nsectors = 100,
 		.block_size = 512,
 		.write_cache = !(what & NO_CACHE),
-		.identity.known = !(what & MAINLINE),
-		.identity.kind = what & HAS_SERIAL ? RNBD_ID_HARDWARE : RNBD_ID_KERNEL_NAME,
+		.ids.known = !(what & MAINLINE),
+		.ids.kind = what & HAS_SERIAL ? RNBD_ID_HARDWARE : RNBD_ID_KERNEL_NAME,
 	}, new = old;
 	struct rnbd_resume_terms terms = { &old, 100, what & UNFLUSHED, what & FORCED };
 
-	new.identity.boot_id[15] = !!(what & REBOOTED);
-	new.identity.disk_seq = !!(what & REATTACHED);
-	new.identity.disk_id[15] = !!(what & OTHER_ID);
-	new.identity.start_sector = !!(what & MOVED);
+	new.ids.boot_id[15] = !!(what & REBOOTED);
+	new.ids.disk_seq = !!(what & REATTACHED);
+	new.ids.disk_id[15] = !!(what & OTHER_ID);
+	new.ids.start_sector = !!(what & MOVED);
 	new.nsectors += !!(what & GROWN) - !!(what & SHRUNK);
 	new.block_size <<= !!(what & OTHER_BLOCKS);
 	return rnbd_check_resume(&terms, &new, why);

@@ -146,11 +146,11 @@ static void rnbd_open_reply(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, rnbd_decode_open_rsp(&rsp, 0, 4096, &info), 0);
 	KUNIT_EXPECT_TRUE(test, info.nsectors == SZ_8G && info.write_cache && info.fua);
 	KUNIT_EXPECT_EQ(test, info.max_secure_erase_sectors, 1024);
-	KUNIT_EXPECT_FALSE(test, info.identity.known);
+	KUNIT_EXPECT_FALSE(test, info.ids.known);
 
 	KUNIT_ASSERT_EQ(test, rnbd_decode_open_rsp(&rsp, RNBD_FEAT_IDENTITY, 4096, &info), 0);
 	KUNIT_EXPECT_EQ(test, info.max_secure_erase_sectors, 64);
-	KUNIT_EXPECT_MEMEQ(test, info.identity.disk_id, rsp.disk_id, RNBD_ID_SIZE);
+	KUNIT_EXPECT_MEMEQ(test, info.ids.disk_id, rsp.disk_id, RNBD_ID_SIZE);
 
 	KUNIT_EXPECT_EQ(test, rnbd_decode_open_rsp(&rsp, 0, 2048, &info), -EPROTO);
 	KUNIT_EXPECT_EQ_MSG(test, info.device_id, 9, "the caller can still close it");
