@@ -71,7 +71,7 @@ void rnbd_clt_hold_set_gate(struct rnbd_clt_hold *hold, enum rnbd_clt_io_state g
 void rnbd_clt_hold_set_drain(struct rnbd_clt_hold *hold, enum rnbd_clt_drain drain)
 {
 	spin_lock_irq(&hold->backlog->lock);
-	hold->drain = max(hold->drain, drain);
+	WRITE_ONCE(hold->drain, max(hold->drain, drain));
 	rnbd_clt_hold_changed(hold);
 	spin_unlock_irq(&hold->backlog->lock);
 }

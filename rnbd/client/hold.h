@@ -62,6 +62,12 @@ static inline int rnbd_clt_hold_time(const struct rnbd_clt_hold *hold)
 	return READ_ONCE(hold->hold_time);
 }
 
+/* Is the disk going away, with no time left for its requests? */
+static inline bool rnbd_clt_hold_aborting(const struct rnbd_clt_hold *hold)
+{
+	return READ_ONCE(hold->drain) == RNBD_CLT_DRAIN_ABORT;
+}
+
 static inline bool rnbd_clt_hold_has_doubts(const struct rnbd_clt_hold *hold)
 {
 	return !rnbd_clt_doubts_empty(&hold->doubts);

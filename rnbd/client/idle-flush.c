@@ -67,17 +67,20 @@ void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_per
 		rnbd_clt_idle_flush_done(flush, err);
 }
 
-/* Waits for a flush that is under way, and takes it back at @deadline. No other may start. */
-void rnbd_clt_idle_flush_stop(struct rnbd_clt_idle_flush *flush, unsigned long deadline)
+/*
+ * Waits for a flush that is under way, and takes it back when the disk's block
+ * requests are taken back. The caller has made sure that no other flush starts,
+ * and has called rnbd_clt_queue_drain() if the disk was ever in service.
+ */
+void rnbd_clt_idle_flush_stop(struct rnbd_clt_idle_flush *flush)
 {
-	long left = max_t(long, deadline - jiffies, 1);
-
-	while (!wait_for_completion_timeout(&flush->done, left)) {
+	while (!wait_for_completion_timeout(&flush->done, RNBD_CLT_FLUSH_ABORT_INTERVAL)) {
+		if (!rnbd_clt_hold_aborting(&flush->queue->hold))
+			continue;
 		spin_lock_irq(&flush->lock);
 		if (flush->permit)
 			rtrs_clt_abort(flush->queue->transport->rtrs, flush->permit);
 		spin_unlock_irq(&flush->lock);
-		left = RNBD_CLT_FLUSH_ABORT_INTERVAL;
 	}
 }
 

@@ -70,7 +70,6 @@ static struct rnbd_clt_mapping *to_mapping(struct rnbd_clt_disk *disk)
 
 static void rnbd_clt_stop_io(struct rnbd_clt_mapping *mapping)
 {
-	unsigned long deadline = jiffies + RNBD_CLT_GRACE;
 	struct rnbd_clt_disk *disk = &mapping->disk;
 	bool added = disk->gd && disk_live(disk->gd);
 
@@ -82,7 +81,7 @@ static void rnbd_clt_stop_io(struct rnbd_clt_mapping *mapping)
 	rnbd_clt_recovery_stop(&disk->recovery);
 	if (added)
 		del_gendisk(disk->gd);
-	rnbd_clt_idle_flush_stop(&disk->idle_flush, deadline);
+	rnbd_clt_idle_flush_stop(&disk->idle_flush);
 	if (rnbd_clt_hold_has_doubts(&disk->queue.hold))
 		rnbd_clt_sess_leave_doubt(disk->sess);
 }
