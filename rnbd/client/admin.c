@@ -26,7 +26,7 @@ enum rnbd_clt_call_state {
 
 /**
  * struct rnbd_clt_call - a service request
- * @admin: its session's
+ * @admin: the service requests of its session
  * @permit: its permit, until it completes
  * @epoch: the epoch that it was made in
  * @state: under the lock of @admin

@@ -19,8 +19,8 @@ typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name);
 
 /**
  * struct rnbd_clt_admin - a session's service requests
- * @transport: the session's
- * @backlog: the session's
+ * @transport: the RTRS session that they are sent on
+ * @backlog: where they wait for a permit
  * @wanted: is asked before an orphan is closed
  * @wait: where callers wait for their answers
  * @lock: guards the three members that follow, and the state of each request

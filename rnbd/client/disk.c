@@ -89,7 +89,7 @@ static const struct rnbd_clt_queue_ops rnbd_clt_disk_queue_ops = {
 	.hold_expired = rnbd_clt_disk_hold_expired,
 };
 
-/* Has the server open the disk's device. The caller must attach it, or close it again. */
+/* Sends OPEN for the disk's device. The caller must attach the device, or close it again. */
 int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
 			      struct rnbd_disk_info *info)
 {
@@ -206,7 +206,10 @@ int rnbd_clt_disk_resize(struct rnbd_clt_disk *disk, u64 nsectors)
 	rnbd_clt_sess_lock(disk->sess);
 	if (!rnbd_clt_disk_state_closed(rnbd_clt_disk_state(disk)) &&
 	    !rnbd_clt_disk_leaving(disk)) {
-		/* The operator knows of growth up to here, so it must not undo a later resize. */
+		/*
+		 * If the operator shrinks the disk again, the periodic check must not
+		 * take a server's size of up to @nsectors for growth, and undo that.
+		 */
 		disk->follow_above = max(disk->follow_above, nsectors);
 		set_capacity_and_notify(disk->gd, nsectors);
 		err = 0;

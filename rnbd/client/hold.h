@@ -20,7 +20,7 @@ enum rnbd_clt_drain {
  * @running: requests may be sent. It sums up @gate and @drain for the data path
  * @doubts: where writes that have completed may yet land
  * @backlog: the session's. Its lock guards all of this structure
- * @gate: what the disk's state allows
+ * @gate: whether the disk's state lets requests run, holds them or fails them
  * @drain: how far the disk is in going away
  * @hold_time: seconds for which an outage holds requests, or RNBD_HOLD_FOREVER
  * @holding_since: the start of the outage, in jiffies

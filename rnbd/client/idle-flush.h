@@ -10,7 +10,7 @@ struct rtrs_permit;
 
 /**
  * struct rnbd_clt_idle_flush - the flush that the driver sends for an idle disk
- * @queue: the disk's
+ * @queue: the request queue of its disk
  * @lock: keeps @permit from being returned while the flush is aborted
  * @permit: set while the transport has the flush
  * @device_id: the id that it was sent to

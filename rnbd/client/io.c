@@ -575,7 +575,10 @@ void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *
 	INIT_DELAYED_WORK(&queue->abort_work, rnbd_clt_abort_work);
 }
 
-/* Ends the queue's work items once it has no request left. The first queues the second. */
+/*
+ * Ends the queue's work items once it has no request left. The abort work goes
+ * first, because each of its passes queues the hold's work.
+ */
 void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue)
 {
 	cancel_delayed_work_sync(&queue->abort_work);

@@ -23,8 +23,8 @@ struct rnbd_clt_queue_ops {
 
 /**
  * struct rnbd_clt_queue - a disk's request queue
- * @transport: the session's
- * @backlog: the session's
+ * @transport: the RTRS session that its requests are sent on
+ * @backlog: where its requests wait for one of the session's permits
  * @device_id: the server's id for the disk
  * @write_flags: added to each write
  * @can_write_zeroes: the present server knows that operation

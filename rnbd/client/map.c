@@ -126,7 +126,10 @@ void rnbd_clt_finish_unmap(struct rnbd_clt_disk *disk)
 
 	kobject_get(&disk->kobj);
 	queue_work(rnbd_clt_unmap_wq, &mapping->unmap_work);
-	/* Once the work has ended, its reference is gone, and the next map gets this number. */
+	/*
+	 * The work still has a reference when it signals. Wait for that to go too, so
+	 * that the N of rnbd<N> is free for a map that follows this unmap.
+	 */
 	if (!wait_for_completion_killable(&mapping->unmapped))
 		flush_work(&mapping->unmap_work);
 	kobject_put(&disk->kobj);
@@ -328,7 +331,10 @@ int rnbd_clt_map(const struct rnbd_map_options *opts, const struct rtrs_addr *pa
 
 undo:
 	rnbd_clt_disk_map_failed(&mapping->disk);
-	/* A killed task waits for no answer in the teardown, so it can do that itself. */
+	/*
+	 * A killed task would not wait for the unmap work, and its disk would outlast the
+	 * failed map. It tears the disk down itself, which then waits for no answer.
+	 */
 	if (err == -EINTR && fatal_signal_pending(current))
 		rnbd_clt_teardown(mapping, true);
 	else
