@@ -111,17 +111,26 @@ static void rtrs_srv_batch_unplug(struct blk_plug_cb *cb, bool from_schedule)
  * Holds back the replies that are made in the poller's context until its run
  * ends, so that they share a doorbell. That is only safe with a plug callback to
  * tell when the consumer sleeps. The block layer allocates the callback, and if
- * it cannot, each reply is sent at once. A lone request does not start a batch,
- * as it has nothing to share.
+ * it cannot, each reply is sent at once. A run that has found at most one
+ * completion starts no batch, as it seldom has anything to share.
  */
 static void rtrs_srv_batch_begin(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_queues *queues = &con->queues;
 
-	if (!con->poller.burst || queues->plugged)
+	if (queues->plugged)
 		return;
-	queues->plugged = blk_check_plugged(rtrs_srv_batch_unplug, con, sizeof(struct blk_plug_cb));
-	WRITE_ONCE(queues->batcher, queues->plugged ? current : NULL);
+	if (con->poller.burst) {
+		queues->plugged = blk_check_plugged(rtrs_srv_batch_unplug, con,
+						    sizeof(struct blk_plug_cb));
+		WRITE_ONCE(queues->batcher, queues->plugged ? current : NULL);
+	}
+	/*
+	 * Replies may be queued that this run has found room for. Without the
+	 * callback, they would wait for as long as the consumer sleeps.
+	 */
+	if (!queues->plugged && !list_empty(&queues->replies))
+		rtrs_srv_send(con);
 }
 
 /* Ends the poller's batch, and posts all that its run has made ready. */
