@@ -62,7 +62,7 @@ enum rtrs_phase {
  * @phase_since: the time up to which @phase_ns is complete
  * @phase_ns: the total time spent in each phase
  * @outage_since: when the path was lost, or 0 if it is connected or never was
- * @longest_outage: the longest time from a loss to the next connection, in ns
+ * @longest_outage: the longest time for which the path was lost, in ns
  *
  * The client embeds this in a path, which lasts over reconnects. The server
  * embeds it in a link, so that there it starts afresh with each reconnect.

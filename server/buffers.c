@@ -375,7 +375,7 @@ bool rtrs_srv_data_get(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32
 	return true;
 }
 
-/* Returns buffers to the cache that the adapter is not going to use. */
+/* Returns the buffers of @data to the cache. The adapter must be done with them. */
 void rtrs_srv_data_put(struct rtrs_srv_con *con, struct rtrs_srv_data *data)
 {
 	lockdep_assert_held(&con->base.lock);

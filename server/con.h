@@ -91,7 +91,7 @@ static inline bool rtrs_srv_con_is_service(const struct rtrs_srv_con *con)
 	return !con->base.cid;
 }
 
-/* Takes a reference for a request, unless the connection has drained. */
+/* Takes a reference for a request, unless the last one has been put. */
 static inline bool rtrs_srv_con_tryget(struct rtrs_srv_con *con)
 {
 	return atomic_inc_not_zero(&con->refs);

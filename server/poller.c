@@ -99,7 +99,7 @@ void rtrs_srv_poller_init(struct rtrs_srv_con *con)
 	con->proto->init(con);
 }
 
-/* Afterwards no work item touches the requests or buffers of the drained @con. */
+/* Afterwards no work item touches the requests or buffers of @con. Its queue pair is drained. */
 void rtrs_srv_poller_stop(struct rtrs_srv_con *con)
 {
 	WRITE_ONCE(con->poller.stopped, true);

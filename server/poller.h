@@ -21,7 +21,7 @@ struct rtrs_srv_poller {
 	u64 now_ns;
 	/* The current run has found more than one completion. */
 	bool burst;
-	/* The connection has been drained, so further runs do nothing. */
+	/* The queue pair has been drained, so further runs do nothing. */
 	bool stopped;
 	struct delayed_work retry_work;
 	struct ib_wc wcs[RTRS_SRV_POLL_BATCH];

@@ -61,8 +61,8 @@ static void rtrs_srv_ext_post_now(struct rtrs_srv_req *req)
 
 /*
  * Makes a request's buffer a receive buffer again, just after its reply has been
- * staged. The caller must be done with @req: staging anything more can post the
- * buffer, and a client that ignores its credits then overwrites the request.
+ * staged. The caller must be done with @req before it stages another send. That
+ * can post the buffer, and a client that ignores its credits then overwrites it.
  */
 static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 {
@@ -329,8 +329,10 @@ static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
 		rtrs_con_violation(&con->base, "malformed request");
 		return;
 	}
+	/* In this protocol @invalidate means "large": only those requests have it set. */
 	req->needs_bufs = req->msg.invalidate;
 	req->needs_fetch = req->needs_bufs && req->msg.write;
+	/* A client that has allowed no RDMA READs cannot have its writes fetched. */
 	req->errno = req->needs_fetch && !con->initiator_depth ? -EINVAL : 0;
 	rtrs_srv_ext_spend_credit(con, req->msg.want_credits);
 	rtrs_srv_req_receive(req);

@@ -212,6 +212,7 @@ static void rtrs_srv_req_call_consumer(struct rtrs_srv_req *req)
 		rtrs_srv_req_complete(req, err);
 }
 
+/* Hands the consumer the requests that have arrived on the service connection. */
 static void rtrs_srv_admin_work(struct work_struct *work)
 {
 	struct rtrs_srv_con *con = container_of(work, struct rtrs_srv_con, queues.admin_work);
