@@ -37,7 +37,10 @@ locked() {
 }
 
 # cached DIR COMMAND...: have "COMMAND... DIR" fill DIR, unless it once has.
+# Below a condition, as in "quietly", bash ignores errexit, so a COMMAND that may
+# run there must die by itself when a step fails.
 cached() {
+	[[ $1 != */ ]] || die "a look-up failed, so the folder in $1 has no name"
 	[[ -e $1/.complete ]] || locked "$1" fill_cache "$@"
 }
 
@@ -48,7 +51,8 @@ fill_cache() {
 	rm -rf "$dir"
 	mkdir -p "$dir"
 	"${@:2}" "$dir" >&2
-	touch "$dir/.complete"
+	# shellcheck disable=SC2181 # as a condition, COMMAND would lose errexit
+	(($? == 0)) && touch "$dir/.complete"
 }
 
 # quietly LOG COMMAND...: keep COMMAND's output in LOG; show its end on failure.

@@ -36,7 +36,7 @@ update_suite() {
 		Acquire::Languages "none";
 		#clear APT::Update;
 	END
-	apt-get -c "$dir/apt.conf" -qq --error-on=any update >&2
+	apt-get -c "$dir/apt.conf" -qq --error-on=any update >&2 || die "could not fetch the lists of $suite"
 	touch "$dir/updated"
 }
 
@@ -45,7 +45,7 @@ update_suite() {
 suite_apt() {
 	local dir=$CACHE/apt/$1
 
-	locked "$dir" update_suite "$1" "$dir"
+	locked "$dir" update_suite "$1" "$dir" || return
 	"apt-$2" -c "$dir/apt.conf" "${@:3}"
 }
 
@@ -54,7 +54,7 @@ remembered() {
 	local file=$CACHE/versions/$1 answer
 
 	if [[ ! -s $file || /var/lib/apt/lists -nt $file ]]; then
-		answer=$("${@:2}")
+		answer=$("${@:2}") || return
 		mkdir -p "$CACHE/versions"
 		echo "$answer" >"$file.$BASHPID"
 		mv "$file.$BASHPID" "$file"
@@ -78,9 +78,11 @@ unpack_packages() {
 	local suite=$1 dir=$2 deb
 
 	mkdir -p "$dir/.debs"
-	(cd "$dir/.debs" && suite_apt "$suite" get -qq download "${@:3}")
+	(cd "$dir/.debs" && suite_apt "$suite" get -qq download "${@:3}") ||
+		die "could not download from $suite; if its packages have moved on, run apt-get update"
 	for deb in "$dir"/.debs/*.deb; do
-		dpkg-deb --fsys-tarfile "$deb" | tar -C "$dir" -x --keep-directory-symlink --no-same-owner
+		dpkg-deb --fsys-tarfile "$deb" | tar -C "$dir" -x --keep-directory-symlink --no-same-owner ||
+			die "could not unpack $deb"
 	done
 	rm -r "$dir/.debs"
 }
@@ -118,5 +120,6 @@ with_toolchain() {
 	fi
 	dir=$CACHE/toolchains/$1-$(digest <<<"${TOOLCHAIN[*]}")
 	cached "$dir" unpack_toolchain "$1"
+	[[ -e $dir/.complete ]] || return
 	bwrap --die-with-parent --dev-bind / / --ro-bind "$dir/usr" /usr --setenv PATH /usr/bin:/usr/sbin "${@:2}"
 }

@@ -74,9 +74,10 @@ unpack_source() {
 	say "Unpacking $package"
 	unpack_packages "$suite" "$dir/deb" "$package"
 	mkdir "$dir/linux"
-	tar -C "$dir/linux" --strip-components=1 -I 'xz -T0' -xf "$dir/deb/usr/src/$package.tar.xz"
+	tar -C "$dir/linux" --strip-components=1 -I 'xz -T0' -xf "$dir/deb/usr/src/$package.tar.xz" ||
+		die "could not unpack $package"
 	rm -r "$dir/deb"
-	"$ROOT/scripts/install-in-tree" "$dir/linux"
+	"$ROOT/scripts/install-in-tree" "$dir/linux" || die "could not put the drivers into $package"
 	mv "$dir/linux/.rtrs-replaced" "$dir/mainline"
 }
 
@@ -103,7 +104,7 @@ unpack_stock_kernel() {
 
 	say "Unpacking Debian's kernel $release"
 	parts=$(dependencies "$suite" '^linux-(kbuild|headers|base|binary|modules)-[0-9]' \
-		linux-{image,headers}-"$release" | sort -u)
+		linux-{image,headers}-"$release" | sort -u) || die "could not look up the parts of $release"
 	merge_usr "$dir"
 	# shellcheck disable=SC2086 # a list of names
 	unpack_packages "$suite" "$dir" linux-{image,headers}-"$release" $parts
