@@ -14,9 +14,10 @@ compat-results := $(patsubst $(compat-dir)/probes/%.c,$(obj)/compat-%.probe,\
 
 # The probes get the kernel's own flags, without those that are added below. Only
 # the warnings that reveal a missing or changed interface may fail them.
-compat-probe-flags := $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) \
+compat-probe-flags := $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
+	$(filter-out -Werror,$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS)) \
 	-include $(srctree)/include/linux/compiler_types.h \
-	$(filter-out -Werror,$(KBUILD_CFLAGS)) -DKBUILD_MODNAME='"probe"' -DKBUILD_MODFILE='"probe"' \
+	-DKBUILD_MODNAME='"probe"' -DKBUILD_MODFILE='"probe"' \
 	-Werror=implicit-function-declaration -Werror=incompatible-pointer-types -Werror=int-conversion
 
 quiet_cmd_compat_probe = PROBE   $*
