@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Memory, workqueues, paths and addresses on older kernels.
+ * Memory, timers, workqueues, paths and addresses on older kernels.
  */
 #ifndef RTRS_COMPAT_KERNEL_H
 #define RTRS_COMPAT_KERNEL_H
@@ -50,6 +50,10 @@ static inline void shrinker_free(struct shrinker *shrinker)
 	unregister_shrinker(shrinker);
 	kfree(shrinker);
 }
+#endif
+
+#ifndef HAVE_TIMER_DELETE_SYNC
+#define timer_delete_sync	del_timer_sync
 #endif
 
 #ifndef HAVE_WQ_PERCPU

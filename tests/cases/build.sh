@@ -40,7 +40,8 @@ features() {
 }
 
 # A probe that passes everywhere guards nothing, and one that passes nowhere is
-# probably broken. Only an interface that came and went again is in none of these.
+# probably broken. Only an interface that came and went again is in none of these,
+# and only one that 6.1 gained in an update is in all.
 testcase build-out-of-tree on=host
 case_build_out_of_tree() {
 	local kernel probe count
@@ -54,6 +55,8 @@ case_build_out_of_tree() {
 		count=$(awk -v probe="$probe" '$0 == probe { n++ } END { print n + 0 }' "$SCRATCH/features")
 		if [[ $probe == bdev_open ]]; then
 			expect_eq "$count" 0 "the kernels that have $probe"
+		elif [[ $probe == timer_delete_sync ]]; then
+			expect_eq "$count" 3 "the kernels that have $probe"
 		else
 			expect_that "$count == 1 || $count == 2" "the kernels that have $probe"
 		fi
@@ -130,6 +133,7 @@ case_build_in_tree_layout() {
 	for file in "$SRC"/Documentation/ABI/*; do
 		cmp "$file" "Documentation/ABI/testing/${file##*/}"
 	done
+	grep -rhoP --include='*.[ch]' 'Documentation/[\w/.-]*\w' $RTRS $RNBD | sort -u | xargs ls
 	grep -qx '   rtrs/index' Documentation/infiniband/index.rst
 }
 
