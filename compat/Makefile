@@ -37,8 +37,11 @@ $(compat-features): $(compat-results) FORCE
 targets += $(notdir $(compat-results))
 clean-files += compat-features.h compat-*.probe.log
 
+# Cleaning has the folders as targets too, and must not start the probes.
+ifeq ($(filter %/Makefile.clean,$(MAKEFILE_LIST)),)
 compat-parts := $(foreach object,$(obj-y) $(obj-m),$(or $($(object:.o=-y)),$(object)))
 $(addprefix $(obj)/,$(compat-parts:/=)): $(compat-features)
+endif
 
 # Headers in include/ stand before the kernel's.
 export NOSTDINC_FLAGS += -I$(compat-dir)/include

@@ -63,6 +63,18 @@ case_build_out_of_tree() {
 	done
 }
 
+testcase build-clean on=host
+case_build_clean() {
+	local kernel dir=$SCRATCH/copy
+
+	copy_sources "$dir"
+	for kernel in latest 6.1; do
+		touch "$dir"/{compat-features.h,compat-wq_percpu.probe{,.log},core/addr.o,rnbd/rnbd-client.ko}
+		for_kernel $kernel make -C "$dir" KDIR="$(kernel_dir $kernel)/build" clean
+		expect_silent find "$dir" -name 'compat-*' -o -name '*.o' -o -name '*.ko'
+	done
+}
+
 testcase build-other-backports on=host
 case_build_other_backports() {
 	local others series
