@@ -10,7 +10,7 @@
 #include "rtrs-clt.h"
 
 #define CREATE_TRACE_POINTS
-#include "rtrs_clt_trace.h"
+#include "client/trace.h"
 
 /* Lines about a session's paths within DEFAULT_RATELIMIT_INTERVAL */
 #define RTRS_CLT_LOG_BURST	20

@@ -13,9 +13,9 @@
 #include <linux/ratelimit.h>
 
 #include "rtrs-pri.h"
-#include "rtrs-clt-policy.h"
-#include "rtrs-clt-slots.h"
-#include "rtrs-clt-state.h"
+#include "client/policy.h"
+#include "client/slots.h"
+#include "client/path-state.h"
 
 /* A server may offer more slots; they stay unused. */
 #define RTRS_CLT_MAX_DEPTH	4096

@@ -2,7 +2,7 @@
 /*
  * The client path's state table, and its pauses between attempts.
  */
-#include "rtrs-clt-state.h"
+#include "client/path-state.h"
 #include "rtrs-kunit.h"
 
 static bool is_setting_up(int state)

@@ -2,7 +2,7 @@
 /*
  * The costs by which the policies choose a path.
  */
-#include "rtrs-clt-policy.h"
+#include "client/policy.h"
 #include "rtrs-kunit.h"
 
 static void policy_names(struct kunit *test)

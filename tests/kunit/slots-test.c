@@ -4,7 +4,7 @@
  */
 #include <linux/workqueue.h>
 
-#include "rtrs-clt-slots.h"
+#include "client/slots.h"
 #include "rtrs-kunit.h"
 
 /* Not a whole number of the bitmap's words. */

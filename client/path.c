@@ -7,7 +7,7 @@
 #include <linux/sched/mm.h>
 
 #include "rtrs-clt.h"
-#include "rtrs_clt_trace.h"
+#include "client/trace.h"
 
 #define RTRS_CLT_COMMAND_EVENTS \
 	(BIT(RTRS_CLT_EV_REMOVE) | BIT(RTRS_CLT_EV_STOP) | BIT(RTRS_CLT_EV_START))

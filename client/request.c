@@ -7,7 +7,7 @@
  * resources in place for those who found it on the session's list.
  */
 #include "rtrs-clt.h"
-#include "rtrs_clt_trace.h"
+#include "client/trace.h"
 
 /* Functions from here to rtrs_clt_pump() need the connection's lock. */
 

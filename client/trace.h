@@ -96,6 +96,6 @@ TRACE_EVENT(rtrs_clt_complete,
 #endif /* RTRS_CLT_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
-#define TRACE_INCLUDE_FILE rtrs_clt_trace
+#define TRACE_INCLUDE_PATH client
+#define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>
