@@ -3,54 +3,75 @@
  * The files of a session and of its paths; see
  * Documentation/ABI/sysfs-class-rtrs-client.
  */
-#include "rtrs-clt.h"
+#include <linux/module.h>
+
+#include "client/path-set.h"
+#include "client/path.h"
+#include "client/policy.h"
+#include "client/session.h"
+#include "client/settings.h"
+#include "client/stats.h"
+#include "client/sysfs.h"
+#include "core/path.h"
 
 #define RTRS_MAX_RECONNECT_ATTEMPTS	9999
 
-/* Returns @text without the space around it, or "" if it is too long for @buf. */
-const char *rtrs_clt_word(const char *text, char buf[RTRS_CLT_WORD_SIZE])
-{
-	return strscpy(buf, text, RTRS_CLT_WORD_SIZE) < 0 ? "" : strim(buf);
-}
-
-static int rtrs_clt_bad_value(struct rtrs_clt_sess *sess, const struct attribute *attr,
+static int rtrs_clt_bad_value(struct device *dev, const struct attribute *attr,
 			      const char *expected)
 {
-	dev_err_ratelimited(&sess->dev, "%s takes %s\n", attr->name, expected);
+	dev_err_ratelimited(dev, "%s takes %s\n", attr->name, expected);
 	return -EINVAL;
+}
+
+/* A session's files */
+
+static struct rtrs_clt_settings *rtrs_clt_settings_of(struct device *dev)
+{
+	return &to_clt_sess(dev)->settings;
+}
+
+static struct rtrs_attrs rtrs_clt_limits_of(struct device *dev)
+{
+	struct rtrs_attrs limits;
+
+	rtrs_clt_multipath_get_limits(&to_clt_sess(dev)->multipath, &limits);
+	return limits;
 }
 
 static ssize_t state_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	struct rtrs_clt_sess *sess = to_clt_sess(dev);
 
-	return sysfs_emit(buf, "%s\n", READ_ONCE(sess->online) ? "online" :
-			  list_empty(&sess->chans) ? "offline" : "fencing");
+	if (rtrs_clt_sess_is_online(sess))
+		return sysfs_emit(buf, "online\n");
+	if (rtrs_clt_multipath_has_links(&sess->multipath))
+		return sysfs_emit(buf, "fencing\n");
+	return sysfs_emit(buf, "offline\n");
 }
 
 static ssize_t identity_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", to_clt_sess(dev)->identity);
+	return sysfs_emit(buf, "%s\n", rtrs_clt_settings_of(dev)->identity);
 }
 
 static ssize_t port_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", to_clt_sess(dev)->port);
+	return sysfs_emit(buf, "%u\n", rtrs_clt_settings_of(dev)->port);
 }
 
 static ssize_t queue_depth_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", READ_ONCE(to_clt_sess(dev)->attrs.queue_depth));
+	return sysfs_emit(buf, "%u\n", rtrs_clt_limits_of(dev).queue_depth);
 }
 
 static ssize_t max_io_size_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", READ_ONCE(to_clt_sess(dev)->attrs.max_io_size));
+	return sysfs_emit(buf, "%u\n", rtrs_clt_limits_of(dev).max_io_size);
 }
 
 static ssize_t nr_io_cons_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", to_clt_sess(dev)->nr_io_cons);
+	return sysfs_emit(buf, "%u\n", rtrs_clt_settings_of(dev)->queues.nr_io_cons);
 }
 
 static ssize_t add_path_show(struct device *dev, struct device_attribute *attr, char *buf)
@@ -65,17 +86,19 @@ static ssize_t add_path_store(struct device *dev, struct device_attribute *attr,
 	struct rtrs_clt_sess *sess = to_clt_sess(dev);
 	struct sockaddr_storage src, dst;
 	struct rtrs_addr addr = { &src, &dst };
+	int err;
 
-	if (rtrs_addr_to_sockaddr(buf, count, sess->port, &addr) ||
+	if (rtrs_addr_to_sockaddr(buf, count, sess->settings.port, &addr) ||
 	    (addr.src && src.ss_family != dst.ss_family))
-		return rtrs_clt_bad_value(sess, &attr->attr,
+		return rtrs_clt_bad_value(dev, &attr->attr,
 					  "[src@]dst, as ip:<address> or gid:<gid> of one family");
-	return rtrs_clt_path_add(sess, &addr) ?: count;
+	err = rtrs_clt_paths_add(&sess->paths, &addr);
+	return err ? err : count;
 }
 
 static ssize_t mpath_policy_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	enum rtrs_policy policy = READ_ONCE(to_clt_sess(dev)->policy);
+	enum rtrs_policy policy = READ_ONCE(to_clt_sess(dev)->multipath.policy.kind);
 
 	return sysfs_emit(buf, "%s (%s: %d)\n", rtrs_policy_name(policy),
 			  rtrs_policy_letters(policy), policy);
@@ -88,16 +111,18 @@ static ssize_t mpath_policy_store(struct device *dev, struct device_attribute *a
 	int policy = rtrs_policy_parse(rtrs_clt_word(buf, word));
 
 	if (policy < 0)
-		return rtrs_clt_bad_value(to_clt_sess(dev), &attr->attr,
+		return rtrs_clt_bad_value(dev, &attr->attr,
 					  "round-robin, min-inflight or min-latency");
-	WRITE_ONCE(to_clt_sess(dev)->policy, policy);
+	WRITE_ONCE(to_clt_sess(dev)->multipath.policy.kind, policy);
 	return count;
 }
 
 static ssize_t max_reconnect_attempts_show(struct device *dev, struct device_attribute *attr,
 					   char *buf)
 {
-	return sysfs_emit(buf, "%d\n", READ_ONCE(to_clt_sess(dev)->max_reconnect_attempts));
+	int value = READ_ONCE(rtrs_clt_settings_of(dev)->max_reconnect_attempts);
+
+	return sysfs_emit(buf, "%d\n", value);
 }
 
 static ssize_t max_reconnect_attempts_store(struct device *dev, struct device_attribute *attr,
@@ -107,10 +132,10 @@ static ssize_t max_reconnect_attempts_store(struct device *dev, struct device_at
 	int value, err = kstrtoint(rtrs_clt_word(buf, word), 10, &value);
 
 	if (err || value < -1 || value > RTRS_MAX_RECONNECT_ATTEMPTS) {
-		rtrs_clt_bad_value(to_clt_sess(dev), &attr->attr, "a number from -1 to 9999");
-		return err ?: -EINVAL;
+		rtrs_clt_bad_value(dev, &attr->attr, "a number from -1 to 9999");
+		return err ? err : -EINVAL;
 	}
-	WRITE_ONCE(to_clt_sess(dev)->max_reconnect_attempts, value);
+	WRITE_ONCE(rtrs_clt_settings_of(dev)->max_reconnect_attempts, value);
 	return count;
 }
 
@@ -139,11 +164,36 @@ static struct attribute *rtrs_clt_sess_attrs[] = {
 
 static const struct attribute_group rtrs_clt_sess_group = { .attrs = rtrs_clt_sess_attrs };
 
-const struct attribute_group *rtrs_clt_sess_groups[] = {
+/* rtrs_clt_sysfs_init() makes one file for each tunable. */
+static struct device_attribute rtrs_clt_tunable_files[RTRS_NR_TUNABLES];
+static struct attribute *rtrs_clt_tunable_attrs[RTRS_NR_TUNABLES + 1];
+
+static ssize_t tunable_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	enum rtrs_tunable tunable = attr - rtrs_clt_tunable_files;
+
+	return sysfs_emit(buf, "%u\n", rtrs_tuned(rtrs_clt_settings_of(dev), tunable));
+}
+
+static ssize_t tunable_store(struct device *dev, struct device_attribute *attr,
+			     const char *buf, size_t count)
+{
+	enum rtrs_tunable tunable = attr - rtrs_clt_tunable_files;
+	int err;
+
+	err = rtrs_clt_tunable_parse(tunable, buf, &rtrs_clt_settings_of(dev)->tunables[tunable]);
+	return err ? err : count;
+}
+
+static const struct attribute_group rtrs_clt_tunables_group = { .attrs = rtrs_clt_tunable_attrs };
+
+static const struct attribute_group *rtrs_clt_sess_groups[] = {
 	&rtrs_clt_sess_group,
 	&rtrs_clt_tunables_group,
 	NULL
 };
+
+/* A path's files */
 
 /* A file that does something when "1" is written to it. */
 struct rtrs_action_attr {
@@ -157,10 +207,12 @@ static ssize_t action_store(struct kobject *kobj, struct kobj_attribute *attr,
 	struct rtrs_action_attr *action = container_of(attr, struct rtrs_action_attr, attr);
 	struct rtrs_clt_path *path = to_clt_path(kobj);
 	char word[RTRS_CLT_WORD_SIZE];
+	int err;
 
 	if (strcmp(rtrs_clt_word(buf, word), "1"))
-		return rtrs_clt_bad_value(path->sess, &attr->attr, "only 1");
-	return action->act(path, &attr->attr) ?: count;
+		return rtrs_clt_bad_value(path->parent->dev, &attr->attr, "only 1");
+	err = action->act(path, &attr->attr);
+	return err ? err : count;
 }
 
 #define RTRS_ACTION(_name, _show, _act) { __ATTR(_name, 0644, _show, action_store), (_act) }
@@ -172,51 +224,39 @@ static ssize_t usage_show(struct kobject *kobj, struct kobj_attribute *attr, cha
 
 static int rtrs_clt_reconnect(struct rtrs_clt_path *path, struct attribute *attr)
 {
-	int err = rtrs_clt_command(path, RTRS_CLT_EV_START);
+	int err = rtrs_clt_paths_command(path, RTRS_CLT_EV_START);
 
 	return err && err != -EINTR ? -ENOTCONN : err;
 }
 
 static int rtrs_clt_disconnect(struct rtrs_clt_path *path, struct attribute *attr)
 {
-	return rtrs_clt_command(path, RTRS_CLT_EV_STOP);
+	return rtrs_clt_paths_command(path, RTRS_CLT_EV_STOP);
 }
 
 static int rtrs_clt_remove_path(struct rtrs_clt_path *path, struct attribute *attr)
 {
-	if (!rtrs_clt_path_leave(path))
+	int err;
+
+	if (!rtrs_clt_paths_begin_removal(path))
 		return -ENODEV;
+
+	/*
+	 * The removal would wait for this very write, so the file goes first. Nothing
+	 * then keeps the path or the module in place but these references.
+	 */
+	__module_get(THIS_MODULE);
+	rtrs_clt_path_get(path);
 	sysfs_remove_file_self(&path->base.kobj, attr);
-	rtrs_clt_path_destroy(path);
-	return 0;
+	err = rtrs_clt_paths_remove(path);
+	rtrs_clt_path_put(path);
+	module_put(THIS_MODULE);
+	return err;
 }
 
-/* What the path's channel says of itself; all zero while it is not up. */
-struct rtrs_clt_snapshot {
-	u32 inflight;
-	u64 round_trip_ns;
-	u64 io_latency_ns;
-};
-
-static struct rtrs_clt_snapshot rtrs_clt_snapshot(struct kobject *kobj)
+static struct rtrs_clt_link_load rtrs_clt_load_of(struct kobject *kobj)
 {
-	struct rtrs_clt_path *path = to_clt_path(kobj);
-	struct rtrs_clt_snapshot snap = {};
-	u32 cid, nr_used = 0;
-
-	mutex_lock(&path->sess->lock);
-	for (cid = 0; path->chan && path->chan->up && cid < path->sess->nr_cons; cid++) {
-		struct rtrs_clt_con *con = path->chan->cons[cid];
-		u32 latency_ns = cid ? READ_ONCE(con->latency.smoothed_ns) : 0;
-
-		snap.inflight += READ_ONCE(con->inflight);
-		snap.round_trip_ns = READ_ONCE(path->chan->hb.round_trip_ns);
-		snap.io_latency_ns += latency_ns;
-		nr_used += !!latency_ns;
-	}
-	mutex_unlock(&path->sess->lock);
-	snap.io_latency_ns = div_u64(snap.io_latency_ns, nr_used ?: 1);
-	return snap;
+	return rtrs_clt_path_get_load(to_clt_path(kobj));
 }
 
 static ssize_t path_state_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -254,12 +294,12 @@ static ssize_t last_connect_error_show(struct kobject *kobj, struct kobj_attribu
 
 static ssize_t cur_latency_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%llu ns\n", rtrs_clt_snapshot(kobj).round_trip_ns);
+	return sysfs_emit(buf, "%llu ns\n", rtrs_clt_load_of(kobj).round_trip_ns);
 }
 
 static ssize_t io_latency_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%llu ns\n", rtrs_clt_snapshot(kobj).io_latency_ns);
+	return sysfs_emit(buf, "%llu ns\n", rtrs_clt_load_of(kobj).io_latency_ns);
 }
 
 static ssize_t tos_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -270,7 +310,9 @@ static ssize_t tos_show(struct kobject *kobj, struct kobj_attribute *attr, char 
 static ssize_t tos_store(struct kobject *kobj, struct kobj_attribute *attr, const char *buf,
 			 size_t count)
 {
-	return rtrs_clt_parse_tunable(RTRS_TOS, buf, &to_clt_path(kobj)->tos) ?: count;
+	int err = rtrs_clt_tunable_parse(RTRS_TOS, buf, &to_clt_path(kobj)->tos);
+
+	return err ? err : count;
 }
 
 static struct kobj_attribute path_state_attr = __ATTR(state, 0444, path_state_show, NULL);
@@ -301,6 +343,8 @@ static struct attribute *rtrs_clt_path_attrs[] = {
 	NULL
 };
 
+/* A path's statistics */
+
 static ssize_t rdma_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	struct rtrs_clt_path *path = to_clt_path(kobj);
@@ -309,7 +353,7 @@ static ssize_t rdma_show(struct kobject *kobj, struct kobj_attribute *attr, char
 
 	for_each_possible_cpu(cpu)
 		failovers += per_cpu_ptr(path->stats, cpu)->failovers;
-	return len + sysfs_emit_at(buf, len, " %u %llu\n", rtrs_clt_snapshot(kobj).inflight,
+	return len + sysfs_emit_at(buf, len, " %u %llu\n", rtrs_clt_load_of(kobj).inflight,
 				   failovers);
 }
 
@@ -388,7 +432,7 @@ static int rtrs_clt_reset_all(struct rtrs_clt_path *path, struct attribute *attr
 
 static ssize_t inflight_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%u\n", rtrs_clt_snapshot(kobj).inflight);
+	return sysfs_emit(buf, "%u\n", rtrs_clt_load_of(kobj).inflight);
 }
 
 static struct rtrs_action_attr rdma_attr = RTRS_ACTION(rdma, rdma_show, rtrs_clt_reset_rdma);
@@ -418,23 +462,33 @@ static const struct attribute_group rtrs_clt_stats_group = {
 	.attrs = rtrs_clt_stats_attrs,
 };
 
-/*
- * Gives the path its directory. With @resolved, the source address that has
- * just led to the server becomes the path's for good, and part of its name.
- * Called by the path's worker, or before that is started.
- */
-int rtrs_clt_path_publish(struct rtrs_clt_path *path, bool resolved)
-{
-	struct kobject *kobj = &path->base.kobj;
+static struct class rtrs_clt_class = { .name = "rtrs-client" };
 
-	if (resolved && !path->src_fixed) {
-		rtrs_path_set_addrs(&path->base, &path->src, NULL);
-		path->src_fixed = true;
+const struct rtrs_clt_files rtrs_clt_files = {
+	.class = &rtrs_clt_class,
+	.session = rtrs_clt_sess_groups,
+	.path = &rtrs_clt_path_group,
+	.path_stats = &rtrs_clt_stats_group,
+};
+
+int __init rtrs_clt_sysfs_init(void)
+{
+	int i;
+
+	for (i = 0; i < RTRS_NR_TUNABLES; i++) {
+		struct device_attribute *file = &rtrs_clt_tunable_files[i];
+
+		sysfs_attr_init(&file->attr);
+		file->attr.name = rtrs_clt_tunable_name(i);
+		file->attr.mode = 0644;
+		file->show = tunable_show;
+		file->store = tunable_store;
+		rtrs_clt_tunable_attrs[i] = &file->attr;
 	}
-	if (!kobj->state_in_sysfs)
-		return rtrs_path_publish(&path->base, path->sess->paths_dir, &rtrs_clt_path_group,
-					 &rtrs_clt_stats_group);
-	if (!strcmp(kobject_name(kobj), path->base.name))
-		return 0;
-	return kobject_rename(kobj, path->base.name);
+	return class_register(&rtrs_clt_class);
+}
+
+void rtrs_clt_sysfs_exit(void)
+{
+	class_unregister(&rtrs_clt_class);
 }

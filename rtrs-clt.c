@@ -1,319 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Client sessions and their permits.
+ * The client module's start and end, and the functions that rtrs.h gives its
+ * consumers. Documentation/client-design.rst has a map of the files in client/.
  */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/key.h>
 #include <linux/module.h>
 
-#include "rtrs-clt.h"
-
-#define CREATE_TRACE_POINTS
-#include "client/trace.h"
-
-/* Lines about a session's paths within DEFAULT_RATELIMIT_INTERVAL */
-#define RTRS_CLT_LOG_BURST	20
-
-static unsigned int nr_io_cons;
-module_param(nr_io_cons, uint, 0644);
-MODULE_PARM_DESC(nr_io_cons, "IO connections per path; 0 for one per online CPU");
-
-static bool require_auth;
-module_param(require_auth, bool, 0644);
-MODULE_PARM_DESC(require_auth, "Refuse to open a session without an identity");
-
-static int keyring_serial;
-module_param_named(keyring, keyring_serial, int, 0444);
-MODULE_PARM_DESC(keyring, "Serial number of the keyring for secrets (cannot be set)");
-
-struct workqueue_struct *rtrs_clt_wq;
-struct workqueue_struct *rtrs_clt_link_wq;
-struct key *rtrs_clt_keyring;
-
-static struct class rtrs_clt_class = { .name = "rtrs-client" };
-/* Held while a session's directory comes or goes, which keeps names unique. */
-static DEFINE_MUTEX(rtrs_clt_names_lock);
-
-/* The first channel to come up decides how many permits there can ever be. */
-int rtrs_clt_alloc_permits(struct rtrs_clt_sess *sess, u32 depth)
-{
-	struct rtrs_permit *permits = kvzalloc_objs(*permits, depth);
-	int err = permits ? rtrs_slots_init(&sess->slots, depth) : -ENOMEM;
-
-	if (err) {
-		kvfree(permits);
-		return err;
-	}
-	while (depth--)
-		permits[depth].slot = depth;
-	sess->permits = permits;
-	return 0;
-}
-
-static struct rtrs_permit *rtrs_clt_take_permit(struct rtrs_clt_sess *sess, u16 cid,
-						enum wait_type wait)
-{
-	int slot = wait ? rtrs_slots_get_wait(&sess->slots) : rtrs_slots_get(&sess->slots);
-
-	if (slot < 0)
-		return NULL;
-	sess->permits[slot].cid = cid;
-	sess->permits[slot].in_doubt = false;
-	return &sess->permits[slot];
-}
-
-/**
- * rtrs_clt_get_permit() - take the right to have one request outstanding
- * @sess: the session, online or not
- * @con_type: which connection the permit's requests take
- * @wait: what to do if none is free
- *
- * Context: Any with RTRS_PERMIT_NOWAIT.
- * Return: the permit, or NULL.
- */
-struct rtrs_permit *rtrs_clt_get_permit(struct rtrs_clt_sess *sess,
-					enum rtrs_clt_con_type con_type,
-					enum wait_type wait)
-{
-	return rtrs_clt_take_permit(sess, con_type == RTRS_ADMIN_CON ? 0 :
-				    sess->queue_cid[raw_smp_processor_id()], wait);
-}
-EXPORT_SYMBOL(rtrs_clt_get_permit);
-
-/**
- * rtrs_clt_get_queue_permit() - take a permit for a given queue
- * @sess: the session, online or not
- * @queue: a CPU's number, or RTRS_POLL_QUEUE()
- * @wait: what to do if none is free
- *
- * Context: Any with RTRS_PERMIT_NOWAIT.
- * Return: the permit, or NULL.
- */
-struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
-					      unsigned int queue,
-					      enum wait_type wait)
-{
-	if (WARN_ON_ONCE(queue >= sess->nr_queues))
-		return NULL;
-	return rtrs_clt_take_permit(sess, sess->queue_cid[queue], wait);
-}
-EXPORT_SYMBOL(rtrs_clt_get_queue_permit);
-
-/**
- * rtrs_clt_put_permit() - return a permit that has no request outstanding
- * @sess: the session
- * @permit: the permit
- *
- * Context: Any.
- */
-void rtrs_clt_put_permit(struct rtrs_clt_sess *sess, struct rtrs_permit *permit)
-{
-	/* The last permit lets rtrs_clt_close() go on. */
-	rcu_read_lock();
-	rtrs_slots_put(&sess->slots, permit->slot, permit->in_doubt);
-	rcu_read_unlock();
-}
-EXPORT_SYMBOL(rtrs_clt_put_permit);
-
-/**
- * rtrs_clt_query() - read a session's limits
- * @sess: the session
- * @attr: where to
- *
- * Context: Any.
- * Return: 0, or -ECOMM if the session is offline.
- */
-int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
-{
-	if (!READ_ONCE(sess->online))
-		return -ECOMM;
-	attr->queue_depth = READ_ONCE(sess->attrs.queue_depth);
-	attr->max_io_size = READ_ONCE(sess->attrs.max_io_size);
-	attr->max_segments = READ_ONCE(sess->attrs.max_segments);
-	return 0;
-}
-EXPORT_SYMBOL(rtrs_clt_query);
-
-/* CPUs that share a connection are neighbours in one NUMA node where possible. */
-static void rtrs_clt_assign_queues(struct rtrs_clt_sess *sess, u32 nr_cpus)
-{
-	u32 queue, rank = 0;
-	int node, cpu;
-
-	for (queue = 0; queue < nr_cpu_ids; queue++)
-		sess->queue_cid[queue] = 1 + queue % sess->nr_io_cons;
-	for_each_online_node(node)
-		for_each_cpu_and(cpu, cpumask_of_node(node), cpu_online_mask)
-			sess->queue_cid[cpu] = 1 + rank++ % nr_cpus * sess->nr_io_cons / nr_cpus;
-	for (; queue < sess->nr_queues; queue++)
-		sess->queue_cid[queue] = 1 + sess->nr_io_cons + queue - nr_cpu_ids;
-}
-
-static int rtrs_clt_alloc_queues(struct rtrs_clt_sess *sess, const struct rtrs_clt_config *cfg)
-{
-	u32 nr_cpus = num_online_cpus();
-
-	sess->nr_io_cons = min3(cfg->nr_io_cons ?: READ_ONCE(nr_io_cons) ?: nr_cpus, nr_cpus,
-				RTRS_MAX_CONS - 1 - cfg->nr_poll_queues);
-	sess->nr_cons = 1 + sess->nr_io_cons + cfg->nr_poll_queues;
-	sess->nr_queues = nr_cpu_ids + cfg->nr_poll_queues;
-	sess->queue_cid = kzalloc_objs(*sess->queue_cid, sess->nr_queues);
-	sess->last_path_id = alloc_percpu(u32);
-	if (!sess->queue_cid || !sess->last_path_id)
-		return -ENOMEM;
-	rtrs_clt_assign_queues(sess, nr_cpus);
-	return 0;
-}
-
-static void rtrs_clt_sess_release(struct device *dev)
-{
-	struct rtrs_clt_sess *sess = to_clt_sess(dev);
-
-	if (sess->permits)
-		rtrs_slots_exit(&sess->slots);
-	kvfree(sess->permits);
-	free_percpu(sess->last_path_id);
-	kfree(sess->queue_cid);
-	mutex_destroy(&sess->lock);
-	kfree(sess);
-}
-
-static void rtrs_clt_sess_init(struct rtrs_clt_sess *sess, const struct rtrs_clt_ops *ops,
-			       const struct rtrs_clt_config *cfg)
-{
-	u32 delay_ms = max_t(u32, cfg->reconnect_delay_sec * MSEC_PER_SEC, RTRS_FIRST_BACKOFF_MS);
-
-	device_initialize(&sess->dev);
-	sess->dev.class = &rtrs_clt_class;
-	sess->dev.groups = rtrs_clt_sess_groups;
-	sess->dev.release = rtrs_clt_sess_release;
-	mutex_init(&sess->lock);
-	INIT_LIST_HEAD(&sess->paths);
-	init_waitqueue_head(&sess->wait);
-	ratelimit_state_init(&sess->log_limit, DEFAULT_RATELIMIT_INTERVAL, RTRS_CLT_LOG_BURST);
-	rtrs_clt_mpath_init(sess);
-
-	sess->ops = *ops;
-	uuid_gen(&sess->uuid);
-	strscpy(sess->identity, cfg->identity ?: "", sizeof(sess->identity));
-	sess->port = cfg->port;
-	sess->max_reconnect_attempts = cfg->max_reconnect_attempts;
-	rtrs_clt_default_tunables(sess);
-	sess->tunables[RTRS_MAX_BACKOFF_MS] = min(sess->tunables[RTRS_MAX_BACKOFF_MS], delay_ms);
-	if (cfg->tos)
-		sess->tunables[RTRS_TOS] = cfg->tos;
-}
-
-static int rtrs_clt_sess_publish(struct rtrs_clt_sess *sess, const char *name)
-{
-	struct device *namesake;
-	int err;
-
-	mutex_lock(&rtrs_clt_names_lock);
-	namesake = class_find_device_by_name(&rtrs_clt_class, name);
-	err = namesake ? -EEXIST : rtrs_sess_dev_add(&sess->dev, name, &sess->paths_dir);
-	mutex_unlock(&rtrs_clt_names_lock);
-	put_device(namesake);
-	return err;
-}
-
-static int rtrs_clt_check_config(const struct rtrs_clt_config *cfg)
-{
-	bool has_identity = cfg->identity && cfg->identity[0];
-
-	if (!cfg->name || !rtrs_name_valid(cfg->name, RTRS_NAME_MAX + 1) ||
-	    !cfg->path_cnt || cfg->path_cnt > RTRS_MAX_PATHS ||
-	    cfg->nr_poll_queues > RTRS_MAX_CONS - 2 ||
-	    (has_identity && !rtrs_identity_valid(cfg->identity, RTRS_IDENTITY_MAX + 1)))
-		return -EINVAL;
-	if (!has_identity && READ_ONCE(require_auth)) {
-		pr_err_ratelimited("%s: require_auth is set, and the session has no identity\n",
-				   cfg->name);
-		return -ENOKEY;
-	}
-	return 0;
-}
-
-static int rtrs_clt_connect_all(struct rtrs_clt_sess *sess, const struct rtrs_clt_config *cfg)
-{
-	int err = 0;
-	size_t i;
-
-	for (i = 0; !err && i < cfg->path_cnt; i++)
-		err = rtrs_clt_path_add(sess, &cfg->paths[i]);
-	return err;
-}
-
-/* 0 if a path is up, -EINPROGRESS while one is on its first attempt, else why not. */
-static int rtrs_clt_any_result(struct rtrs_clt_path **paths, size_t count)
-{
-	int result = 0;
-
-	while (count--) {
-		struct rtrs_clt_path *path = paths[count];
-
-		/* START is a path's first command. */
-		if (!rtrs_clt_command_done(path, 1))
-			result = -EINPROGRESS;
-		else if (!READ_ONCE(path->result))
-			return 0;
-		else if (result != -EINPROGRESS)
-			result = READ_ONCE(path->result);
-	}
-	return result;
-}
-
-static int rtrs_clt_start_any(struct rtrs_clt_sess *sess, struct rtrs_clt_path **paths,
-			      size_t count)
-{
-	int err = 0;
-	size_t i;
-
-	for (i = 0; i < count; i++) {
-		paths[i]->persistent = true;
-		err = rtrs_clt_path_publish(paths[i], false);
-		if (err)
-			return err;
-		mutex_lock(&sess->lock);
-		if (!paths[i]->leaving)
-			rtrs_clt_post_event(paths[i], RTRS_CLT_EV_START);
-		mutex_unlock(&sess->lock);
-	}
-	if (wait_event_killable(sess->wait, rtrs_clt_any_result(paths, count) != -EINPROGRESS))
-		return -EINTR;
-	return rtrs_clt_any_result(paths, count);
-}
-
-static int rtrs_clt_connect_any(struct rtrs_clt_sess *sess, const struct rtrs_clt_config *cfg)
-{
-	struct rtrs_clt_path **paths = kzalloc_objs(*paths, cfg->path_cnt);
-	int err = paths ? 0 : -ENOMEM;
-	size_t count = 0;
-
-	while (!err && count < cfg->path_cnt) {
-		paths[count] = rtrs_clt_path_create(sess, &cfg->paths[count]);
-		err = PTR_ERR_OR_ZERO(paths[count]);
-		count += !err;
-	}
-	err = err ?: rtrs_clt_start_any(sess, paths, count);
-	while (count--)
-		kobject_put(&paths[count]->base.kobj);
-	kfree(paths);
-	return err;
-}
-
-/* From here on the consumer hears of link events, the first being a loss. */
-static int rtrs_clt_hand_over(struct rtrs_clt_sess *sess)
-{
-	int err;
-
-	mutex_lock(&sess->lock);
-	sess->opened = sess->online;
-	err = sess->opened ? 0 : -ECONNRESET;
-	mutex_unlock(&sess->lock);
-	return err;
-}
+#include "client/failover.h"
+#include "client/multipath.h"
+#include "client/permits.h"
+#include "client/session.h"
+#include "client/settings.h"
+#include "client/sysfs.h"
+#include "client/work.h"
+#include "rtrs.h"
 
 /**
  * rtrs_clt_open_config() - open a session
@@ -330,30 +29,11 @@ static int rtrs_clt_hand_over(struct rtrs_clt_sess *sess)
 struct rtrs_clt_sess *rtrs_clt_open_config(const struct rtrs_clt_ops *ops,
 					   const struct rtrs_clt_config *cfg)
 {
-	struct rtrs_clt_sess *sess;
-	int err = rtrs_clt_check_config(cfg);
+	int err = rtrs_clt_config_check(cfg);
 
 	if (err)
 		return ERR_PTR(err);
-	sess = kzalloc_obj(*sess);
-	if (!sess)
-		return ERR_PTR(-ENOMEM);
-	rtrs_clt_sess_init(sess, ops, cfg);
-	err = rtrs_clt_alloc_queues(sess, cfg) ?: rtrs_clt_sess_publish(sess, cfg->name);
-	if (err) {
-		put_device(&sess->dev);
-		return ERR_PTR(err);
-	}
-
-	rtrs_port_subscribe(&sess->port_nb);
-	err = cfg->allow_partial ? rtrs_clt_connect_any(sess, cfg) :
-				   rtrs_clt_connect_all(sess, cfg);
-	err = err ?: rtrs_clt_hand_over(sess);
-	if (err) {
-		rtrs_clt_close(sess);
-		return ERR_PTR(err);
-	}
-	return sess;
+	return rtrs_clt_sess_open(ops, cfg, &rtrs_clt_files);
 }
 EXPORT_SYMBOL(rtrs_clt_open_config);
 
@@ -403,15 +83,7 @@ EXPORT_SYMBOL(rtrs_clt_open);
  */
 void rtrs_clt_shutdown(struct rtrs_clt_sess *sess)
 {
-	struct rtrs_clt_path *path;
-
-	mutex_lock(&sess->lock);
-	sess->shut_down = true;
-	list_for_each_entry(path, &sess->paths, entry)
-		if (!path->leaving)
-			rtrs_clt_post_event(path, RTRS_CLT_EV_STOP);
-	mutex_unlock(&sess->lock);
-	wait_event(sess->wait, !atomic_read_acquire(&sess->nr_carrying));
+	rtrs_clt_sess_shut_down(sess);
 }
 EXPORT_SYMBOL(rtrs_clt_shutdown);
 
@@ -420,67 +92,248 @@ EXPORT_SYMBOL(rtrs_clt_shutdown);
  * @sess: the session
  *
  * Completes every request and waits until all permits are returned. No
- * callback runs afterwards, and the name is free.
+ * callback runs afterwards, and the name is free. The one exception is a caller
+ * that is killed while the network delays the destruction of a link: it returns
+ * within two seconds, and the name is free when the link is gone.
  *
  * Context: Sleeps. Not from the session's callbacks.
  */
 void rtrs_clt_close(struct rtrs_clt_sess *sess)
 {
-	rtrs_clt_shutdown(sess);
-	rtrs_port_unsubscribe(&sess->port_nb);
-	rtrs_clt_destroy_paths(sess);
-
-	mutex_lock(&rtrs_clt_names_lock);
-	kobject_put(sess->paths_dir);
-	device_del(&sess->dev);
-	mutex_unlock(&rtrs_clt_names_lock);
-
-	flush_work(&sess->link_work);
-	if (sess->permits)
-		rtrs_slots_wait_for_all(&sess->slots);
-	synchronize_rcu();
-	timer_delete_sync(&sess->watch);
-	cancel_work_sync(&sess->poll_work);
-	cancel_delayed_work_sync(&sess->ghost_work);
-	cancel_delayed_work_sync(&sess->fence_work);
-	cancel_work_sync(&sess->link_work);
-	rtrs_clt_forget_losses(sess);
-	put_device(&sess->dev);
+	rtrs_clt_sess_close(sess);
 }
 EXPORT_SYMBOL(rtrs_clt_close);
 
-static void rtrs_clt_free_globals(void)
+/**
+ * rtrs_clt_query() - read a session's limits
+ * @sess: the session
+ * @attr: where to
+ *
+ * Context: Any.
+ * Return: 0, or -ECOMM if the session is offline.
+ */
+int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr)
 {
-	if (rtrs_clt_link_wq)
-		destroy_workqueue(rtrs_clt_link_wq);
-	if (rtrs_clt_wq)
-		destroy_workqueue(rtrs_clt_wq);
-	rtrs_keyring_destroy(rtrs_clt_keyring);
+	if (!rtrs_clt_sess_is_online(sess))
+		return -ECOMM;
+	rtrs_clt_multipath_get_limits(&sess->multipath, attr);
+	return 0;
 }
+EXPORT_SYMBOL(rtrs_clt_query);
+
+/**
+ * rtrs_clt_get_permit() - take the right to have one request outstanding
+ * @sess: the session, online or not
+ * @con_type: which connection the permit's requests take
+ * @wait: what to do if none is free
+ *
+ * Context: Any with RTRS_PERMIT_NOWAIT.
+ * Return: the permit, or NULL if none is free or a killable wait is killed.
+ */
+struct rtrs_permit *rtrs_clt_get_permit(struct rtrs_clt_sess *sess,
+					enum rtrs_clt_con_type con_type,
+					enum wait_type wait)
+{
+	u16 cid = RTRS_CLT_SERVICE_CID;
+
+	if (con_type != RTRS_ADMIN_CON)
+		cid = sess->settings.queues.cid[raw_smp_processor_id()];
+	return rtrs_clt_permit_take(&sess->permits, cid, wait);
+}
+EXPORT_SYMBOL(rtrs_clt_get_permit);
+
+/**
+ * rtrs_clt_get_queue_permit() - take a permit for a given queue
+ * @sess: the session, online or not
+ * @queue: a CPU's number, or RTRS_POLL_QUEUE()
+ * @wait: what to do if none is free
+ *
+ * Context: Any with RTRS_PERMIT_NOWAIT.
+ * Return: the permit, or NULL if none is free or a killable wait is killed.
+ */
+struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
+					      unsigned int queue,
+					      enum wait_type wait)
+{
+	const struct rtrs_clt_queues *queues = &sess->settings.queues;
+
+	if (WARN_ON_ONCE(queue >= queues->nr_queues))
+		return NULL;
+	return rtrs_clt_permit_take(&sess->permits, queues->cid[queue], wait);
+}
+EXPORT_SYMBOL(rtrs_clt_get_queue_permit);
+
+/**
+ * rtrs_clt_put_permit() - return a permit that has no request outstanding
+ * @sess: the session
+ * @permit: the permit
+ *
+ * Context: Any.
+ */
+void rtrs_clt_put_permit(struct rtrs_clt_sess *sess, struct rtrs_permit *permit)
+{
+	/* The last permit lets rtrs_clt_close() go on, which waits for this RCU section. */
+	rcu_read_lock();
+	rtrs_clt_permit_return(&sess->permits, permit);
+	rcu_read_unlock();
+}
+EXPORT_SYMBOL(rtrs_clt_put_permit);
+
+/**
+ * rtrs_clt_request() - send a request
+ * @dir: READ fetches @len bytes into @sg, WRITE sends them
+ * @ops: the completion callback; copied
+ * @sess: the session
+ * @permit: a permit that has no request outstanding
+ * @vec: the parts of the user message; copied
+ * @nr: how many
+ * @len: bytes of data, the sum of @sg's lengths
+ * @sg: the data, not DMA-mapped and with no gap within a 4 KiB page; it is the
+ *	transport's until the completion
+ * @sg_cnt: its entries
+ *
+ * Failover is not visible to the caller.
+ *
+ * Context: Any.
+ * Return: 0, and the callback runs once, perhaps before this returns. Otherwise
+ * it does not run: -ECONNABORTED if the session is offline; -EMSGSIZE if the
+ * message or the data is too long; -EINVAL for a bad @sg; -EAGAIN if @permit
+ * has to be exchanged for another; -ENOMEM if the data cannot be mapped now,
+ * or a message of over 320 bytes cannot be copied.
+ */
+int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops,
+		     struct rtrs_clt_sess *sess, struct rtrs_permit *permit,
+		     const struct kvec *vec, size_t nr, size_t len,
+		     struct scatterlist *sg, unsigned int sg_cnt)
+{
+	int err;
+
+	if (unlikely((dir != READ && dir != WRITE) || (len && !sg_cnt)))
+		return -EINVAL;
+	if (unlikely(len > INT_MAX))
+		return -EMSGSIZE;
+	if (rtrs_clt_permit_in_quarantine(&sess->permits, permit))
+		return -EAGAIN;
+	err = rtrs_clt_permit_keep_usr(permit, vec, nr);
+	if (unlikely(err))
+		return err;
+
+	rtrs_clt_permit_set_request(permit, ops, dir, sg, sg_cnt, len);
+	err = rtrs_clt_multipath_submit(&sess->multipath, permit, ops->more, false);
+	if (unlikely(err))
+		rtrs_clt_permit_drop_usr(permit);
+	return err;
+}
+EXPORT_SYMBOL(rtrs_clt_request);
+
+/**
+ * rtrs_clt_commit() - send the requests that were made with &rtrs_clt_req_ops.more
+ * @sess: the session
+ * @queue: the queue of their permits
+ *
+ * Context: Any.
+ */
+void rtrs_clt_commit(struct rtrs_clt_sess *sess, unsigned int queue)
+{
+	const struct rtrs_clt_queues *queues = &sess->settings.queues;
+
+	if (queue < queues->nr_queues)
+		rtrs_clt_multipath_flush(&sess->multipath, queues->cid[queue]);
+}
+EXPORT_SYMBOL(rtrs_clt_commit);
+
+/**
+ * rtrs_clt_rdma_cq_direct() - complete a poll queue's requests, on all paths
+ * @sess: the session
+ * @index: the queue; see RTRS_POLL_QUEUE()
+ *
+ * Context: Process context. Does not sleep.
+ * Return: the number of work completions handled, which is 0 for a queue that
+ * is not polled; -1 if no path is up.
+ */
+int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *sess, unsigned int index)
+{
+	const struct rtrs_clt_queues *queues = &sess->settings.queues;
+
+	if (index < RTRS_POLL_QUEUE(0) || index >= queues->nr_queues)
+		return rtrs_clt_multipath_has_links(&sess->multipath) ? 0 : -1;
+	return rtrs_clt_multipath_poll(&sess->multipath, queues->cid[index]);
+}
+EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);
+
+/**
+ * rtrs_clt_abort() - give up waiting for a request
+ * @sess: the session
+ * @permit: the request's permit, which the caller still holds
+ *
+ * Unless its answer comes first, the request soon completes with -ETIMEDOUT,
+ * in doubt. Its link is dropped for that, and the path reconnects.
+ *
+ * Context: Any.
+ */
+void rtrs_clt_abort(struct rtrs_clt_sess *sess, struct rtrs_permit *permit)
+{
+	rtrs_clt_failovers_abort(&sess->failovers, permit);
+}
+EXPORT_SYMBOL(rtrs_clt_abort);
+
+/**
+ * rtrs_clt_in_doubt() - whether a completed request may still run on the server
+ * @permit: its permit, not yet returned or reused
+ *
+ * That can be so even if it succeeded. Requests that must not be overtaken by
+ * it have to wait for rtrs_clt_settled().
+ *
+ * Context: Any.
+ * Return: true if a copy of the request was lost with a link and not fenced.
+ */
+bool rtrs_clt_in_doubt(const struct rtrs_permit *permit)
+{
+	return permit->in_doubt;
+}
+EXPORT_SYMBOL(rtrs_clt_in_doubt);
+
+/**
+ * rtrs_clt_settled() - whether the requests that were in doubt are over
+ * @sess: the session
+ *
+ * Context: Any.
+ * Return: true if no request that has completed can still run on the server.
+ */
+bool rtrs_clt_settled(struct rtrs_clt_sess *sess)
+{
+	return rtrs_clt_failovers_settled(&sess->failovers);
+}
+EXPORT_SYMBOL(rtrs_clt_settled);
 
 static int __init rtrs_clt_init(void)
 {
 	int err;
 
-	rtrs_clt_keyring = rtrs_keyring_create(".rtrs_client");
-	if (IS_ERR(rtrs_clt_keyring))
-		return PTR_ERR(rtrs_clt_keyring);
-	keyring_serial = key_serial(rtrs_clt_keyring);
-	rtrs_clt_tunables_init();
-
-	/* Two, as the one rescuer of each must not wait for its own queue. */
-	rtrs_clt_wq = alloc_workqueue("rtrs_clt", WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
-	rtrs_clt_link_wq = alloc_workqueue("rtrs_clt_link", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
-	err = rtrs_clt_wq && rtrs_clt_link_wq ? class_register(&rtrs_clt_class) : -ENOMEM;
+	err = rtrs_clt_keyring_init();
 	if (err)
-		rtrs_clt_free_globals();
+		return err;
+	err = rtrs_clt_sysfs_init();
+	if (err)
+		goto exit_keyring;
+	err = rtrs_clt_work_init();
+	if (err)
+		goto exit_sysfs;
+	return 0;
+
+exit_sysfs:
+	rtrs_clt_sysfs_exit();
+exit_keyring:
+	rtrs_clt_keyring_exit();
 	return err;
 }
 
 static void __exit rtrs_clt_exit(void)
 {
-	class_unregister(&rtrs_clt_class);
-	rtrs_clt_free_globals();
+	/* A session may still be closing in a work item, so the workqueues go first. */
+	rtrs_clt_work_exit();
+	rtrs_clt_sysfs_exit();
+	rtrs_clt_keyring_exit();
 }
 
 module_init(rtrs_clt_init);

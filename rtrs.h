@@ -43,7 +43,7 @@ int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len);
  * enum rtrs_clt_link_ev - changes of a client session as a whole
  * @RTRS_CLT_LINK_EV_RECONNECTED: requests are accepted again, and none from
  *	before the outage can still run. The server may have restarted.
- * @RTRS_CLT_LINK_EV_DISCONNECTED: the last path is gone and every request has
+ * @RTRS_CLT_LINK_EV_DISCONNECTED: the last link is gone and every request has
  *	completed. New ones are refused until just before RECONNECTED.
  */
 enum rtrs_clt_link_ev {
@@ -71,8 +71,8 @@ struct rtrs_clt_ops {
  * @reconnect_delay_sec: longest pause between attempts; 0 stands for 100 ms
  * @max_reconnect_attempts: failures in a row before a path is left down;
  *	0 for no attempt, -1 for no limit
- * @nr_poll_queues: connections per path that complete only when polled
- * @nr_io_cons: interrupt-driven IO connections per path; 0 for the default
+ * @nr_poll_queues: connections per link that complete only when polled
+ * @nr_io_cons: interrupt-driven IO connections per link; 0 for the default
  * @identity: authenticate under this name and insist that the server does
  *	too; NULL or empty for neither
  * @allow_partial: succeed if one path connects, and keep trying the others
@@ -109,10 +109,13 @@ void rtrs_clt_close(struct rtrs_clt_sess *sess);
  * enum wait_type - what to do when no permit is free
  * @RTRS_PERMIT_NOWAIT: return NULL
  * @RTRS_PERMIT_WAIT: sleep uninterruptibly until there is one
+ * @RTRS_PERMIT_WAIT_KILLABLE: sleep until there is one, or return NULL if the
+ *	task is killed. This is the wait to make for a user's process (guarantee 8).
  */
 enum wait_type {
 	RTRS_PERMIT_NOWAIT = 0,
 	RTRS_PERMIT_WAIT = 1,
+	RTRS_PERMIT_WAIT_KILLABLE = 2,
 };
 
 /**
@@ -182,7 +185,7 @@ int rtrs_clt_query(struct rtrs_clt_sess *sess, struct rtrs_attrs *attr);
  * enum rtrs_srv_link_ev - start and end of a server session
  * @RTRS_SRV_LINK_EV_CONNECTED: a client asks to be admitted; a negative errno
  *	refuses it, and then no DISCONNECTED follows
- * @RTRS_SRV_LINK_EV_DISCONNECTED: the last path is gone and every request has
+ * @RTRS_SRV_LINK_EV_DISCONNECTED: the last link is gone and every request has
  *	been answered
  */
 enum rtrs_srv_link_ev {
@@ -200,7 +203,7 @@ enum rtrs_srv_link_ev {
  *	block plug.
  * @link_ev: tells of a session's start and end
  * @rdma_ev_vec: if set, is called instead of @rdma_ev, with the data in
- *	page-aligned pieces of low memory, none if there is no data. Requests
+ *	page-aligned buffers of low memory, none if there is no data. Requests
  *	can then be as large as the max_io_size module parameter.
  * @op_priv_size: bytes to keep with each request for rtrs_srv_op_priv()
  */

@@ -1,63 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A channel's memory: for each slot, a buffer for messages and small data, and
- * a key for large data. The buffers are registered once, many under one key,
- * and no other session can reach them (guarantee 6).
+ * A link's memory. Each slot has a buffer for messages and small data, and a
+ * memory region (MR) for large data. The buffers are registered once, many in one
+ * MR. All MRs are in the link's own protection domain, so no other session can
+ * reach them (guarantee 6).
  */
-#include "rtrs-clt.h"
+#include "buffers.h"
+#include "con.h"
+#include "core/sendq.h"
+#include "core/sizing.h"
+#include "link.h"
+#include "proto.h"
+#include "request.h"
 
-#define RTRS_CLT_SEGMENTS_EXT	256
-#define RTRS_CLT_SEGMENTS_V2	128
-
-static u32 rtrs_clt_bufs_per_key(const struct rtrs_clt_chan *chan)
+static u32 rtrs_clt_buffers_per_mr(const struct rtrs_clt_link *link)
 {
-	return rtrs_bufs_per_key(&chan->dev->attrs, chan->buf_size);
+	return rtrs_bufs_per_key(&link->dev->attrs, link->buffers.size);
 }
 
-static int rtrs_clt_alloc_slot(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slot)
+static int rtrs_clt_buffer_alloc(struct rtrs_clt_link *link, struct rtrs_clt_buffer *buf)
 {
-	/* A power of two is aligned to its size, and so to the key's pages. */
-	void *buf = kzalloc_node(chan->buf_size, GFP_KERNEL | __GFP_NOWARN,
-				 ibdev_to_node(chan->dev));
+	u32 size = link->buffers.size;
 	struct ib_mr *mr;
+	void *addr;
+	int err;
 
-	if (!buf)
+	/* The size is a power of two, so the buffer is aligned to it, and to an MR's pages. */
+	addr = kzalloc_node(size, GFP_KERNEL | __GFP_NOWARN, ibdev_to_node(link->dev));
+	if (!addr)
 		return -ENOMEM;
-	slot->buf_dma = ib_dma_map_single(chan->dev, buf, chan->buf_size, DMA_BIDIRECTIONAL);
-	if (ib_dma_mapping_error(chan->dev, slot->buf_dma)) {
-		kfree(buf);
-		return -ENOMEM;
+	buf->dma = ib_dma_map_single(link->dev, addr, size, DMA_BIDIRECTIONAL);
+	if (ib_dma_mapping_error(link->dev, buf->dma)) {
+		err = -ENOMEM;
+		goto free;
 	}
-	ib_dma_sync_single_for_cpu(chan->dev, slot->buf_dma, chan->buf_size, DMA_BIDIRECTIONAL);
-	slot->buf = buf;
+	ib_dma_sync_single_for_cpu(link->dev, buf->dma, size, DMA_BIDIRECTIONAL);
 
-	mr = ib_alloc_mr(chan->pd, IB_MR_TYPE_MEM_REG, chan->max_segments + 1);
-	if (IS_ERR(mr))
-		return PTR_ERR(mr);
-	slot->mr = mr;
+	/* Data that starts within a page touches one page more than its length needs. */
+	mr = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, link->buffers.max_segments + 1);
+	if (IS_ERR(mr)) {
+		err = PTR_ERR(mr);
+		goto unmap;
+	}
+	buf->addr = addr;
+	buf->data_mr = mr;
 	return 0;
+
+unmap:
+	ib_dma_unmap_single(link->dev, buf->dma, size, DMA_BIDIRECTIONAL);
+free:
+	kfree(addr);
+	return err;
 }
 
-/* Puts @count buffers, from @slots on, side by side under one key. */
-static int rtrs_clt_map_bufs(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *slots, u32 count)
+static void rtrs_clt_buffer_free(struct rtrs_clt_link *link, struct rtrs_clt_buffer *buf)
 {
+	ib_dereg_mr(buf->data_mr);
+	ib_dma_unmap_single(link->dev, buf->dma, link->buffers.size, DMA_BIDIRECTIONAL);
+	kfree(buf->addr);
+}
+
+/* Puts the buffers of @count slots, from @reqs on, side by side in one MR. */
+static int rtrs_clt_buffers_share_mr(struct rtrs_clt_link *link, struct rtrs_clt_req *reqs,
+				     u32 count)
+{
+	u32 size = link->buffers.size;
 	struct scatterlist *sg;
 	struct ib_mr *mr;
 	int mapped, i;
 
-	mr = ib_alloc_mr(chan->pd, IB_MR_TYPE_MEM_REG, count * chan->buf_size / RTRS_MR_PAGE);
+	mr = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, count * size / RTRS_MR_PAGE);
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
-	slots->buf_mr = mr;
+	reqs[0].buf.shared_mr = mr;
 
 	sg = kmalloc_objs(*sg, count);
 	if (!sg)
 		return -ENOMEM;
 	sg_init_table(sg, count);
 	for (i = 0; i < count; i++) {
-		sg_set_buf(&sg[i], slots[i].buf, chan->buf_size);
-		sg_dma_address(&sg[i]) = slots[i].buf_dma;
-		sg_dma_len(&sg[i]) = chan->buf_size;
+		sg_set_buf(&sg[i], reqs[i].buf.addr, size);
+		sg_dma_address(&sg[i]) = reqs[i].buf.dma;
+		sg_dma_len(&sg[i]) = size;
 	}
 	mapped = ib_map_mr_sg(mr, sg, count, NULL, RTRS_MR_PAGE);
 	kfree(sg);
@@ -65,82 +89,84 @@ static int rtrs_clt_map_bufs(struct rtrs_clt_chan *chan, struct rtrs_clt_slot *s
 		return mapped < 0 ? mapped : -EINVAL;
 
 	for (i = 0; i < count; i++) {
-		slots[i].buf_mr = mr;
-		slots[i].buf_iova = mr->iova + i * chan->buf_size;
+		reqs[i].buf.shared_mr = mr;
+		reqs[i].buf.iova = mr->iova + i * size;
 	}
 	return 0;
 }
 
-/* A request may be one segment, and bounce buffers limit the size of those. */
-static u32 rtrs_clt_wanted_segments(const struct rtrs_clt_chan *chan)
+/* All of a request's data may be one segment, and bounce buffers limit the size of those. */
+static u32 rtrs_clt_wanted_segments(const struct rtrs_clt_link *link)
 {
-	u32 wanted = rtrs_clt_extended(chan) ? RTRS_CLT_SEGMENTS_EXT : RTRS_CLT_SEGMENTS_V2;
+	u32 wanted = link->proto->max_segments;
 
-	if (ib_uses_virt_dma(chan->dev))
+	if (ib_uses_virt_dma(link->dev))
 		return wanted;
-	return min_t(size_t, wanted, dma_max_mapping_size(chan->dev->dma_device) / RTRS_MR_PAGE);
+	return min_t(size_t, wanted, dma_max_mapping_size(link->dev->dma_device) / RTRS_MR_PAGE);
 }
 
-/* rtrs_clt_free_slots() cleans up after a failure too. */
-int rtrs_clt_alloc_slots(struct rtrs_clt_chan *chan)
+/* A failure ends the link, and rtrs_clt_buffers_free() then frees what there is. */
+int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link)
 {
-	bool ext = rtrs_clt_extended(chan);
-	u32 per_key, i;
-	int err = 0;
+	struct rtrs_con *con = rtrs_clt_link_service_con(link);
+	u32 per_mr, i;
+	int err;
 
-	chan->buf_size = ext ? chan->terms.inline_size : RTRS_MIN_INLINE_SIZE;
-	chan->max_segments = rtrs_size_segments(&chan->dev->attrs, &chan->cons[0]->base.size,
-						rtrs_clt_wanted_segments(chan));
-	per_key = rtrs_clt_bufs_per_key(chan);
-	if (!chan->max_segments || !per_key)
+	link->buffers.size = link->proto->buf_size(&link->terms);
+	link->buffers.max_segments = rtrs_size_segments(&link->dev->attrs, &con->size,
+							rtrs_clt_wanted_segments(link));
+	per_mr = rtrs_clt_buffers_per_mr(link);
+	if (!link->buffers.max_segments || !per_mr)
 		return -EOPNOTSUPP;
 
-	chan->slots = kvzalloc_objs(*chan->slots, chan->depth);
-	if (!chan->slots)
+	link->reqs = kvzalloc_objs(*link->reqs, link->depth);
+	if (!link->reqs)
 		return -ENOMEM;
-	for (i = 0; !err && i < chan->depth; i++)
-		err = rtrs_clt_alloc_slot(chan, &chan->slots[i]);
-	for (i = 0; !err && i < chan->depth; i += per_key)
-		err = rtrs_clt_map_bufs(chan, &chan->slots[i], min(per_key, chan->depth - i));
-	return err;
+	for (i = 0; i < link->depth; i++) {
+		err = rtrs_clt_buffer_alloc(link, &link->reqs[i].buf);
+		if (err)
+			return err;
+	}
+	for (i = 0; i < link->depth; i += per_mr) {
+		err = rtrs_clt_buffers_share_mr(link, &link->reqs[i], min(per_mr, link->depth - i));
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 /*
- * Registers the buffers on the service connection, where the handshake's last
- * message follows them. Returns -EINPROGRESS while the send queue is full.
+ * Registers the buffers on the service connection. The handshake's last message
+ * follows on the same send queue, so the server cannot use them too early.
+ * Returns -EINPROGRESS while the send queue is full.
  */
-int rtrs_clt_register_slots(struct rtrs_clt_chan *chan)
+int rtrs_clt_buffers_register(struct rtrs_clt_link *link)
 {
-	struct rtrs_con *con = &chan->cons[0]->base;
+	struct rtrs_con *con = rtrs_clt_link_service_con(link);
+	struct rtrs_clt_buffers *buffers = &link->buffers;
 
 	spin_lock_irq(&con->lock);
-	while (chan->nr_registered < chan->depth && rtrs_sq_has_room(con, 1)) {
-		rtrs_sq_stage_reg(con, chan->slots[chan->nr_registered].buf_mr,
+	while (buffers->nr_registered < link->depth && rtrs_sq_has_room(con, 1)) {
+		rtrs_sq_stage_reg(con, link->reqs[buffers->nr_registered].buf.shared_mr,
 				  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
-		chan->nr_registered += rtrs_clt_bufs_per_key(chan);
+		buffers->nr_registered += rtrs_clt_buffers_per_mr(link);
 	}
 	rtrs_sq_flush(con);
 	spin_unlock_irq(&con->lock);
-	return chan->nr_registered < chan->depth ? -EINPROGRESS : 0;
+	return buffers->nr_registered < link->depth ? -EINPROGRESS : 0;
 }
 
-/* The queue pairs are gone. Keys go before the memory that they open. */
-void rtrs_clt_free_slots(struct rtrs_clt_chan *chan)
+/* The link's queue pairs are gone. Each MR is freed before the memory that it covers. */
+void rtrs_clt_buffers_free(struct rtrs_clt_link *link)
 {
 	u32 i;
 
-	if (!chan->slots)
+	if (!link->reqs)
 		return;
-	for (i = 0; i < chan->depth; i += rtrs_clt_bufs_per_key(chan))
-		if (chan->slots[i].buf_mr)
-			ib_dereg_mr(chan->slots[i].buf_mr);
-	for (i = 0; i < chan->depth && chan->slots[i].buf; i++) {
-		struct rtrs_clt_slot *slot = &chan->slots[i];
-
-		if (slot->mr)
-			ib_dereg_mr(slot->mr);
-		ib_dma_unmap_single(chan->dev, slot->buf_dma, chan->buf_size, DMA_BIDIRECTIONAL);
-		kfree(slot->buf);
-	}
-	kvfree(chan->slots);
+	for (i = 0; i < link->depth; i += rtrs_clt_buffers_per_mr(link))
+		if (link->reqs[i].buf.shared_mr)
+			ib_dereg_mr(link->reqs[i].buf.shared_mr);
+	for (i = 0; i < link->depth && link->reqs[i].buf.addr; i++)
+		rtrs_clt_buffer_free(link, &link->reqs[i].buf);
+	kvfree(link->reqs);
 }

@@ -1,123 +1,149 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A channel's connections: creating them, their connection manager events, and
- * taking them down. All but the handlers run in the path's worker.
+ * A link is one attempt to connect a path. It has its own connections, protection
+ * domain and buffers, and nothing of it is reused. So a late packet for an old
+ * link finds no queue pair, rkey or buffer.
+ *
+ * The path's worker creates and destroys the link. The handlers here, which run
+ * in the CM's threads and in completions, only note what has happened and raise
+ * an event for that worker.
  */
-#include <linux/sched/mm.h>
 #include <rdma/ib_cm.h>
 
-#include "rtrs-clt.h"
+#include "cm.h"
+#include "core/addr.h"
+#include "core/path.h"
+#include "events.h"
+#include "link.h"
+#include "recv.h"
+#include "request.h"
 
-#define RTRS_CLT_SQ_SIZE	255
-
-static void rtrs_clt_con_failed(struct rtrs_con *con, const struct rtrs_reason *reason)
+struct rtrs_clt_link *rtrs_clt_link_alloc(const struct rtrs_clt_link_params *params)
 {
-	rtrs_clt_chan_fail(to_clt_con(con)->chan, reason->err, reason->what, reason->detail);
+	struct rtrs_clt_link *link = kzalloc_obj(*link);
+
+	if (!link)
+		return NULL;
+	link->params = *params;
+	spin_lock_init(&link->failure.lock);
+	link->cons = kzalloc_objs(*link->cons, rtrs_clt_link_nr_cons(link));
+	if (!link->cons) {
+		kfree(link);
+		return NULL;
+	}
+	return link;
 }
 
-static void rtrs_clt_con_retired(struct rtrs_con *base)
+/*
+ * Has the path's worker end the link. This may be called in any context and any
+ * number of times; the first reason is the one that counts. Returns @err.
+ */
+int rtrs_clt_link_fail(struct rtrs_clt_link *link, int err, const char *what, const char *detail)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&link->failure.lock, flags);
+	if (!link->failed) {
+		link->failure.reason = (struct rtrs_reason){ what, detail, err };
+		WRITE_ONCE(link->failed, true);
+		rtrs_clt_event_raise(link->params.events, RTRS_CLT_EV_FAILED);
+	}
+	spin_unlock_irqrestore(&link->failure.lock, flags);
+	return err;
+}
+
+/* Fails the link for a cause that the path's next attempt is unlikely to meet. */
+int rtrs_clt_link_fail_transient(struct rtrs_clt_link *link, int err, const char *what)
+{
+	WRITE_ONCE(link->failure.transient, true);
+	return rtrs_clt_link_fail(link, err, what, NULL);
+}
+
+/* Fails the link because the server has broken the protocol. */
+int rtrs_clt_link_violation(struct rtrs_clt_link *link, const char *detail)
+{
+	return rtrs_clt_link_fail(link, -EPROTO, "protocol violation", detail);
+}
+
+/* Has the path's worker look at the handshake again. */
+static void rtrs_clt_link_progress(struct rtrs_clt_link *link)
+{
+	rtrs_clt_event_raise(link->params.events, RTRS_CLT_EV_PROGRESS);
+}
+
+static void rtrs_clt_link_con_failed(struct rtrs_con *con, const struct rtrs_reason *reason)
+{
+	rtrs_clt_link_fail(to_clt_con(con)->link, reason->err, reason->what, reason->detail);
+}
+
+static void rtrs_clt_link_con_retired(struct rtrs_con *base)
 {
 	struct rtrs_clt_con *con = to_clt_con(base);
 
-	if (likely(READ_ONCE(con->chan->up)))
-		rtrs_clt_on_retired(con);
+	if (likely(READ_ONCE(con->link->up)))
+		rtrs_clt_reqs_on_retired(con);
 	else
-		rtrs_clt_post_event(con->chan->path, RTRS_CLT_EV_PROGRESS);
+		rtrs_clt_link_progress(con->link);
 }
 
-static const struct rtrs_con_ops rtrs_clt_con_ops = {
-	.fail = rtrs_clt_con_failed,
-	.retired = rtrs_clt_con_retired,
+static const struct rtrs_con_ops rtrs_clt_link_con_ops = {
+	.fail = rtrs_clt_link_con_failed,
+	.retired = rtrs_clt_link_con_retired,
 };
 
-/* The errno of a server's refusal, or 0 if the reject is not one. */
-int rtrs_clt_reject_errno(struct rdma_cm_id *id, struct rdma_cm_event *ev)
+static void rtrs_clt_link_rejected(struct rtrs_clt_link *link, struct rdma_cm_id *id,
+				   struct rdma_cm_event *ev)
 {
-	const struct rtrs_conn_rsp *rsp;
-	u8 len;
+	int err = rtrs_clt_cm_refusal(id, ev);
 
-	rsp = rdma_consumer_reject_data(id, ev, &len);
-	if (!rsp || len < sizeof(*rsp) || le16_to_cpu(rsp->magic) != RTRS_MAGIC)
-		return 0;
-	return rtrs_refusal_errno(rsp->errno);
-}
-
-/* Someone has asked @path to reconnect, and waits for the outcome. */
-static bool rtrs_clt_reconnect_awaited(struct rtrs_clt_path *path)
-{
-	return READ_ONCE(path->persistent) &&
-	       !rtrs_clt_command_done(path, READ_ONCE(path->commands_given));
-}
-
-static void rtrs_clt_con_rejected(struct rtrs_clt_con *con, struct rdma_cm_id *id,
-				  struct rdma_cm_event *ev)
-{
-	struct rtrs_clt_chan *chan = con->chan;
-	int err = rtrs_clt_reject_errno(id, ev);
-
-	WRITE_ONCE(chan->refused, true);
-	/* The server still knows the queue pair's number, or no longer the session. */
+	WRITE_ONCE(link->failure.rejected, true);
+	/*
+	 * The server's CM may still know our queue pair's number from an earlier
+	 * connection, or the server may just have dropped the session. Neither is
+	 * likely to stand in the way of the next attempt.
+	 */
 	if (ev->status == IB_CM_REJ_STALE_CONN || err == -ENXIO)
-		WRITE_ONCE(chan->transient, true);
-	/* A mainline server takes a moment to close the connection that we just left. */
-	if (err == -ECONNRESET && rtrs_clt_reconnect_awaited(chan->path))
-		WRITE_ONCE(chan->transient, true);
+		WRITE_ONCE(link->failure.transient, true);
+	if (err == -ECONNRESET)
+		WRITE_ONCE(link->failure.server_busy, true);
 
 	if (err)
-		rtrs_clt_chan_fail(chan, err, "server refused", rtrs_clt_refusal_text(err));
+		rtrs_clt_link_fail(link, err, "server refused", rtrs_clt_refusal_text(err));
 	else if (ev->status == IB_CM_REJ_INVALID_SERVICE_ID)
-		rtrs_clt_chan_fail(chan, -ECONNRESET, "no server listens on that port", NULL);
+		rtrs_clt_link_fail(link, -ECONNRESET, "no server listens on that port", NULL);
 	else
-		rtrs_clt_chan_fail(chan, -ECONNRESET, "connection rejected",
+		rtrs_clt_link_fail(link, -ECONNRESET, "connection rejected",
 				   rdma_reject_msg(id, ev->status));
 }
 
-static void rtrs_clt_con_advance(struct rtrs_clt_con *con, enum rtrs_clt_con_stage stage)
-{
-	/* Publishes the accept; pairs with rtrs_clt_con_stage(). */
-	smp_store_release(&con->stage, stage);
-	rtrs_clt_post_event(con->chan->path, RTRS_CLT_EV_PROGRESS);
-}
-
-static void rtrs_clt_con_find_route(struct rtrs_clt_con *con, struct rdma_cm_id *id)
-{
-	unsigned int noio = memalloc_noio_save();
-	int err = rdma_resolve_route(id, rtrs_tuned(con->chan->sess, RTRS_CONNECT_TIMEOUT_MS));
-
-	memalloc_noio_restore(noio);
-	if (err)
-		rtrs_clt_chan_fail(con->chan, err, "cannot resolve the route", NULL);
-}
-
-static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
+static int rtrs_clt_link_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 {
 	struct rtrs_clt_con *con = id->context;
+	struct rtrs_clt_link *link = con->link;
+	int err;
 
-	rtrs_count(con->base.path, RTRS_CNT_CM_EVENTS);
+	rtrs_count(link->params.path, RTRS_CNT_CM_EVENTS);
 	switch (ev->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		rtrs_clt_con_find_route(con, id);
+		err = rtrs_clt_con_resolve_route(con);
+		if (err)
+			rtrs_clt_link_fail(link, err, "cannot resolve the route", NULL);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		/*
-		 * A path that gets no second attempt gets several short tries. One
-		 * long one would sit out its time if the neighbour answered early.
-		 */
-		if (ev->status == -ETIMEDOUT && !READ_ONCE(con->chan->path->persistent))
-			WRITE_ONCE(con->chan->transient, true);
+		if (ev->status == -ETIMEDOUT)
+			WRITE_ONCE(link->failure.addr_timed_out, true);
 		rtrs_con_cm_lost(&con->base, ev);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		rtrs_clt_con_advance(con, RTRS_CON_ROUTED);
+		rtrs_clt_con_routed(con);
+		rtrs_clt_link_progress(link);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		/* A short accept stays zero, which is not valid. */
-		if (ev->param.conn.private_data_len >= sizeof(con->accept))
-			memcpy(&con->accept, ev->param.conn.private_data, sizeof(con->accept));
-		rtrs_clt_con_advance(con, RTRS_CON_ACCEPTED);
+		rtrs_clt_con_accepted(con, &ev->param.conn);
+		rtrs_clt_link_progress(link);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		rtrs_clt_con_rejected(con, id, ev);
+		rtrs_clt_link_rejected(link, id, ev);
 		break;
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
 		break;
@@ -127,195 +153,140 @@ static int rtrs_clt_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 	return 0;
 }
 
-struct rdma_cm_id *rtrs_clt_create_id(const struct sockaddr_storage *dst,
-				      rdma_cm_event_handler handler, void *context)
+/* Creates connection @cid and looks for its route. Connections are added in order. */
+int rtrs_clt_link_add_con(struct rtrs_clt_link *link, u16 cid)
 {
-	return rdma_create_id(&init_net, handler, context,
-			      dst->ss_family == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP, IB_QPT_RC);
-}
-
-/* The first CPU that uses connection @cid. */
-static int rtrs_clt_con_cpu(const struct rtrs_clt_sess *sess, u16 cid)
-{
-	int cpu;
-
-	for_each_online_cpu(cpu)
-		if (sess->queue_cid[cpu] == cid)
-			return cpu;
-	return cpumask_first(cpu_online_mask);
-}
-
-static struct rtrs_clt_con *rtrs_clt_con_alloc(struct rtrs_clt_chan *chan, u16 cid)
-{
-	int cpu = rtrs_clt_con_cpu(chan->sess, cid);
-	struct rtrs_clt_con *con = kzalloc_node(sizeof(*con), GFP_KERNEL, cpu_to_node(cpu));
-
-	if (!con)
-		return NULL;
-	rtrs_con_init(&con->base, &rtrs_clt_con_ops, &chan->path->base, cid);
-	con->base.polled = cid > chan->sess->nr_io_cons;
-	con->chan = chan;
-	con->cpu = cpu;
-	INIT_LIST_HEAD(&con->backlog);
-	INIT_LIST_HEAD(&con->answered);
-	return con;
-}
-
-/* Creates connection @cid and looks for its route. Later ones follow the first. */
-int rtrs_clt_con_resolve(struct rtrs_clt_chan *chan, u16 cid)
-{
-	struct rtrs_clt_path *path = chan->path;
-	u32 tos = READ_ONCE(path->tos) ?: rtrs_tuned(chan->sess, RTRS_TOS);
-	struct rtrs_clt_con *con = rtrs_clt_con_alloc(chan, cid);
-	struct rdma_cm_id *id;
-
-	if (!con)
+	link->cons[cid] = rtrs_clt_con_alloc(link, cid, &rtrs_clt_link_con_ops);
+	if (!link->cons[cid])
 		return -ENOMEM;
-	chan->cons[cid] = con;
-	id = rtrs_clt_create_id(&path->base.dst, rtrs_clt_cm_handler, con);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	con->base.cm_id = id;
-	if (tos)
-		rdma_set_service_type(id, tos);
-	return rdma_resolve_addr(id, cid || path->src_fixed ? (struct sockaddr *)&path->src : NULL,
-				 (struct sockaddr *)&path->base.dst,
-				 rtrs_tuned(chan->sess, RTRS_CONNECT_TIMEOUT_MS));
+	return rtrs_clt_con_resolve_addr(link->cons[cid], rtrs_clt_link_cm_handler);
 }
 
-static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
+/* Takes the device and the local address that the service connection's route has. */
+void rtrs_clt_link_bind(struct rtrs_clt_link *link)
 {
-	struct ib_device *dev = con->chan->dev;
-	struct rtrs_con *base = &con->base;
-	struct ib_cq *cq;
+	struct rtrs_con *con = rtrs_clt_link_service_con(link);
+	struct rtrs_clt_link_params *params = &link->params;
 
-	if (!rtrs_size_con(&dev->attrs, RTRS_CLT_SQ_SIZE, rtrs_clt_recvs_wanted(con), &base->size))
-		return -EOPNOTSUPP;
-	/* Not from the shared pool: a polled or stalled connection needs its own. */
-	cq = ib_alloc_cq(dev, base, rtrs_cq_entries(&base->size),
-			 con->cpu % max(dev->num_comp_vectors, 1),
-			 base->polled ? IB_POLL_DIRECT : IB_POLL_SOFTIRQ);
-	if (IS_ERR(cq))
-		return PTR_ERR(cq);
-	cq->event_handler = rtrs_con_async_event;
-	base->cq = cq;
-	return rtrs_con_create_qp(base, con->chan->pd);
+	link->dev = con->cm_id->device;
+	link->hb.con = con;
+	if (params->src_known)
+		return;
+	rtrs_addr_copy(&params->src, &con->cm_id->route.addr.src_addr);
+	rtrs_addr_set_port(&params->src, 0);
+	params->src_known = true;
 }
 
-int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *req)
+/* Allocates the buffers for handshake messages. rtrs_clt_link_free() frees them. */
+int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size)
 {
-	struct rtrs_clt_chan *chan = con->chan;
-	struct rdma_conn_param param = {
-		.private_data = req,
-		.private_data_len = sizeof(*req),
-		.responder_resources = min(chan->dev->attrs.max_qp_rd_atom, U8_MAX),
-		.retry_count = rtrs_tuned(chan->sess, RTRS_RETRY_COUNT),
-		.rnr_retry_count = RTRS_RNR_RETRY_FOREVER,
-	};
+	struct rtrs_con *con = rtrs_clt_link_service_con(link);
 	int err;
 
-	if (con->base.cm_id->device != chan->dev)
-		return -EXDEV;
-	err = rtrs_clt_con_create_queues(con);
+	/* HELLO is the longest message that a client sends in either protocol's handshake. */
+	err = rtrs_iu_alloc(&link->out, con, sizeof(struct rtrs_msg_hello), DMA_TO_DEVICE);
 	if (err)
 		return err;
-	/* Set before the route, it would also slow the server's and the CM's timers. */
-	rdma_set_ack_timeout(con->base.cm_id, rtrs_tuned(chan->sess, RTRS_ACK_TIMEOUT));
-	con->stage = RTRS_CON_ASKED;
-	return rdma_connect(con->base.cm_id, &param);
+	return rtrs_iu_alloc(&link->in, con, in_size, DMA_FROM_DEVICE);
 }
 
-struct rtrs_clt_chan *rtrs_clt_chan_alloc(struct rtrs_clt_path *path)
+static void rtrs_clt_link_message_arrived(struct rtrs_con *con)
 {
-	struct rtrs_clt_chan *chan = kzalloc_obj(*chan);
-
-	if (!chan)
-		return NULL;
-	chan->cons = kzalloc_objs(*chan->cons, path->sess->nr_cons);
-	/* Guarantee 7: a failover cannot fail for want of memory. */
-	chan->loss = kzalloc_obj(*chan->loss);
-	if (!chan->cons || !chan->loss) {
-		kfree(chan->cons);
-		kfree(chan->loss);
-		kfree(chan);
-		return NULL;
-	}
-	chan->sess = path->sess;
-	chan->path = path;
-	chan->recon_cnt = ++path->recon_cnt;
-	return chan;
+	rtrs_clt_link_progress(to_clt_con(con)->link);
 }
 
-static void rtrs_clt_visit_cons(struct rtrs_clt_chan *chan, void (*fn)(struct rtrs_con *con))
+/* Posts the receive for the server's next handshake message. */
+void rtrs_clt_link_expect_message(struct rtrs_clt_link *link)
+{
+	rtrs_iu_expect(&link->in, rtrs_clt_link_message_arrived);
+}
+
+void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len)
+{
+	memcpy(rtrs_iu_compose(&link->out), msg, len);
+	rtrs_iu_send(&link->out, len);
+}
+
+/* Posts the receives of all connections, and gives each of them @credits. */
+int rtrs_clt_link_start_receiving(struct rtrs_clt_link *link, u32 credits)
 {
 	u32 cid;
+	int err;
 
-	for (cid = 0; cid < chan->sess->nr_cons && chan->cons[cid]; cid++)
-		fn(&chan->cons[cid]->base);
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
+		err = rtrs_clt_recvs_start(link->cons[cid], credits);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+struct rtrs_clt_link_load rtrs_clt_link_get_load(const struct rtrs_clt_link *link)
+{
+	struct rtrs_clt_link_load load = { .round_trip_ns = READ_ONCE(link->hb.round_trip_ns) };
+	u32 cid, nr_used = 0;
+
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
+		const struct rtrs_clt_con *con = link->cons[cid];
+		u32 latency_ns = READ_ONCE(con->latency.smoothed_ns);
+
+		load.inflight += rtrs_clt_reqs_inflight(&con->reqs);
+		if (latency_ns && !rtrs_clt_con_is_service(con)) {
+			load.io_latency_ns += latency_ns;
+			nr_used++;
+		}
+	}
+	if (nr_used)
+		load.io_latency_ns = div_u64(load.io_latency_ns, nr_used);
+	return load;
+}
+
+/* A link whose handshake has failed may have fewer connections than it should. */
+static u32 rtrs_clt_link_cons_made(const struct rtrs_clt_link *link)
+{
+	u32 cid = 0;
+
+	while (cid < rtrs_clt_link_nr_cons(link) && link->cons[cid])
+		cid++;
+	return cid;
 }
 
 /*
- * Silences the channel and hands its requests on. That does not wait for
- * rtrs_clt_chan_free(), which can take long on a dead link.
+ * Disconnects all connections and drains them together. Afterwards the device
+ * touches no buffer for this link, and its requests can be taken off it.
  */
-void rtrs_clt_chan_close(struct rtrs_clt_chan *chan)
+void rtrs_clt_link_drain(struct rtrs_clt_link *link)
 {
-	rtrs_clt_withdraw(chan);
-	rtrs_clt_visit_cons(chan, rtrs_con_stop);
-	rtrs_clt_visit_cons(chan, rtrs_con_drain);
-	if (chan->up)
-		rtrs_clt_fail_over(chan);
+	u32 nr_cons = rtrs_clt_link_cons_made(link), cid;
+
+	for (cid = 0; cid < nr_cons; cid++)
+		rtrs_con_stop(&link->cons[cid]->base);
+	for (cid = 0; cid < nr_cons; cid++)
+		rtrs_con_drain(&link->cons[cid]->base);
 }
 
-static bool rtrs_clt_con_has_softirq(const struct rtrs_con *con)
+/* Destroys a drained link. That can take long when the network link is dead. */
+void rtrs_clt_link_free(struct rtrs_clt_link *link)
 {
-	return con->cq && !con->polled;
-}
+	u32 nr_cons = rtrs_clt_link_cons_made(link), cid;
 
-static void rtrs_clt_con_park_softirq(struct rtrs_con *con)
-{
-	if (!rtrs_clt_con_has_softirq(con))
-		return;
-	irq_poll_disable(&con->cq->iop);
-	/* Makes it ignore a late event even after irq_poll_enable(). */
-	set_bit(IRQ_POLL_F_DISABLE, &con->cq->iop.state);
-}
-
-static void rtrs_clt_con_destroy_queues(struct rtrs_con *con)
-{
-	rtrs_con_destroy_qp(con);
-	/* Nothing completes any more, and ib_free_cq() expects to do the disabling. */
-	if (rtrs_clt_con_has_softirq(con))
-		irq_poll_enable(&con->cq->iop);
-	if (con->cq)
-		ib_free_cq(con->cq);
-	rtrs_clt_free_recvs(to_clt_con(con));
-}
-
-static void rtrs_clt_con_free(struct rtrs_con *con)
-{
-	if (con->cm_id)
-		rdma_destroy_id(con->cm_id);
-	kfree(to_clt_con(con));
-}
-
-void rtrs_clt_chan_free(struct rtrs_clt_chan *chan)
-{
+	for (cid = 0; cid < nr_cons; cid++)
+		rtrs_clt_con_park(link->cons[cid]);
 	/*
-	 * The RDMA core's softirq rearms a queue after it has marked it idle, and
-	 * ib_free_cq() waits only for that mark. So the grace period that submitters
-	 * need must also see out the last run of each softirq.
+	 * Submitters and the liveness timer may have found the link before it left
+	 * the session's list. The same grace period sees out the parked softirqs.
 	 */
-	rtrs_clt_visit_cons(chan, rtrs_clt_con_park_softirq);
 	synchronize_rcu();
-	rtrs_clt_visit_cons(chan, rtrs_clt_con_destroy_queues);
-	rtrs_clt_free_slots(chan);
-	rtrs_iu_free(&chan->in);
-	rtrs_iu_free(&chan->out);
-	if (chan->pd)
-		ib_dealloc_pd(chan->pd);
-	rtrs_clt_visit_cons(chan, rtrs_clt_con_free);
-	kfree(chan->cons);
-	kfree(chan->loss);
-	kfree_sensitive(chan);
+
+	for (cid = 0; cid < nr_cons; cid++)
+		rtrs_clt_con_destroy_queues(link->cons[cid]);
+	rtrs_clt_buffers_free(link);
+	rtrs_iu_free(&link->in);
+	rtrs_iu_free(&link->out);
+	if (link->pd)
+		ib_dealloc_pd(link->pd);
+	for (cid = 0; cid < nr_cons; cid++)
+		rtrs_clt_con_free(link->cons[cid]);
+	kfree(link->cons);
+	kfree_sensitive(link);
 }

@@ -1,267 +1,219 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The channels that are up: how they join and leave their session, which one
- * a request takes, and what the consumer is told.
+ * The links of a session that are up, and how a request gets to one of them.
  *
- * A session goes offline with its last channel. Channels that come up later
- * serve only when every earlier request has completed, the consumer has heard
- * of the outage, and the server has drained all lost channels. So no request
- * crosses from one server session to another, and none is overtaken.
+ * The IO path takes no lock of the session. It finds a link under RCU, and the
+ * link's resources stay in place until a grace period after it has left the list.
+ *
+ * Either all links on the list take requests or none does. None does after an
+ * outage, until the session decides that it is safe to go on.
  */
-#include <linux/sched/mm.h>
+#include <linux/rculist.h>
 
-#include "rtrs-clt.h"
+#include "con.h"
+#include "core/path.h"
+#include "core/sendq.h"
+#include "link.h"
+#include "multipath.h"
+#include "permits.h"
+#include "request.h"
+#include "stats.h"
 
-/* min-inflight adds up this many connections, not all that every CPU writes to. */
-#define RTRS_INFLIGHT_GROUP	4
-
-static u32 rtrs_clt_group_inflight(const struct rtrs_clt_chan *chan, u16 cid)
+/* Starts the request on the link that the policy picks. */
+static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit,
+				       bool more, bool resend)
 {
-	u32 first = cid ? 1 + round_down(cid - 1, RTRS_INFLIGHT_GROUP) : 0;
-	u32 end = min(first + RTRS_INFLIGHT_GROUP, chan->sess->nr_cons), sum = 0;
+	/* The permit cannot be read after the start, as the request may have completed. */
+	u32 bytes = permit->len + permit->usr_len;
+	u64 now_ns = ktime_get_ns();
+	int dir = permit->dir, err;
+	struct rtrs_clt_con *con;
 
-	while (first < end)
-		sum += READ_ONCE(chan->cons[first++]->inflight);
-	return sum;
+	/* A link leaves the list before it refuses requests, so it is not picked twice. */
+	do {
+		con = rtrs_clt_policy_pick(&mp->policy, &mp->links, permit->cid, now_ns);
+		if (unlikely(!con))
+			return -ECONNABORTED;
+		err = rtrs_clt_req_start(con, permit, more, now_ns);
+	} while (unlikely(err == -ESHUTDOWN));
+	if (unlikely(err))
+		return err;
+
+	rtrs_count_request(con->base.path, dir, bytes);
+	if (unlikely(resend))
+		rtrs_clt_count_failover(con->link->params.stats);
+	rtrs_clt_liveness_request_sent(&mp->liveness);
+	return 0;
 }
 
-static u64 rtrs_clt_cost(const struct rtrs_clt_chan *chan, enum rtrs_policy policy, u16 cid,
-			 u64 now_ns)
+/* The earlier requests of a batch may be staged on connection @cid of any link. */
+static void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp, u16 cid)
 {
-	u64 cost = READ_ONCE(chan->suspect) || READ_ONCE(chan->failed) ? RTRS_COST_SUSPECT : 0;
+	struct rtrs_clt_link *link;
+	unsigned long flags;
 
-	switch (policy) {
-	case RTRS_ROUND_ROBIN:
-		return cost + rtrs_round_robin_cost(chan->path->id,
-						    this_cpu_read(*chan->sess->last_path_id));
-	case RTRS_MIN_LATENCY:
-		return cost + rtrs_latency_cost(&chan->cons[cid]->latency, now_ns);
-	default:
-		return cost + rtrs_clt_group_inflight(chan, cid);
-	}
-}
+	list_for_each_entry_rcu(link, &mp->links, entry) {
+		struct rtrs_con *con = &link->cons[cid]->base;
 
-/* Under RCU. Returns NULL if the session is offline. */
-struct rtrs_clt_con *rtrs_clt_pick(struct rtrs_clt_sess *sess, u16 cid, u64 now_ns)
-{
-	enum rtrs_policy policy = READ_ONCE(sess->policy);
-	struct rtrs_clt_chan *chan, *best = NULL;
-	u64 cost, best_cost = U64_MAX;
-
-	list_for_each_entry_rcu(chan, &sess->chans, entry) {
-		if (unlikely(!READ_ONCE(chan->serving)))
+		/* What this batch has staged is either seen here or already posted. */
+		if (!data_race(con->nr_staged))
 			continue;
-		if (!best && READ_ONCE(chan->entry.next) == &sess->chans)
-			return chan->cons[cid];
-		cost = rtrs_clt_cost(chan, policy, cid, now_ns);
-		if (cost < best_cost) {
-			best_cost = cost;
-			best = chan;
-		}
+		spin_lock_irqsave(&con->lock, flags);
+		rtrs_sq_flush(con);
+		spin_unlock_irqrestore(&con->lock, flags);
 	}
-	if (!best)
-		return NULL;
-	if (policy == RTRS_ROUND_ROBIN)
-		this_cpu_write(*sess->last_path_id, best->path->id);
-	else if (policy == RTRS_MIN_LATENCY)
-		rtrs_latency_chosen(&best->cons[cid]->latency, now_ns);
-	return best->cons[cid];
 }
 
 /*
- * A new channel has found a server that is not in this session. The server may
- * have restarted, but the path may as well lead to the wrong machine, so the
- * channels that are up are only made to show that they are alive.
+ * Sends the permit's request, and with it the batch that it ends unless @more is
+ * set. @resend says that the request comes from a lost link. Returns as
+ * rtrs_clt_request() does.
  */
-static void rtrs_clt_doubt_chans(struct rtrs_clt_sess *sess)
+int rtrs_clt_multipath_submit(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit, bool more,
+			      bool resend)
 {
-	struct rtrs_clt_chan *chan;
-
-	lockdep_assert_held(&sess->lock);
-	list_for_each_entry(chan, &sess->chans, entry) {
-		WRITE_ONCE(chan->doubted, true);
-		rtrs_clt_watch_soon(sess);
-	}
-}
-
-static int rtrs_clt_turn_away(struct rtrs_clt_chan *chan)
-{
-	rtrs_clt_doubt_chans(chan->sess);
-	WRITE_ONCE(chan->transient, true);
-	return rtrs_clt_chan_fail(chan, -ESTALE, "it leads to another server than the other paths",
-				  NULL);
-}
-
-/* The consumer has sized its requests by the limits, so those never rise. */
-static void rtrs_clt_merge_limits(struct rtrs_clt_sess *sess, const struct rtrs_clt_chan *chan)
-{
-	struct rtrs_attrs *attrs = &sess->attrs;
-	u32 depth = list_empty(&sess->chans) ? sess->slots.taken.depth : attrs->queue_depth;
-
-	WRITE_ONCE(attrs->queue_depth, min(depth, chan->depth));
-	WRITE_ONCE(attrs->max_segments, min_not_zero(attrs->max_segments, chan->max_segments));
-	WRITE_ONCE(attrs->max_io_size,
-		   min_not_zero(attrs->max_io_size,
-				min_t(u32, chan->terms.max_io_size,
-				      attrs->max_segments * RTRS_MR_PAGE)));
-}
-
-static void rtrs_clt_insert(struct rtrs_clt_sess *sess, struct rtrs_clt_chan *chan)
-{
-	struct list_head *before = &sess->chans;
-	struct rtrs_clt_chan *other;
-
-	list_for_each_entry(other, &sess->chans, entry)
-		if (other->path->id < chan->path->id)
-			before = &other->entry;
-	chan->serving = sess->online;
-	WRITE_ONCE(chan->up, true);
-	atomic_inc(&sess->nr_carrying);
-	list_add_rcu(&chan->entry, before);
-}
-
-static int rtrs_clt_adopt_locked(struct rtrs_clt_sess *sess, struct rtrs_clt_chan *chan)
-{
+	u16 cid = permit->cid;
 	int err;
 
-	if (sess->shut_down)
-		return rtrs_clt_chan_fail(chan, -ECANCELED, "closed on request", NULL);
-	if (!list_empty(&sess->chans) && chan->server_id != sess->server_id)
-		return rtrs_clt_turn_away(chan);
-	if (!sess->permits) {
-		err = rtrs_clt_alloc_permits(sess, chan->depth);
-		if (err)
-			return err;
-		sess->online = true;
-		sess->told_online = true;
-	}
-
-	sess->server_id = chan->server_id;
-	rtrs_clt_merge_limits(sess, chan);
-	rtrs_clt_insert(sess, chan);
-	rtrs_clt_losses_ended_by(chan);
-	rtrs_clt_review_losses(sess);
-	return 0;
+	rcu_read_lock();
+	err = rtrs_clt_multipath_dispatch(mp, permit, more, resend);
+	if (!more || err)
+		rtrs_clt_multipath_ring_doorbells(mp, cid);
+	rcu_read_unlock();
+	return err;
 }
 
-/* Takes a channel whose handshake is complete into its session. */
-int rtrs_clt_adopt(struct rtrs_clt_chan *chan)
+/* Ends a batch on connection @cid without a further request. */
+void rtrs_clt_multipath_flush(struct rtrs_clt_multipath *mp, u16 cid)
 {
-	struct rtrs_clt_sess *sess = chan->sess;
-	int err;
-
-	rtrs_path_set_link(&chan->path->base, chan->cons[0]->base.cm_id, chan->terms.features);
-	mutex_lock(&sess->lock);
-	err = rtrs_clt_adopt_locked(sess, chan);
-	mutex_unlock(&sess->lock);
-	if (err)
-		return err;
-	/* Gives the path a round-trip time before it is ever quiet. */
-	rtrs_hb_send(&chan->hb);
-	rtrs_clt_watch_soon(sess);
-	return 0;
+	rcu_read_lock();
+	rtrs_clt_multipath_ring_doorbells(mp, cid);
+	rcu_read_unlock();
 }
 
-/* No new request finds @chan afterwards. If it was up, rtrs_clt_fail_over() follows. */
-void rtrs_clt_withdraw(struct rtrs_clt_chan *chan)
+/* Returns the number of completions on the connections @cid, or -1 if no link is up. */
+int rtrs_clt_multipath_poll(struct rtrs_clt_multipath *mp, u16 cid)
 {
-	struct rtrs_clt_sess *sess = chan->sess;
+	struct rtrs_clt_link *link;
+	int done = -1;
 
-	mutex_lock(&sess->lock);
-	chan->path->chan = NULL;
-	if (chan->up) {
-		list_del_rcu(&chan->entry);
-		sess->nr_closing++;
-		if (list_empty(&sess->chans))
-			WRITE_ONCE(sess->online, false);
-	} else if (chan->reason.err == -ENXIO && READ_ONCE(chan->refused)) {
-		rtrs_clt_doubt_chans(sess);
-	}
-	mutex_unlock(&sess->lock);
+	rcu_read_lock();
+	list_for_each_entry_rcu(link, &mp->links, entry)
+		done = max(done, 0) + rtrs_con_poll(&link->cons[cid]->base);
+	rcu_read_unlock();
+	return done;
 }
 
-/* @chan is drained. */
-void rtrs_clt_fail_over(struct rtrs_clt_chan *chan)
+/* Returns false if @link is known to lead to another server than the links that are up. */
+bool rtrs_clt_multipath_same_server(struct rtrs_clt_multipath *mp,
+				    const struct rtrs_clt_link *link)
 {
-	struct rtrs_clt_sess *sess = chan->sess;
-
-	mutex_lock(&sess->lock);
-	rtrs_clt_record_loss(chan);
-	sess->nr_closing--;
-	rtrs_clt_review_losses(sess);
-	mutex_unlock(&sess->lock);
-	if (atomic_dec_and_test(&sess->nr_carrying))
-		wake_up_all(&sess->wait);
-}
-
-/* Returns whether the session has changed over, and the consumer is to be told. */
-static bool rtrs_clt_change_over(struct rtrs_clt_sess *sess)
-{
-	struct rtrs_clt_chan *chan;
-
-	lockdep_assert_held(&sess->lock);
-	if (sess->online || sess->nr_closing)
-		return false;
-	if (sess->told_online) {
-		sess->told_online = false;
+	lockdep_assert_held(mp->lock);
+	if (list_empty(&mp->links))
 		return true;
-	}
-	if (list_empty(&sess->chans) || !list_empty(&sess->losses) || sess->shut_down)
+	if (link->proto != mp->proto)
 		return false;
-	list_for_each_entry(chan, &sess->chans, entry)
-		WRITE_ONCE(chan->serving, true);
-	WRITE_ONCE(sess->online, true);
-	sess->told_online = true;
-	return true;
+	return !link->proto->identifies_server || link->server_id == mp->server_id;
 }
 
-/* Apart from the paths' workers, as the consumer may wait for requests here. */
-static void rtrs_clt_link_work(struct work_struct *work)
+/*
+ * A new link has found a server that is not in this session. The server may have
+ * restarted, but the new link's path may as well lead to the wrong machine. So the
+ * links that are up are not dropped, but have to show that they are alive.
+ */
+void rtrs_clt_multipath_demand_answers(struct rtrs_clt_multipath *mp)
 {
-	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, link_work);
-	unsigned int noio = memalloc_noio_save();
+	struct rtrs_clt_link *link;
 
-	mutex_lock(&sess->lock);
-	while (rtrs_clt_change_over(sess)) {
-		bool online = sess->told_online;
-
-		if (!sess->opened)
-			continue;
-		mutex_unlock(&sess->lock);
-		sess->ops.link_ev(sess->ops.priv, online ? RTRS_CLT_LINK_EV_RECONNECTED :
-							   RTRS_CLT_LINK_EV_DISCONNECTED);
-		mutex_lock(&sess->lock);
-	}
-	mutex_unlock(&sess->lock);
-	memalloc_noio_restore(noio);
+	lockdep_assert_held(mp->lock);
+	list_for_each_entry(link, &mp->links, entry)
+		rtrs_clt_liveness_demand_answer(&mp->liveness, link);
 }
 
-static int rtrs_clt_port_event(struct notifier_block *nb, unsigned long type, void *event)
+/*
+ * The consumer has sized its requests by the limits, so those never rise. Only the
+ * number of permits can, when the first link after an outage has room for more.
+ */
+static void rtrs_clt_multipath_merge_limits(struct rtrs_clt_multipath *mp,
+					    const struct rtrs_clt_link *link, u32 nr_permits)
 {
-	struct rtrs_clt_sess *sess = container_of(nb, struct rtrs_clt_sess, port_nb);
-	struct rtrs_clt_path *path;
+	struct rtrs_attrs *limits = &mp->limits;
+	u32 depth = list_empty(&mp->links) ? nr_permits : limits->queue_depth;
+	u32 segments = min_not_zero(limits->max_segments, link->buffers.max_segments);
+	u32 io_size = min_t(u32, link->terms.max_io_size, segments * RTRS_MR_PAGE);
 
-	mutex_lock(&sess->lock);
-	list_for_each_entry(path, &sess->paths, entry) {
-		if (path->chan && path->chan->up)
-			rtrs_port_check(&path->chan->cons[0]->base, event);
-		else if (type == IB_EVENT_PORT_ACTIVE || type == IB_EVENT_GID_CHANGE)
-			rtrs_clt_post_event(path, RTRS_CLT_EV_KICK);
-	}
-	mutex_unlock(&sess->lock);
-	return NOTIFY_OK;
+	WRITE_ONCE(limits->queue_depth, min(depth, link->depth));
+	WRITE_ONCE(limits->max_segments, segments);
+	WRITE_ONCE(limits->max_io_size, min_not_zero(limits->max_io_size, io_size));
 }
 
-void rtrs_clt_mpath_init(struct rtrs_clt_sess *sess)
+void rtrs_clt_multipath_get_limits(const struct rtrs_clt_multipath *mp, struct rtrs_attrs *limits)
 {
-	INIT_LIST_HEAD(&sess->chans);
-	INIT_LIST_HEAD(&sess->losses);
-	INIT_WORK(&sess->link_work, rtrs_clt_link_work);
-	INIT_DELAYED_WORK(&sess->fence_work, rtrs_clt_fence_work);
-	INIT_DELAYED_WORK(&sess->ghost_work, rtrs_clt_ghost_work);
-	INIT_WORK(&sess->poll_work, rtrs_clt_poll_work);
-	timer_setup(&sess->watch, rtrs_clt_watch_tick, 0);
-	sess->watched_at = jiffies;
-	sess->port_nb.notifier_call = rtrs_clt_port_event;
-	sess->policy = RTRS_MIN_INFLIGHT;
+	limits->queue_depth = READ_ONCE(mp->limits.queue_depth);
+	limits->max_io_size = READ_ONCE(mp->limits.max_io_size);
+	limits->max_segments = READ_ONCE(mp->limits.max_segments);
+}
+
+bool rtrs_clt_multipath_is_serving(struct rtrs_clt_multipath *mp)
+{
+	lockdep_assert_held(mp->lock);
+	return !list_empty(&mp->links) &&
+	       list_first_entry(&mp->links, struct rtrs_clt_link, entry)->serving;
+}
+
+/* @link takes requests at once if the other links do. */
+void rtrs_clt_multipath_add(struct rtrs_clt_multipath *mp, struct rtrs_clt_link *link,
+			    u32 nr_permits)
+{
+	struct list_head *before = &mp->links;
+	struct rtrs_clt_link *other;
+
+	lockdep_assert_held(mp->lock);
+	mp->proto = link->proto;
+	mp->server_id = link->server_id;
+	rtrs_clt_multipath_merge_limits(mp, link, nr_permits);
+
+	list_for_each_entry(other, &mp->links, entry)
+		if (other->params.path_index < link->params.path_index)
+			before = &other->entry;
+	link->serving = rtrs_clt_multipath_is_serving(mp);
+	WRITE_ONCE(link->up, true);
+	list_add_rcu(&link->entry, before);
+	rtrs_clt_liveness_link_up(&mp->liveness, link);
+}
+
+void rtrs_clt_multipath_remove(struct rtrs_clt_multipath *mp, struct rtrs_clt_link *link)
+{
+	lockdep_assert_held(mp->lock);
+	list_del_rcu(&link->entry);
+}
+
+/* Lets the links take requests, from here on until the last of them has gone. */
+void rtrs_clt_multipath_serve(struct rtrs_clt_multipath *mp)
+{
+	struct rtrs_clt_link *link;
+
+	lockdep_assert_held(mp->lock);
+	list_for_each_entry(link, &mp->links, entry)
+		WRITE_ONCE(link->serving, true);
+}
+
+int rtrs_clt_multipath_init(struct rtrs_clt_multipath *mp, struct mutex *lock,
+			    const struct rtrs_clt_settings *settings)
+{
+	INIT_LIST_HEAD(&mp->links);
+	mp->lock = lock;
+	rtrs_clt_liveness_init(&mp->liveness, &mp->links, settings);
+	return rtrs_clt_policy_init(&mp->policy);
+}
+
+/* The last link has gone, and a grace period has passed. */
+void rtrs_clt_multipath_stop(struct rtrs_clt_multipath *mp)
+{
+	rtrs_clt_liveness_stop(&mp->liveness);
+}
+
+void rtrs_clt_multipath_exit(struct rtrs_clt_multipath *mp)
+{
+	rtrs_clt_policy_exit(&mp->policy);
 }

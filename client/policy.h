@@ -1,18 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * The path policies. Each gives a path a cost; the cheapest path gets the
- * request, and of equals the oldest.
- */
 #ifndef RTRS_CLT_POLICY_H
 #define RTRS_CLT_POLICY_H
 
-#include <linux/bits.h>
 #include <linux/compiler.h>
-#include <linux/errno.h>
+#include <linux/list.h>
 #include <linux/minmax.h>
-#include <linux/string.h>
+#include <linux/percpu.h>
 #include <linux/time64.h>
 
+struct rtrs_clt_con;
+
+/* sysfs shows and takes these numbers. */
 enum rtrs_policy {
 	RTRS_ROUND_ROBIN,
 	RTRS_MIN_INFLIGHT,
@@ -20,54 +18,46 @@ enum rtrs_policy {
 	RTRS_NR_POLICIES,
 };
 
-/* Above every policy's cost: such a path is used only if all are like it. */
-#define RTRS_COST_SUSPECT	BIT_ULL(32)
+/**
+ * struct rtrs_clt_policy - how a session chooses among its links
+ * @kind: the policy; sysfs changes it without a lock
+ * @last_index: for round-robin, the index of the path that each CPU used last
+ */
+struct rtrs_clt_policy {
+	enum rtrs_policy kind;
+	u32 __percpu *last_index;
+};
 
-static inline const char *rtrs_policy_name(enum rtrs_policy policy)
-{
-	static const char * const names[] = { "round-robin", "min-inflight", "min-latency" };
-
-	return names[policy];
-}
-
-static inline const char *rtrs_policy_letters(enum rtrs_policy policy)
-{
-	static const char * const letters[] = { "RR", "MI", "ML" };
-
-	return letters[policy];
-}
-
-/* @text has no space around it. Whatever follows a full name is ignored. */
-static inline int rtrs_policy_parse(const char *text)
-{
-	int policy;
-
-	for (policy = 0; policy < RTRS_NR_POLICIES; policy++) {
-		const char *name = rtrs_policy_name(policy);
-
-		if ((text[0] == '0' + policy && !text[1]) ||
-		    !strcasecmp(text, rtrs_policy_letters(policy)) ||
-		    !strncasecmp(text, name, strlen(name)))
-			return policy;
-	}
-	return -EINVAL;
-}
-
-/* Path ids rise with each added path; the one after @last_id is the cheapest. */
-static inline u32 rtrs_round_robin_cost(u32 id, u32 last_id)
-{
-	return id - last_id - 1;
-}
-
-/* An estimate that has not been renewed for this long is tried out again. */
-#define RTRS_LATENCY_STALE_NS	(250 * NSEC_PER_MSEC)
-
-/* Shared without a lock: a lost update costs one sample. */
+/**
+ * struct rtrs_latency - an estimate of how long a connection's requests take
+ * @smoothed_ns: a moving average
+ * @on_trial: the average is stale, and the next sample replaces it
+ * @renewed_ns: when it was last renewed
+ *
+ * CPUs share this without a lock, as a lost update costs only one sample.
+ */
 struct rtrs_latency {
 	u32 smoothed_ns;
 	bool on_trial;
 	u64 renewed_ns;
 };
+
+/* An estimate that has not been renewed for this long is stale, and is tried out again. */
+#define RTRS_LATENCY_STALE_NS	(250 * NSEC_PER_MSEC)
+
+int rtrs_clt_policy_init(struct rtrs_clt_policy *policy);
+void rtrs_clt_policy_exit(struct rtrs_clt_policy *policy);
+struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct list_head *links,
+					  u16 cid, u64 now_ns);
+const char *rtrs_policy_name(enum rtrs_policy kind);
+const char *rtrs_policy_letters(enum rtrs_policy kind);
+int rtrs_policy_parse(const char *text);
+
+/* Indexes rise with each path that is added. The first one after @last_index is the cheapest. */
+static inline u32 rtrs_round_robin_cost(u32 index, u32 last_index)
+{
+	return index - last_index - 1;
+}
 
 static inline bool rtrs_latency_stale(const struct rtrs_latency *latency, u64 now_ns)
 {

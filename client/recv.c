@@ -1,112 +1,84 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A connection's receives, and what the server sends into them once the
- * handshake is over.
+ * A connection's receives. Everything that the server sends after the handshake
+ * arrives in rtrs_clt_recv_done(), which passes it on by its kind.
  */
-#include "rtrs-clt.h"
+#include "con.h"
+#include "core/heartbeat.h"
+#include "core/sendq.h"
+#include "core/wire.h"
+#include "link.h"
+#include "proto.h"
+#include "recv.h"
+#include "request.h"
 
+/* The longest message is a list of replies. */
 #define RTRS_RECV_SIZE		sizeof(struct rtrs_msg_replies)
-/* The CPU never writes to them, so receives can share a mapping and cache lines. */
+/* The CPU never writes to a receive's buffer, so many can share a mapping and cache lines. */
 #define RTRS_RECVS_PER_MAP	64
 #define RTRS_RECV_MAP_SIZE	(RTRS_RECVS_PER_MAP * RTRS_RECV_SIZE)
-/* Receives are reposted this many at a time. */
+/* Receives are posted again this many at a time. */
 #define RTRS_RECV_BATCH		16
-/* For the batch, and for immediates that answer no request. */
+/* These stand in for a batch that is spent, and take immediates that answer no request. */
 #define RTRS_RECV_SPARE		(RTRS_RECV_BATCH + 15)
-/* The service connection is created before the server has named its depth. */
 #define RTRS_SERVICE_REQUESTS	48
 
-/* A protocol 2.0 server invalidates a key with a message of its own. */
-static u32 rtrs_clt_recvs_per_request(const struct rtrs_clt_chan *chan)
-{
-	return rtrs_clt_extended(chan) ? 1 : 2;
-}
+struct rtrs_clt_recv {
+	struct ib_cqe cqe;
+	struct ib_recv_wr wr;
+	struct ib_sge sge;
+	void *buf;
+};
 
+/* Returns the size that the connection's receive queue should have. */
 u32 rtrs_clt_recvs_wanted(const struct rtrs_clt_con *con)
 {
-	u32 requests = con->base.cid ? con->chan->depth : RTRS_SERVICE_REQUESTS;
-
-	return requests * rtrs_clt_recvs_per_request(con->chan) + RTRS_RECV_SPARE;
+	/* The service connection is made before the server names its protocol and depth. */
+	if (rtrs_clt_con_is_service(con))
+		return RTRS_SERVICE_REQUESTS * RTRS_CLT_MAX_RECVS_PER_REQUEST + RTRS_RECV_SPARE;
+	return con->link->depth * con->link->proto->recvs_per_request + RTRS_RECV_SPARE;
 }
 
-static void rtrs_clt_on_control(struct rtrs_clt_con *con, u32 imm)
+/* The service connection leaves one entry of its queue for the handshake's last message. */
+static u32 rtrs_clt_recvs_count(const struct rtrs_clt_con *con)
 {
-	struct rtrs_clt_chan *chan = con->chan;
-	u32 type = rtrs_imm_type(imm), payload = rtrs_imm_payload(imm);
-	bool ext = rtrs_clt_extended(chan);
+	return con->base.size.rq - rtrs_clt_con_is_service(con);
+}
 
-	if (!con->base.cid && rtrs_hb_receive(&chan->hb, imm))
+static struct rtrs_clt_recv *rtrs_clt_recv_of(const struct ib_wc *wc)
+{
+	return container_of(wc->wr_cqe, struct rtrs_clt_recv, cqe);
+}
+
+/* Copies the first @size bytes of a SEND out of the device's reach (guarantee 5). */
+void rtrs_clt_recv_copy(struct rtrs_clt_con *con, const struct ib_wc *wc, void *msg, size_t size)
+{
+	struct rtrs_clt_recv *recv = rtrs_clt_recv_of(wc);
+	struct ib_device *dev = con->base.dev;
+
+	ib_dma_sync_single_for_cpu(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
+	memcpy(msg, recv->buf, min(size, RTRS_RECV_SIZE));
+	ib_dma_sync_single_for_device(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
+}
+
+static void rtrs_clt_recv_send(struct rtrs_clt_con *con, const struct ib_wc *wc)
+{
+	if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
+		rtrs_clt_reqs_on_invalidation(con, wc->ex.invalidate_rkey);
+	con->link->proto->on_send(con, wc);
+}
+
+static void rtrs_clt_recv_control(struct rtrs_clt_con *con, u32 imm)
+{
+	struct rtrs_clt_link *link = con->link;
+
+	if (rtrs_clt_con_is_service(con) && rtrs_hb_receive(&link->hb, imm))
 		return;
-	if (ext && !con->base.cid && type == RTRS_IMM_FENCED)
-		rtrs_clt_on_fenced(chan->sess, payload);
-	else if (ext && type == RTRS_IMM_CREDIT)
-		rtrs_clt_on_credits(con, payload, 0);
-	else if (ext && type == RTRS_IMM_RECLAIM)
-		rtrs_clt_on_credits(con, 0, payload);
-	else
+	if (!link->proto->on_control || !link->proto->on_control(con, imm))
 		rtrs_con_violation(&con->base, "unexpected immediate");
 }
 
-static void rtrs_clt_on_list(struct rtrs_clt_con *con, const struct rtrs_msg_replies *msg,
-			     u32 size)
-{
-	u32 replies[RTRS_MAX_REPLIES], count = rtrs_replies_count(msg, size), i;
-
-	if (!count) {
-		rtrs_con_violation(&con->base, "invalid reply list");
-		return;
-	}
-	for (i = 0; i < count; i++)
-		replies[i] = le32_to_cpu(msg->reply[i]);
-	rtrs_clt_on_replies(con, replies, count, 0);
-}
-
-static void rtrs_clt_on_new_rkey(struct rtrs_clt_con *con, const struct rtrs_msg_rkey *msg,
-				 u32 size, u32 reply)
-{
-	u32 slot = rtrs_reply_slot(reply);
-
-	if (size < sizeof(*msg) || le16_to_cpu(msg->type) != RTRS_MSG_RKEY ||
-	    le16_to_cpu(msg->slot) != slot || slot >= con->chan->depth) {
-		rtrs_con_violation(&con->base, "invalid key message");
-		return;
-	}
-	con->chan->slots[slot].chunk_key = le32_to_cpu(msg->rkey);
-	rtrs_clt_on_replies(con, &reply, 1, 0);
-}
-
-static void rtrs_clt_on_send(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv,
-			     const struct ib_wc *wc)
-{
-	struct ib_device *dev = con->base.dev;
-	bool ext = rtrs_clt_extended(con->chan), imm = wc->wc_flags & IB_WC_WITH_IMM;
-	union {
-		struct rtrs_msg_replies list;
-		struct rtrs_msg_rkey rkey;
-	} msg;
-
-	if (wc->wc_flags & IB_WC_WITH_INVALIDATE) {
-		con->key_invalidated = true;
-		con->invalidated_key = wc->ex.invalidate_rkey;
-		con->invalidated_after = READ_ONCE(con->base.sq_queued);
-		if (!ext && !wc->byte_len)
-			return;
-	}
-
-	/* Guarantee 5 */
-	ib_dma_sync_single_for_cpu(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
-	memcpy(&msg, recv->buf, RTRS_RECV_SIZE);
-	ib_dma_sync_single_for_device(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
-
-	if (ext && !imm)
-		rtrs_clt_on_list(con, &msg.list, wc->byte_len);
-	else if (!ext && imm)
-		rtrs_clt_on_new_rkey(con, &msg.rkey, wc->byte_len, be32_to_cpu(wc->ex.imm_data));
-	else
-		rtrs_con_violation(&con->base, "unexpected message");
-}
-
-static void rtrs_clt_post_recvs(struct rtrs_clt_con *con, struct ib_recv_wr *wr)
+static void rtrs_clt_recvs_post(struct rtrs_clt_con *con, struct ib_recv_wr *wr)
 {
 	struct ib_recv_wr *next;
 	unsigned long flags;
@@ -120,31 +92,37 @@ static void rtrs_clt_post_recvs(struct rtrs_clt_con *con, struct ib_recv_wr *wr)
 	spin_unlock_irqrestore(&con->base.lock, flags);
 }
 
+static void rtrs_clt_recv_recycle(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv)
+{
+	struct rtrs_clt_recvs *recvs = &con->recvs;
+
+	recv->wr.next = recvs->spent;
+	recvs->spent = &recv->wr;
+	if (++recvs->nr_spent < RTRS_RECV_BATCH)
+		return;
+	rtrs_clt_recvs_post(con, recvs->spent);
+	recvs->spent = NULL;
+	recvs->nr_spent = 0;
+}
+
 static void rtrs_clt_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct rtrs_clt_recv *recv = container_of(wc->wr_cqe, struct rtrs_clt_recv, cqe);
 	struct rtrs_clt_con *con = to_clt_con(cq->cq_context);
 	u32 imm = be32_to_cpu(wc->ex.imm_data);
 
 	if (unlikely(!rtrs_wc_ok(&con->base, wc)))
 		return;
 	if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)
-		rtrs_clt_on_send(con, recv, wc);
+		rtrs_clt_recv_send(con, wc);
 	else if (rtrs_imm_is_reply(imm))
-		rtrs_clt_on_replies(con, &imm, 1, wc->byte_len);
+		rtrs_clt_reqs_on_replies(con, &imm, 1, wc->byte_len);
 	else
-		rtrs_clt_on_control(con, imm);
-
-	recv->wr.next = con->spent;
-	con->spent = &recv->wr;
-	if (++con->nr_spent < RTRS_RECV_BATCH)
-		return;
-	rtrs_clt_post_recvs(con, con->spent);
-	con->spent = NULL;
-	con->nr_spent = 0;
+		rtrs_clt_recv_control(con, imm);
+	rtrs_clt_recv_recycle(con, rtrs_clt_recv_of(wc));
 }
 
-static int rtrs_clt_map_recvs(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv, u32 count)
+/* Gives @count receives, from @recv on, their buffers in one mapping, and chains them. */
+static int rtrs_clt_recvs_map(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv, u32 count)
 {
 	void *buf = kzalloc_node(RTRS_RECV_MAP_SIZE, GFP_KERNEL, cpu_to_node(con->cpu));
 	u64 dma;
@@ -172,49 +150,44 @@ static int rtrs_clt_map_recvs(struct rtrs_clt_con *con, struct rtrs_clt_recv *re
 	return 0;
 }
 
-/* One entry of the queue is left for the handshake's last message. */
-static u32 rtrs_clt_nr_recvs(const struct rtrs_clt_con *con)
+/*
+ * Posts the receives, and allows as many requests as they can answer. After a
+ * failure some may be posted, so only rtrs_clt_recvs_free() frees them.
+ */
+int rtrs_clt_recvs_start(struct rtrs_clt_con *con, u32 credits)
 {
-	return con->base.size.rq - !con->base.cid;
-}
-
-/* Posts the receives, and allows as many requests as they can answer. */
-int rtrs_clt_start_receiving(struct rtrs_clt_con *con)
-{
-	struct rtrs_clt_chan *chan = con->chan;
-	u32 nr = rtrs_clt_nr_recvs(con), i;
+	u32 nr = rtrs_clt_recvs_count(con), i;
+	struct rtrs_clt_recv *all;
 	int err;
 
-	con->recvs = kvzalloc_node(array_size(nr, sizeof(*con->recvs)), GFP_KERNEL,
-				   cpu_to_node(con->cpu));
-	if (!con->recvs)
+	all = kvzalloc_node(array_size(nr, sizeof(*all)), GFP_KERNEL, cpu_to_node(con->cpu));
+	if (!all)
 		return -ENOMEM;
-
-	spin_lock_irq(&con->base.lock);
-	con->max_posted = (nr - RTRS_RECV_SPARE) / rtrs_clt_recvs_per_request(chan);
-	con->credits = rtrs_clt_extended(chan) ? chan->terms.window : con->max_posted;
-	spin_unlock_irq(&con->base.lock);
+	con->recvs.all = all;
+	rtrs_clt_reqs_allow(con, (nr - RTRS_RECV_SPARE) / con->link->proto->recvs_per_request,
+			    credits);
 
 	for (i = 0; i < nr; i += RTRS_RECVS_PER_MAP) {
-		err = rtrs_clt_map_recvs(con, &con->recvs[i],
-					 min_t(u32, nr - i, RTRS_RECVS_PER_MAP));
+		err = rtrs_clt_recvs_map(con, &all[i], min_t(u32, nr - i, RTRS_RECVS_PER_MAP));
 		if (err)
 			return err;
-		rtrs_clt_post_recvs(con, &con->recvs[i].wr);
+		rtrs_clt_recvs_post(con, &all[i].wr);
 	}
 	return 0;
 }
 
-void rtrs_clt_free_recvs(struct rtrs_clt_con *con)
+/* The connection's queue pair is gone. */
+void rtrs_clt_recvs_free(struct rtrs_clt_con *con)
 {
+	struct rtrs_clt_recv *all = con->recvs.all;
 	u32 i;
 
-	if (!con->recvs)
+	if (!all)
 		return;
-	for (i = 0; i < rtrs_clt_nr_recvs(con) && con->recvs[i].buf; i += RTRS_RECVS_PER_MAP) {
-		ib_dma_unmap_single(con->base.dev, con->recvs[i].sge.addr, RTRS_RECV_MAP_SIZE,
+	for (i = 0; i < rtrs_clt_recvs_count(con) && all[i].buf; i += RTRS_RECVS_PER_MAP) {
+		ib_dma_unmap_single(con->base.dev, all[i].sge.addr, RTRS_RECV_MAP_SIZE,
 				    DMA_FROM_DEVICE);
-		kfree(con->recvs[i].buf);
+		kfree(all[i].buf);
 	}
-	kvfree(con->recvs);
+	kvfree(all);
 }

@@ -1,89 +1,245 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A request's life on a connection, from rtrs_clt_request() to its completion.
+ * A request's life on a link. The file follows it from top to bottom:
  *
- * Whoever detaches a slot from its connection, under that connection's lock,
- * completes or resends the request (guarantee 1). RCU keeps a channel's
- * resources in place for those who found it on the session's list.
+ * 1. It is prepared: its data is copied or mapped. That needs no lock, as the
+ *    slot is the permit holder's alone.
+ * 2. It is attached to a connection, and posted when there is a credit for it
+ *    and room in the send queue. A credit is the server's leave to send one request.
+ * 3. Its reply arrives. When neither the server nor the adapter can reach its
+ *    data any more, it is detached and completed.
+ *
+ * Whoever detaches a request, under its connection's lock, completes or resends
+ * it (guarantee 1). That is the completion handler, or the failover of a lost link.
+ *
+ * A slot's buffer is reused as soon as the reply is in, although the adapter may
+ * still retransmit from it. The server has had that message and discards it.
  */
-#include "rtrs-clt.h"
-#include "client/trace.h"
+#include <linux/highmem.h>
 
-/* Functions from here to rtrs_clt_pump() need the connection's lock. */
+#include "con.h"
+#include "core/fault.h"
+#include "core/path.h"
+#include "core/sendq.h"
+#include "link.h"
+#include "proto.h"
+#include "request.h"
+#include "stats.h"
+#include "trace.h"
 
-static bool rtrs_clt_can_post(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot)
+void rtrs_clt_reqs_init(struct rtrs_clt_reqs *reqs)
 {
-	return con->credits && con->nr_posted < con->max_posted &&
-	       rtrs_sq_has_room(&con->base, rtrs_clt_sends_needed(con, slot));
+	INIT_LIST_HEAD(&reqs->backlog);
+	INIT_LIST_HEAD(&reqs->answered);
 }
 
-/* Asks at most once per window, so that the server's answer can arrive. */
-static bool rtrs_clt_wants_credits(struct rtrs_clt_con *con)
+/* Sets how many replies @con can receive, and the credits that it starts with. */
+void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits)
 {
-	if (con->posts_until_want)
-		con->posts_until_want--;
-	if (con->credits || con->posts_until_want || list_empty(&con->backlog))
-		return false;
-	con->posts_until_want = con->nr_posted;
+	spin_lock_irq(&con->base.lock);
+	con->reqs.max_posted = max_posted;
+	con->reqs.credits = credits;
+	spin_unlock_irq(&con->base.lock);
+}
+
+/* Preparing a request */
+
+/*
+ * Architectures tune copy_page(), whereas memcpy() may be a plain loop. A slot's
+ * buffer is aligned to its size, so one that holds a page starts on a page.
+ */
+static void rtrs_clt_copy_page(void *buf, struct page *page, bool write)
+{
+	void *data = kmap_local_page(page);
+
+	if (write) {
+		copy_page(buf, data);
+	} else {
+		copy_page(data, buf);
+		flush_dcache_page(page);
+	}
+	kunmap_local(data);
+}
+
+/*
+ * Copies a write's data into the slot's buffer, or a read's out of it. The data
+ * mostly lies in one page, for which walking the list would add a fifth to the
+ * cost. Returns false if the scatterlist is too short.
+ */
+static bool rtrs_clt_req_copy(struct rtrs_clt_req *req)
+{
+	struct rtrs_permit *permit = req->permit;
+	struct scatterlist *sg = permit->sg;
+	bool write = permit->dir == WRITE;
+	void *buf = req->buf.addr;
+	u32 len = permit->len;
+
+	if (sg->length < len || sg->offset + len > PAGE_SIZE)
+		return sg_copy_buffer(sg, permit->sg_cnt, buf, len, 0, write) == len;
+	if (len == PAGE_SIZE)
+		rtrs_clt_copy_page(buf, sg_page(sg), write);
+	else if (write)
+		memcpy_from_page(buf, sg_page(sg), sg->offset, len);
+	else
+		memcpy_to_page(sg_page(sg), sg->offset, buf, len);
 	return true;
 }
 
-static void rtrs_clt_post(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot)
+static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit *permit)
 {
-	con->credits--;
-	con->nr_posted++;
-	slot->state = RTRS_SLOT_POSTED;
-	rtrs_clt_stage(con, slot, rtrs_clt_wants_credits(con));
+	return permit->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 }
 
-static void rtrs_clt_detach(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot,
-			    struct list_head *done)
+/* Enters the data's pages in the slot's MR. Returns false if they do not form one range. */
+static bool rtrs_clt_req_map_mr(struct rtrs_clt_req *req)
 {
-	WRITE_ONCE(slot->con, NULL);
-	WRITE_ONCE(con->inflight, con->inflight - 1);
-	list_add_tail(&slot->link, done);
+	struct ib_mr *mr = req->buf.data_mr;
+	int nr = ib_map_mr_sg(mr, req->permit->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
+
+	return nr == req->nr_mapped && mr->length == req->permit->len;
 }
 
-/* Moves to @done the answered requests whose data nobody can reach any more. */
-static void rtrs_clt_release_answered(struct rtrs_clt_con *con, struct list_head *done)
+static bool rtrs_clt_req_can_gather(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
-	struct rtrs_clt_slot *slot, *next;
+	struct scatterlist *sg;
+	u64 len = 0;
+	int i;
 
-	list_for_each_entry_safe(slot, next, &con->answered, link) {
-		if (slot->state == RTRS_SLOT_REVOKING && rtrs_sq_has_room(&con->base, 1)) {
-			struct rtrs_wr *wr = rtrs_sq_stage(&con->base, IB_WR_LOCAL_INV);
+	for_each_sg(req->permit->sg, sg, req->nr_mapped, i)
+		len += sg_dma_len(sg);
+	return len == req->permit->len && req->nr_mapped <= link->buffers.max_segments + 1;
+}
 
-			wr->wr.ex.invalidate_rkey = slot->mr->rkey;
-			slot->seq = rtrs_sq_signal(&con->base);
-			slot->state = RTRS_SLOT_RETIRING;
-		} else if (slot->state == RTRS_SLOT_RETIRING &&
-			   rtrs_sq_is_retired(&con->base, slot->seq)) {
-			list_del(&slot->link);
-			rtrs_clt_detach(con, slot, done);
-		}
+/* Maps the data of a request that is not copied. */
+static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	struct rtrs_permit *permit = req->permit;
+	enum dma_data_direction dir = rtrs_clt_dma_dir(permit);
+	bool fits;
+
+	if (permit->len > link->buffers.max_segments * RTRS_MR_PAGE)
+		return -EMSGSIZE;
+	if (rtrs_should_fail(RTRS_FAULT_MAP))
+		return -ENOMEM;
+	req->nr_mapped = ib_dma_map_sg(link->dev, permit->sg, permit->sg_cnt, dir);
+	/* The caller may try again: IOMMU space and bounce buffers return as requests complete. */
+	if (!req->nr_mapped)
+		return -ENOMEM;
+
+	if (req->method == RTRS_CLT_REGISTER)
+		fits = rtrs_clt_req_map_mr(req);
+	else
+		fits = rtrs_clt_req_can_gather(link, req);
+	if (!fits) {
+		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, dir);
+		return -EINVAL;
 	}
+	return 0;
 }
 
-/* Does whatever has been waiting for credits or for the send queue. */
-static void rtrs_clt_pump(struct rtrs_clt_con *con, struct list_head *done)
+/*
+ * Fills the slot's buffer with a copied write's data and the user message. The
+ * protocol's header follows when the request is posted, as it needs the new rkey.
+ */
+static int rtrs_clt_req_prepare(struct rtrs_clt_link *link, struct rtrs_clt_req *req,
+				struct rtrs_permit *permit)
 {
-	u32 queued = con->base.sq_queued;
-	struct rtrs_clt_slot *slot;
+	int method = link->proto->choose_method(link, permit);
+	u32 copied = 0;
 
-	rtrs_clt_release_answered(con, done);
-	while ((slot = list_first_entry_or_null(&con->backlog, typeof(*slot), link)) &&
-	       !con->base.broken && rtrs_clt_can_post(con, slot)) {
-		list_del(&slot->link);
-		rtrs_clt_post(con, slot);
+	if (unlikely(method < 0))
+		return method;
+	req->permit = permit;
+	req->method = method;
+	if (method == RTRS_CLT_COPY && permit->dir == WRITE && permit->len) {
+		if (unlikely(!rtrs_clt_req_copy(req)))
+			return -EINVAL;
+		copied = permit->len;
 	}
-	for (; con->credits_to_return && rtrs_sq_has_room(&con->base, 1); con->credits_to_return--)
-		rtrs_sq_stage_imm(&con->base, rtrs_imm(RTRS_IMM_RETURN, 0));
-	if (con->base.sq_queued != queued)
-		rtrs_sq_flush(&con->base);
+	memcpy(req->buf.addr + copied, permit->usr, permit->usr_len);
+	req->hdr_offset = copied + permit->usr_len;
+	return method == RTRS_CLT_COPY ? 0 : rtrs_clt_req_map(link, req);
 }
 
-/* Returns false if the connection's teardown has already taken its requests. */
-static bool rtrs_clt_attach(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot, bool more)
+/* Gives the data and the slot's buffer back to the CPU. */
+static void rtrs_clt_req_unprepare(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	struct rtrs_permit *permit = req->permit;
+
+	if (req->lent)
+		ib_dma_sync_single_for_cpu(link->dev, req->buf.dma, req->lent, DMA_BIDIRECTIONAL);
+	req->lent = 0;
+	if (req->method != RTRS_CLT_COPY)
+		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+}
+
+/* Posting a request */
+
+/*
+ * Returns where the server finds or puts the data, for the protocol's header. For
+ * data that is to be registered, this stages the registration.
+ */
+struct rtrs_desc rtrs_clt_req_expose(struct rtrs_con *con, struct rtrs_clt_req *req)
+{
+	struct rtrs_desc desc = { .len = cpu_to_le32(req->permit->len) };
+	bool write = req->permit->dir == WRITE;
+	struct ib_mr *mr = req->buf.data_mr;
+
+	lockdep_assert_held(&con->lock);
+	if (req->method == RTRS_CLT_REGISTER) {
+		rtrs_sq_stage_reg(con, mr, write ? IB_ACCESS_REMOTE_READ :
+				  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+		req->seq = con->sq_queued;
+		desc.addr = cpu_to_le64(mr->iova);
+		desc.key = cpu_to_le32(mr->rkey);
+	} else if (!write) {
+		desc.addr = cpu_to_le64(req->buf.iova);
+		desc.key = cpu_to_le32(req->buf.shared_mr->rkey);
+	}
+	return desc;
+}
+
+static u32 rtrs_clt_req_nr_sends(const struct rtrs_clt_con *con, const struct rtrs_clt_req *req)
+{
+	if (req->method == RTRS_CLT_GATHER)
+		return DIV_ROUND_UP(req->nr_mapped + 1, con->base.size.sge);
+	return req->method == RTRS_CLT_REGISTER ? 2 : 1;
+}
+
+static bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+{
+	lockdep_assert_held(&con->base.lock);
+	return con->reqs.credits && con->reqs.nr_posted < con->reqs.max_posted &&
+	       rtrs_sq_has_room(&con->base, rtrs_clt_req_nr_sends(con, req));
+}
+
+/*
+ * Returns whether the request that is being posted should ask for more credits.
+ * A connection asks again only after as many requests as it had out when it last
+ * asked, which gives the server's answer the time to arrive.
+ */
+static bool rtrs_clt_reqs_want_credits(struct rtrs_clt_reqs *reqs)
+{
+	if (reqs->posts_until_want)
+		reqs->posts_until_want--;
+	if (reqs->credits || reqs->posts_until_want || list_empty(&reqs->backlog))
+		return false;
+	reqs->posts_until_want = reqs->nr_posted;
+	return true;
+}
+
+/* Stages the request's work requests, which the next rtrs_sq_flush() hands to the adapter. */
+static void rtrs_clt_req_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+{
+	lockdep_assert_held(&con->base.lock);
+	con->reqs.credits--;
+	con->reqs.nr_posted++;
+	req->state = RTRS_CLT_REQ_POSTED;
+	con->link->proto->stage(con, req, rtrs_clt_reqs_want_credits(&con->reqs));
+}
+
+/* Returns false if the connection's teardown has begun, which might miss this request. */
+static bool rtrs_clt_req_attach(struct rtrs_clt_con *con, struct rtrs_clt_req *req, bool more)
 {
 	unsigned long flags;
 
@@ -92,13 +248,14 @@ static bool rtrs_clt_attach(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot
 		spin_unlock_irqrestore(&con->base.lock, flags);
 		return false;
 	}
-	WRITE_ONCE(slot->con, con);
-	WRITE_ONCE(con->inflight, con->inflight + 1);
-	if (list_empty(&con->backlog) && rtrs_clt_can_post(con, slot)) {
-		rtrs_clt_post(con, slot);
+	WRITE_ONCE(req->con, con);
+	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight + 1);
+	if (list_empty(&con->reqs.backlog) && rtrs_clt_req_can_post(con, req)) {
+		rtrs_clt_req_post(con, req);
 	} else {
-		slot->state = RTRS_SLOT_QUEUED;
-		list_add_tail(&slot->link, &con->backlog);
+		req->state = RTRS_CLT_REQ_QUEUED;
+		list_add_tail(&req->entry, &con->reqs.backlog);
+		/* The backlog waits for what is staged to be answered, so that has to go out. */
 		more = false;
 	}
 	if (!more)
@@ -107,281 +264,185 @@ static bool rtrs_clt_attach(struct rtrs_clt_con *con, struct rtrs_clt_slot *slot
 	return true;
 }
 
-/* Earlier requests of a batch may have gone to any channel. Under RCU. */
-static void rtrs_clt_ring_doorbells(struct rtrs_clt_sess *sess, u16 cid)
-{
-	struct rtrs_clt_chan *chan;
-	unsigned long flags;
-
-	list_for_each_entry_rcu(chan, &sess->chans, entry) {
-		struct rtrs_con *con = &chan->cons[cid]->base;
-
-		/* What this batch has staged is either seen here or already posted. */
-		if (!data_race(con->nr_staged))
-			continue;
-		spin_lock_irqsave(&con->lock, flags);
-		rtrs_sq_flush(con);
-		spin_unlock_irqrestore(&con->lock, flags);
-	}
-}
-
-/* Under RCU. On success @req may have completed already. */
-static int rtrs_clt_dispatch(struct rtrs_clt_sess *sess, struct rtrs_permit *req, bool more,
-			     bool failover)
-{
-	u32 bytes = req->len + req->usr_len;
-	u64 now_ns = ktime_get_ns();
-	struct rtrs_clt_slot *slot;
-	struct rtrs_clt_con *con;
-	int dir = req->dir, err;
-
-	for (;;) {
-		con = rtrs_clt_pick(sess, req->cid, now_ns);
-		if (unlikely(!con))
-			return -ECONNABORTED;
-		err = rtrs_clt_prepare(con->chan, req);
-		if (unlikely(err))
-			return err;
-		slot = &con->chan->slots[req->slot];
-		slot->start_ns = now_ns;
-		trace_rtrs_clt_request(con->chan, req);
-		if (likely(rtrs_clt_attach(con, slot, more)))
-			break;
-		rtrs_clt_unprepare(con->chan, slot);
-	}
-
-	rtrs_count_request(con->base.path, dir, bytes);
-	if (unlikely(failover))
-		this_cpu_inc(con->chan->path->stats->failovers);
-	if (unlikely(!READ_ONCE(sess->watch_closely)))
-		rtrs_clt_watch_soon(sess);
-	return 0;
-}
-
-int rtrs_clt_submit(struct rtrs_clt_sess *sess, struct rtrs_permit *req, bool more,
-		    bool failover)
-{
-	u16 cid = req->cid;
-	int err;
-
-	rcu_read_lock();
-	err = rtrs_clt_dispatch(sess, req, more, failover);
-	if (!more || err)
-		rtrs_clt_ring_doorbells(sess, cid);
-	rcu_read_unlock();
-	return err;
-}
-
-/* The message is kept with the permit, as a failover needs it again. */
-static int rtrs_clt_keep_usr(struct rtrs_permit *req, const struct kvec *vec, size_t nr)
-{
-	size_t len = 0, i;
-
-	for (i = 0; i < nr; i++) {
-		if (vec[i].iov_len > RTRS_MAX_INLINE_SIZE - len)
-			return -EMSGSIZE;
-		len += vec[i].iov_len;
-	}
-	req->usr = likely(len <= sizeof(req->usr_inline)) ? req->usr_inline :
-		   kmalloc(len, GFP_ATOMIC | __GFP_NOWARN);
-	if (!req->usr)
-		return -ENOMEM;
-	for (req->usr_len = 0, i = 0; i < nr; req->usr_len += vec[i++].iov_len)
-		memcpy(req->usr + req->usr_len, vec[i].iov_base, vec[i].iov_len);
-	return 0;
-}
-
-static void rtrs_clt_drop_usr(struct rtrs_permit *req)
-{
-	if (unlikely(req->usr != req->usr_inline))
-		kfree(req->usr);
-}
-
-/**
- * rtrs_clt_request() - send a request
- * @dir: READ fetches @len bytes into @sg, WRITE sends them
- * @ops: the completion callback; copied
- * @sess: the session
- * @permit: a permit that has no request outstanding
- * @vec: the pieces of the user message; copied
- * @nr: how many
- * @len: bytes of data, the sum of @sg's lengths
- * @sg: the data, not DMA-mapped and with no gap within a 4 KiB page; it is the
- *	transport's until the completion
- * @sg_cnt: its entries
+/*
+ * Sends the permit's request on @con. With @more, it may stay staged until the
+ * end of the batch. The caller keeps the link in place with rcu_read_lock().
  *
- * Failover is not visible to the caller.
- *
- * Context: Any.
- * Return: 0, and the callback runs once, perhaps before this returns. Otherwise
- * it does not run: -ECONNABORTED if the session is offline; -EMSGSIZE if the
- * message or the data is too long; -EINVAL for a bad @sg; -EAGAIN if @permit
- * has to be exchanged for another; -ENOMEM if the data cannot be mapped now,
- * or a message of over 320 bytes cannot be copied.
+ * Returns 0, and the request may have completed already; -ESHUTDOWN if the link
+ * has just gone down; or one of the errors of rtrs_clt_request().
  */
-int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops,
-		     struct rtrs_clt_sess *sess, struct rtrs_permit *permit,
-		     const struct kvec *vec, size_t nr, size_t len,
-		     struct scatterlist *sg, unsigned int sg_cnt)
+int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, bool more,
+		       u64 now_ns)
 {
+	struct rtrs_clt_link *link = con->link;
+	struct rtrs_clt_req *req;
 	int err;
 
-	if (unlikely((dir != READ && dir != WRITE) || (len && !sg_cnt)))
-		return -EINVAL;
-	if (unlikely(len > INT_MAX))
-		return -EMSGSIZE;
-	/* Guarantee 4 */
-	if (unlikely(permit->in_doubt) && READ_ONCE(sess->slots.quarantine))
+	/* The permit was taken before this link, whose server has fewer slots, came up. */
+	if (unlikely(permit->slot >= link->depth))
 		return -EAGAIN;
-	err = rtrs_clt_keep_usr(permit, vec, nr);
+	req = &link->reqs[permit->slot];
+	err = rtrs_clt_req_prepare(link, req, permit);
 	if (unlikely(err))
 		return err;
 
-	permit->in_doubt = false;
-	permit->was_lost = false;
-	WRITE_ONCE(permit->aborted, false);
-	permit->dir = dir;
-	permit->len = len;
-	permit->sg = sg;
-	permit->sg_cnt = sg_cnt;
-	permit->conf_fn = ops->conf_fn;
-	permit->priv = ops->priv;
-	err = rtrs_clt_submit(sess, permit, ops->more, false);
-	if (unlikely(err))
-		rtrs_clt_drop_usr(permit);
-	return err;
-}
-EXPORT_SYMBOL(rtrs_clt_request);
-
-/**
- * rtrs_clt_commit() - send the requests that were made with &rtrs_clt_req_ops.more
- * @sess: the session
- * @queue: the queue of their permits
- *
- * Context: Any.
- */
-void rtrs_clt_commit(struct rtrs_clt_sess *sess, unsigned int queue)
-{
-	if (queue >= sess->nr_queues)
-		return;
-	rcu_read_lock();
-	rtrs_clt_ring_doorbells(sess, sess->queue_cid[queue]);
-	rcu_read_unlock();
-}
-EXPORT_SYMBOL(rtrs_clt_commit);
-
-/**
- * rtrs_clt_rdma_cq_direct() - complete a poll queue's requests, on all paths
- * @sess: the session
- * @index: the queue; see RTRS_POLL_QUEUE()
- *
- * Context: Process context. Does not sleep.
- * Return: the number of work completions handled, which is 0 for a queue that
- * is not polled; -1 if no path is up.
- */
-int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *sess, unsigned int index)
-{
-	bool polled = index >= nr_cpu_ids && index < sess->nr_queues;
-	struct rtrs_clt_chan *chan;
-	int done = -1;
-
-	rcu_read_lock();
-	list_for_each_entry_rcu(chan, &sess->chans, entry) {
-		done = max(done, 0);
-		if (polled)
-			done += rtrs_con_poll(&chan->cons[sess->queue_cid[index]]->base);
+	req->start_ns = now_ns;
+	trace_rtrs_clt_request(link, permit);
+	if (unlikely(!rtrs_clt_req_attach(con, req, more))) {
+		rtrs_clt_req_unprepare(link, req);
+		return -ESHUTDOWN;
 	}
-	rcu_read_unlock();
-	return done;
-}
-EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);
-
-void rtrs_clt_complete(struct rtrs_clt_sess *sess, struct rtrs_permit *req, int errno)
-{
-	trace_rtrs_clt_complete(sess, req, errno);
-	rtrs_clt_drop_usr(req);
-	req->conf_fn(req->priv, errno);
+	return 0;
 }
 
-static bool rtrs_clt_reads_by_copy(const struct rtrs_clt_slot *slot)
+/* Completing a request */
+
+/* Moves the request to @done, which the caller deals with after dropping the lock. */
+static void rtrs_clt_req_detach(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
+				struct list_head *done)
 {
-	return slot->method == RTRS_CLT_COPY && slot->req->dir == READ && slot->req->len;
+	lockdep_assert_held(&con->base.lock);
+	WRITE_ONCE(req->con, NULL);
+	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight - 1);
+	list_add_tail(&req->entry, done);
 }
 
-static void rtrs_clt_account(struct rtrs_clt_con *con, u64 start_ns, u64 now_ns)
+/* Invalidates the rkeys that replies have left valid, and detaches what has retired. */
+static void rtrs_clt_reqs_release_answered(struct rtrs_clt_con *con, struct list_head *done)
 {
-	struct rtrs_clt_path *path = con->chan->path;
+	struct rtrs_clt_req *req, *next;
 
-	rtrs_count_latency(&path->base, now_ns - start_ns);
+	lockdep_assert_held(&con->base.lock);
+	list_for_each_entry_safe(req, next, &con->reqs.answered, entry) {
+		if (req->state == RTRS_CLT_REQ_INVALIDATING && rtrs_sq_has_room(&con->base, 1)) {
+			struct rtrs_wr *wr = rtrs_sq_stage(&con->base, IB_WR_LOCAL_INV);
+
+			wr->wr.ex.invalidate_rkey = req->buf.data_mr->rkey;
+			req->seq = rtrs_sq_signal(&con->base);
+			req->state = RTRS_CLT_REQ_RETIRING;
+		} else if (req->state == RTRS_CLT_REQ_RETIRING &&
+			   rtrs_sq_is_retired(&con->base, req->seq)) {
+			list_del(&req->entry);
+			rtrs_clt_req_detach(con, req, done);
+		}
+	}
+}
+
+/* Does whatever has been waiting for credits or for the send queue. */
+static void rtrs_clt_reqs_advance(struct rtrs_clt_con *con, struct list_head *done)
+{
+	struct rtrs_clt_reqs *reqs = &con->reqs;
+	u32 queued = con->base.sq_queued;
+	struct rtrs_clt_req *req;
+
+	lockdep_assert_held(&con->base.lock);
+	rtrs_clt_reqs_release_answered(con, done);
+	while ((req = list_first_entry_or_null(&reqs->backlog, typeof(*req), entry)) &&
+	       !con->base.broken && rtrs_clt_req_can_post(con, req)) {
+		list_del(&req->entry);
+		rtrs_clt_req_post(con, req);
+	}
+	while (reqs->credits_to_return && rtrs_sq_has_room(&con->base, 1)) {
+		rtrs_sq_stage_imm(&con->base, rtrs_imm(RTRS_IMM_RETURN, 0));
+		reqs->credits_to_return--;
+	}
+	if (con->base.sq_queued != queued)
+		rtrs_sq_flush(&con->base);
+}
+
+static bool rtrs_clt_req_is_copied_read(const struct rtrs_clt_req *req)
+{
+	return req->method == RTRS_CLT_COPY && req->permit->dir == READ && req->permit->len;
+}
+
+static void rtrs_clt_req_account(struct rtrs_clt_con *con, u64 start_ns, u64 now_ns)
+{
+	rtrs_count_latency(con->base.path, now_ns - start_ns);
 	rtrs_latency_add(&con->latency, now_ns - start_ns, now_ns);
-	if (con->cpu != raw_smp_processor_id() && !con->base.polled) {
-		this_cpu_inc(path->stats->migrated_to);
-		atomic_inc(&per_cpu_ptr(path->stats, con->cpu)->migrated_from);
-	}
+	if (con->cpu != raw_smp_processor_id() && !con->base.polled)
+		rtrs_clt_count_migration(con->link->params.stats, con->cpu);
 }
 
-/* Completes the answered and detached requests on @done. No lock is held. */
-static void rtrs_clt_finish(struct rtrs_clt_con *con, struct list_head *done)
+/*
+ * Completes the answered and detached requests on @done. The connection's lock
+ * must not be held, because a consumer may make its next request from the callback.
+ */
+static void rtrs_clt_reqs_finish(struct rtrs_clt_con *con, struct list_head *done)
 {
-	struct rtrs_clt_slot *slot, *next;
+	struct rtrs_clt_link *link = con->link;
+	struct rtrs_clt_req *req, *next;
 	u64 now_ns;
 
+	lockdep_assert_not_held(&con->base.lock);
 	if (list_empty(done))
 		return;
 	now_ns = ktime_get_ns();
-	list_for_each_entry_safe(slot, next, done, link) {
-		struct rtrs_permit *req = slot->req;
-		int errno = slot->errno;
+	list_for_each_entry_safe(req, next, done, entry) {
+		int errno = req->errno;
 
-		rtrs_clt_unprepare(con->chan, slot);
-		if (!errno && rtrs_clt_reads_by_copy(slot) && !rtrs_clt_copy(slot))
+		rtrs_clt_req_unprepare(link, req);
+		if (!errno && rtrs_clt_req_is_copied_read(req) && !rtrs_clt_req_copy(req))
 			errno = -EINVAL;
-		rtrs_clt_account(con, slot->start_ns, now_ns);
-		rtrs_clt_complete(con->chan->sess, req, errno);
+		rtrs_clt_req_account(con, req->start_ns, now_ns);
+		rtrs_clt_permit_complete(req->permit, link->params.settings, errno);
 	}
 }
 
-/* Only the adapter's word counts, and only since the registration: keys recur. */
-static bool rtrs_clt_key_revoked(const struct rtrs_clt_con *con, const struct rtrs_clt_slot *slot)
+/* The adapter reports that a message from the server has invalidated @rkey. */
+void rtrs_clt_reqs_on_invalidation(struct rtrs_clt_con *con, u32 rkey)
 {
-	return con->key_invalidated && con->invalidated_key == slot->mr->rkey &&
-	       (s32)(con->invalidated_after - slot->seq) >= 0;
+	con->reqs.invalidated = true;
+	con->reqs.invalidated_rkey = rkey;
+	con->reqs.invalidated_after = READ_ONCE(con->base.sq_queued);
 }
 
-/* Under the connection's lock. Returns what is wrong with the reply, or NULL. */
-static const char *rtrs_clt_take_reply(struct rtrs_clt_con *con, u32 reply, u32 data_len,
-				       struct list_head *done)
+/*
+ * Only the adapter's report shows that an rkey is invalid, whatever a reply says.
+ * An MR's rkeys recur, so the report must be later than the registration.
+ */
+static bool rtrs_clt_req_is_invalidated(const struct rtrs_clt_reqs *reqs,
+					const struct rtrs_clt_req *req)
 {
-	struct rtrs_clt_chan *chan = con->chan;
-	struct rtrs_clt_slot *slot;
+	return reqs->invalidated && reqs->invalidated_rkey == req->buf.data_mr->rkey &&
+	       (s32)(reqs->invalidated_after - req->seq) >= 0;
+}
 
-	if (!rtrs_imm_is_reply(reply) || rtrs_reply_slot(reply) >= chan->depth)
+/* Returns what is wrong with the reply, or NULL. */
+static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply, u32 data_len,
+					    struct list_head *done)
+{
+	struct rtrs_clt_link *link = con->link;
+	struct rtrs_clt_reqs *reqs = &con->reqs;
+	struct rtrs_clt_req *req;
+
+	lockdep_assert_held(&con->base.lock);
+	if (!rtrs_imm_is_reply(reply) || rtrs_reply_slot(reply) >= link->depth)
 		return "invalid reply";
-	slot = &chan->slots[rtrs_reply_slot(reply)];
-	if (READ_ONCE(slot->con) != con || slot->state != RTRS_SLOT_POSTED)
+	req = &link->reqs[rtrs_reply_slot(reply)];
+	if (READ_ONCE(req->con) != con || req->state != RTRS_CLT_REQ_POSTED)
 		return "reply without a request";
-	slot->errno = rtrs_reply_errno(reply);
-	if (!slot->errno && rtrs_clt_reads_by_copy(slot) && rtrs_clt_extended(chan) &&
-	    data_len != slot->req->len)
+	req->errno = rtrs_reply_errno(reply);
+	if (!req->errno && rtrs_clt_req_is_copied_read(req) && link->proto->reply_has_length &&
+	    data_len != req->permit->len)
 		return "read of the wrong length";
 
-	con->credits++;
-	con->nr_posted--;
-	if (slot->method == RTRS_CLT_REGISTER && !rtrs_clt_key_revoked(con, slot)) {
-		slot->state = RTRS_SLOT_REVOKING;
-		list_add_tail(&slot->link, &con->answered);
-	} else if (slot->method == RTRS_CLT_GATHER) {
-		slot->state = RTRS_SLOT_RETIRING;
-		list_add_tail(&slot->link, &con->answered);
+	reqs->credits++;
+	reqs->nr_posted--;
+	if (req->method == RTRS_CLT_REGISTER && !rtrs_clt_req_is_invalidated(reqs, req)) {
+		req->state = RTRS_CLT_REQ_INVALIDATING;
+		list_add_tail(&req->entry, &reqs->answered);
+	} else if (req->method == RTRS_CLT_GATHER) {
+		req->state = RTRS_CLT_REQ_RETIRING;
+		list_add_tail(&req->entry, &reqs->answered);
 	} else {
-		rtrs_clt_detach(con, slot, done);
+		rtrs_clt_req_detach(con, req, done);
 	}
 	return NULL;
 }
 
-/* @data_len is how much the message that carried the replies has written. */
-void rtrs_clt_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 count,
-			 u32 data_len)
+/* @data_len is how much data the message that carried the replies has written. */
+void rtrs_clt_reqs_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 count,
+			      u32 data_len)
 {
 	const char *violation = NULL;
 	unsigned long flags;
@@ -390,70 +451,78 @@ void rtrs_clt_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 count
 
 	spin_lock_irqsave(&con->base.lock, flags);
 	for (i = 0; i < count && !violation; i++)
-		violation = rtrs_clt_take_reply(con, replies[i], data_len, &done);
-	rtrs_clt_pump(con, &done);
+		violation = rtrs_clt_reqs_take_reply(con, replies[i], data_len, &done);
+	rtrs_clt_reqs_advance(con, &done);
 	spin_unlock_irqrestore(&con->base.lock, flags);
 
-	con->key_invalidated = false;
+	con->reqs.invalidated = false;
 	if (unlikely(violation))
 		rtrs_con_violation(&con->base, violation);
-	rtrs_clt_finish(con, &done);
-}
-
-void rtrs_clt_on_credits(struct rtrs_clt_con *con, u32 granted, u32 reclaimed)
-{
-	u32 window = con->chan->terms.window, held;
-	unsigned long flags;
-	LIST_HEAD(done);
-
-	spin_lock_irqsave(&con->base.lock, flags);
-	con->credits = min(con->credits + granted, max(window, con->chan->terms.queue_depth));
-	held = con->credits + con->nr_posted;
-	reclaimed = min3(reclaimed, con->credits, held - min(held, window));
-	con->credits -= reclaimed;
-	con->credits_to_return += reclaimed;
-	rtrs_clt_pump(con, &done);
-	spin_unlock_irqrestore(&con->base.lock, flags);
-	rtrs_clt_finish(con, &done);
-}
-
-void rtrs_clt_on_retired(struct rtrs_clt_con *con)
-{
-	rtrs_clt_on_credits(con, 0, 0);
+	rtrs_clt_reqs_finish(con, &done);
 }
 
 /*
- * Takes every request off a drained channel. Those that have their answer
- * complete here; the others go to @sent if the server may have them.
+ * The server grants more credits, or reclaims some. The connection gives back only
+ * credits that it is not using, and keeps the window that it started with.
  */
-void rtrs_clt_collect(struct rtrs_clt_chan *chan, struct list_head *unsent,
-		      struct list_head *sent)
+void rtrs_clt_reqs_on_credits(struct rtrs_clt_con *con, u32 granted, u32 reclaimed)
 {
-	struct rtrs_clt_slot *slot;
+	const struct rtrs_terms *terms = &con->link->terms;
+	struct rtrs_clt_reqs *reqs = &con->reqs;
+	unsigned long flags;
+	LIST_HEAD(done);
+	u32 held;
 
-	for (slot = chan->slots; slot < chan->slots + chan->depth; slot++) {
-		struct rtrs_clt_con *con = READ_ONCE(slot->con);
+	spin_lock_irqsave(&con->base.lock, flags);
+	reqs->credits = min(reqs->credits + granted, max(terms->window, terms->queue_depth));
+	held = reqs->credits + reqs->nr_posted;
+	reclaimed = min3(reclaimed, reqs->credits, held - min(held, terms->window));
+	reqs->credits -= reclaimed;
+	reqs->credits_to_return += reclaimed;
+	rtrs_clt_reqs_advance(con, &done);
+	spin_unlock_irqrestore(&con->base.lock, flags);
+	rtrs_clt_reqs_finish(con, &done);
+}
+
+/* Sends have retired, which makes room in the send queue and may release answered requests. */
+void rtrs_clt_reqs_on_retired(struct rtrs_clt_con *con)
+{
+	rtrs_clt_reqs_on_credits(con, 0, 0);
+}
+
+/*
+ * Takes every request off a drained link. Those that have their answer complete
+ * here. The permits of the others go to @sent if the server may have the request,
+ * and otherwise to @unsent.
+ */
+void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, struct list_head *unsent,
+			   struct list_head *sent)
+{
+	struct rtrs_clt_req *req;
+
+	for (req = link->reqs; req < link->reqs + link->depth; req++) {
+		struct rtrs_clt_con *con = READ_ONCE(req->con);
 		LIST_HEAD(taken);
 
 		if (!con)
 			continue;
-		/* A device that could not be drained may still be completing. */
+		/* If the device could not be drained, a completion handler may still run. */
 		spin_lock_irq(&con->base.lock);
-		if (slot->con) {
-			if (slot->state != RTRS_SLOT_POSTED)
-				list_del(&slot->link);
-			rtrs_clt_detach(con, slot, &taken);
+		if (req->con) {
+			if (req->state != RTRS_CLT_REQ_POSTED)
+				list_del(&req->entry);
+			rtrs_clt_req_detach(con, req, &taken);
 		}
 		spin_unlock_irq(&con->base.lock);
 
 		if (list_empty(&taken))
 			continue;
-		if (slot->state == RTRS_SLOT_QUEUED || slot->state == RTRS_SLOT_POSTED) {
-			rtrs_clt_unprepare(chan, slot);
-			list_add_tail(&slot->req->link,
-				      slot->state == RTRS_SLOT_POSTED ? sent : unsent);
+		if (req->state == RTRS_CLT_REQ_QUEUED || req->state == RTRS_CLT_REQ_POSTED) {
+			rtrs_clt_req_unprepare(link, req);
+			list_add_tail(&req->permit->entry,
+				      req->state == RTRS_CLT_REQ_POSTED ? sent : unsent);
 		} else {
-			rtrs_clt_finish(con, &taken);
+			rtrs_clt_reqs_finish(con, &taken);
 		}
 	}
 }

@@ -1,138 +1,131 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Finds out whether a protocol 2.0 server still has a path that we have lost.
+ * The query for a stale link, which is a link that the client has lost and that a
+ * legacy server may still hold. The legacy protocol has no fence, so this is the
+ * only way to learn that the link's requests are over.
  *
- * The question is a connect request with the lost path's UUID, over the
- * addresses of a path that is up. It is refused with ECONNRESET while the
- * server has that path or its requests, and afterwards as a duplicate.
+ * The query is a connect request with the lost link's path UUID, over the addresses
+ * of a link that is up. The server refuses it with ECONNRESET while it has the stale
+ * link or its requests, and afterwards as a duplicate of the link that is up.
  */
 #include <linux/sched/mm.h>
+#include <rdma/ib_verbs.h>
 
-#include "rtrs-clt.h"
+#include "cm.h"
+#include "stale.h"
 
-#define RTRS_GHOST_REPEAT	HZ
-/* The request needs a queue pair's number, but never gets to use it. */
-#define RTRS_GHOST_QP_NUM	1
-
-struct rtrs_ghost {
-	struct sockaddr_storage src;
-	struct sockaddr_storage dst;
-	struct rtrs_conn_req req;
-	struct rtrs_clt_loss *loss;
-	unsigned long since;
+/**
+ * struct rtrs_clt_stale_attempt - a query that is under way
+ * @timeout_ms: the limit for each lookup
+ * @event: is completed when the route is known, and when the attempt is over
+ * @routed: the route is known
+ * @gone: the server has shown that it does not have the stale link
+ */
+struct rtrs_clt_stale_attempt {
 	u32 timeout_ms;
-	struct completion answered;
+	struct completion event;
+	bool routed;
 	bool gone;
 };
 
-static int rtrs_ghost_connect(struct rtrs_ghost *ghost, struct rdma_cm_id *id)
+static int rtrs_clt_stale_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 {
-	struct rdma_conn_param param = {
-		.private_data = &ghost->req,
-		.private_data_len = sizeof(ghost->req),
-		.qp_num = RTRS_GHOST_QP_NUM,
-	};
-
-	return rdma_connect_locked(id, &param);
-}
-
-static int rtrs_ghost_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
-{
-	struct rtrs_ghost *ghost = id->context;
-	unsigned int noio = memalloc_noio_save();
-	bool waiting = false;
+	struct rtrs_clt_stale_attempt *attempt = id->context;
+	unsigned int noio;
 	int err;
 
 	switch (ev->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		waiting = !rdma_resolve_route(id, ghost->timeout_ms);
+		noio = memalloc_noio_save();
+		err = rdma_resolve_route(id, attempt->timeout_ms);
+		memalloc_noio_restore(noio);
+		if (!err)
+			return 0;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		waiting = !rtrs_ghost_connect(ghost, id);
+		attempt->routed = true;
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		err = rtrs_clt_reject_errno(id, ev);
-		ghost->gone = err == -EEXIST || err == -ENXIO;
+		err = rtrs_clt_cm_refusal(id, ev);
+		attempt->gone = err == -EEXIST || err == -ENXIO;
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		ghost->gone = true;
+		attempt->gone = true;
 		break;
 	default:
 		break;
 	}
-	memalloc_noio_restore(noio);
-	if (!waiting)
-		complete(&ghost->answered);
+	complete(&attempt->event);
 	return 0;
 }
 
-static bool rtrs_ghost_is_gone(struct rtrs_ghost *ghost)
+/*
+ * Sends the connect request, and waits for at most @timeout jiffies for the answer.
+ *
+ * The request has to name a queue pair, although that is never used. The queue pair
+ * is not attached to @id, so the CM does not establish a connection if the server
+ * should accept. It rejects the accept when @id is destroyed.
+ */
+static void rtrs_clt_stale_ask(struct rtrs_clt_stale_query *query, struct rdma_cm_id *id,
+			       unsigned long timeout)
 {
-	struct rdma_cm_id *id = rtrs_clt_create_id(&ghost->dst, rtrs_ghost_handler, ghost);
+	struct rtrs_clt_stale_attempt *attempt = id->context;
+	struct ib_qp_init_attr attr = {
+		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+		.port_num = id->port_num,
+	};
+	struct rtrs_conn_req req;
+	struct rdma_conn_param param = { .private_data = &req, .private_data_len = sizeof(req) };
+	struct ib_pd *pd;
+	struct ib_cq *cq;
+	struct ib_qp *qp;
 
+	pd = ib_alloc_pd(id->device, 0);
+	if (IS_ERR(pd))
+		return;
+	cq = ib_alloc_cq(id->device, NULL, 2, 0, IB_POLL_DIRECT);
+	if (IS_ERR(cq))
+		goto dealloc_pd;
+	attr.send_cq = cq;
+	attr.recv_cq = cq;
+	qp = ib_create_qp(pd, &attr);
+	if (IS_ERR(qp))
+		goto free_cq;
+
+	rtrs_clt_cm_fill_request(&req, &query->sess_uuid, &query->path_uuid, 0, 1);
+	param.qp_num = qp->qp_num;
+	if (!rdma_connect(id, &param))
+		wait_for_completion_timeout(&attempt->event, timeout);
+
+	ib_destroy_qp(qp);
+free_cq:
+	ib_free_cq(cq);
+dealloc_pd:
+	ib_dealloc_pd(pd);
+}
+
+/* Returns false if the server still has the link, and also if it could not be asked. */
+bool rtrs_clt_stale_link_is_gone(struct rtrs_clt_stale_query *query)
+{
+	struct rtrs_clt_stale_attempt attempt = { .timeout_ms = query->timeout_ms };
+	unsigned long left = msecs_to_jiffies(query->timeout_ms);
+	struct rdma_cm_id *id;
+
+	init_completion(&attempt.event);
+	id = rtrs_clt_cm_create_id(&query->dst, rtrs_clt_stale_cm_handler, &attempt);
 	if (IS_ERR(id))
 		return false;
-	init_completion(&ghost->answered);
-	if (!rdma_resolve_addr(id, (struct sockaddr *)&ghost->src, (struct sockaddr *)&ghost->dst,
-			       ghost->timeout_ms))
-		wait_for_completion_timeout(&ghost->answered, msecs_to_jiffies(ghost->timeout_ms));
+	if (rdma_resolve_addr(id, (struct sockaddr *)&query->src, (struct sockaddr *)&query->dst,
+			      query->timeout_ms))
+		goto destroy_id;
+	left = wait_for_completion_timeout(&attempt.event, left);
+	if (left && attempt.routed)
+		rtrs_clt_stale_ask(query, id, left);
+
+destroy_id:
+	/* This waits for the handler, so the verdict cannot change afterwards. */
 	rdma_destroy_id(id);
-	return ghost->gone;
-}
-
-/* Prepares the question about the oldest loss; false if there is none to ask. */
-static bool rtrs_ghost_prepare(struct rtrs_clt_sess *sess, struct rtrs_ghost *ghost)
-{
-	struct rtrs_clt_loss *loss = list_first_entry_or_null(&sess->losses, typeof(*loss), entry);
-	struct rtrs_clt_chan *chan, *via = NULL;
-
-	list_for_each_entry(chan, &sess->chans, entry)
-		if (!via || READ_ONCE(via->suspect))
-			via = chan;
-	if (!loss || loss->path_id || !via)
-		return false;
-
-	ghost->src = via->path->src;
-	ghost->dst = via->path->base.dst;
-	ghost->loss = loss;
-	ghost->since = loss->since;
-	ghost->timeout_ms = rtrs_tuned(sess, RTRS_CONNECT_TIMEOUT_MS);
-	rtrs_clt_fill_conn_req(&ghost->req, sess, &loss->path_uuid, 0, 1);
-	return true;
-}
-
-/* The loss may have ended meanwhile, and a later one have its memory. */
-static void rtrs_ghost_conclude(struct rtrs_clt_sess *sess, struct rtrs_ghost *ghost)
-{
-	struct rtrs_clt_loss *loss;
-
-	list_for_each_entry(loss, &sess->losses, entry)
-		if (loss == ghost->loss && loss->since == ghost->since)
-			WRITE_ONCE(loss->drained, true);
-	rtrs_clt_review_losses(sess);
-}
-
-void rtrs_clt_ghost_work(struct work_struct *work)
-{
-	struct rtrs_clt_sess *sess = container_of(work, struct rtrs_clt_sess, ghost_work.work);
-	struct rtrs_ghost ghost = {};
-	unsigned int noio;
-	bool ask, gone;
-
-	mutex_lock(&sess->lock);
-	ask = rtrs_ghost_prepare(sess, &ghost);
-	mutex_unlock(&sess->lock);
-	if (!ask)
-		return;
-
-	noio = memalloc_noio_save();
-	gone = rtrs_ghost_is_gone(&ghost);
-	memalloc_noio_restore(noio);
-	if (!gone) {
-		queue_delayed_work(rtrs_clt_wq, &sess->ghost_work, RTRS_GHOST_REPEAT);
-		return;
-	}
-	mutex_lock(&sess->lock);
-	rtrs_ghost_conclude(sess, &ghost);
-	mutex_unlock(&sess->lock);
+	return attempt.gone;
 }

@@ -7,7 +7,12 @@
 
 #include <linux/tracepoint.h>
 
-#include "rtrs-clt.h"
+#include "path-state.h"
+
+struct rtrs_clt_link;
+struct rtrs_clt_path;
+struct rtrs_clt_settings;
+struct rtrs_permit;
 
 /* Longer session names are cut in the events of requests. */
 #define RTRS_TRACE_NAME_SIZE	32
@@ -23,9 +28,9 @@ DECLARE_EVENT_CLASS(rtrs_clt_path,
 				     __field(int, success_cnt)
 				     __array(char, sessname, RTRS_PATH_NAME_SIZE)),
 		    TP_fast_assign(__entry->state = path->state;
-				   __entry->reconnect_attempts = path->failures;
+				   __entry->reconnect_attempts = path->retry.failures;
 				   __entry->max_reconnect_attempts =
-					path->sess->max_reconnect_attempts;
+					path->parent->settings->max_reconnect_attempts;
 				   __entry->fail_cnt = path->reconnects_failed;
 				   __entry->success_cnt = path->reconnects_ok;
 				   strscpy(__entry->sessname, path->base.name,
@@ -51,7 +56,7 @@ TRACE_EVENT(rtrs_clt_state,
 			     __array(char, path, RTRS_PATH_NAME_SIZE)
 			     __array(char, from, 16)
 			     __array(char, to, 16)),
-	    TP_fast_assign(strscpy(__entry->session, dev_name(&path->sess->dev),
+	    TP_fast_assign(strscpy(__entry->session, path->parent->settings->name,
 				   RTRS_NAME_MAX + 1);
 			   strscpy(__entry->path, path->base.name, RTRS_PATH_NAME_SIZE);
 			   strscpy(__entry->from, rtrs_clt_state_name(path->state), 16);
@@ -60,36 +65,37 @@ TRACE_EVENT(rtrs_clt_state,
 		      __entry->from, __entry->to));
 
 TRACE_EVENT(rtrs_clt_request,
-	    TP_PROTO(const struct rtrs_clt_chan *chan, const struct rtrs_permit *req),
-	    TP_ARGS(chan, req),
+	    TP_PROTO(const struct rtrs_clt_link *link, const struct rtrs_permit *permit),
+	    TP_ARGS(link, permit),
 	    TP_STRUCT__entry(__array(char, session, RTRS_TRACE_NAME_SIZE)
 			     __array(char, path, RTRS_PATH_NAME_SIZE)
 			     __field(u32, len)
 			     __field(u16, slot)
 			     __field(u16, cid)
 			     __field(u8, dir)),
-	    TP_fast_assign(strscpy(__entry->session, dev_name(&chan->sess->dev),
+	    TP_fast_assign(strscpy(__entry->session, link->params.settings->name,
 				   RTRS_TRACE_NAME_SIZE);
-			   strscpy(__entry->path, chan->path->base.name, RTRS_PATH_NAME_SIZE);
-			   __entry->len = req->len;
-			   __entry->slot = req->slot;
-			   __entry->cid = req->cid;
-			   __entry->dir = req->dir;),
+			   strscpy(__entry->path, link->params.path->name, RTRS_PATH_NAME_SIZE);
+			   __entry->len = permit->len;
+			   __entry->slot = permit->slot;
+			   __entry->cid = permit->cid;
+			   __entry->dir = permit->dir;),
 	    TP_printk("session=%s path=%s cid=%u slot=%u %s len=%u", __entry->session,
 		      __entry->path, __entry->cid, __entry->slot,
 		      __entry->dir ? "write" : "read", __entry->len));
 
 TRACE_EVENT(rtrs_clt_complete,
-	    TP_PROTO(const struct rtrs_clt_sess *sess, const struct rtrs_permit *req, int err),
-	    TP_ARGS(sess, req, err),
+	    TP_PROTO(const struct rtrs_clt_settings *settings, const struct rtrs_permit *permit,
+		     int err),
+	    TP_ARGS(settings, permit, err),
 	    TP_STRUCT__entry(__array(char, session, RTRS_TRACE_NAME_SIZE)
 			     __field(int, err)
 			     __field(u16, slot)
 			     __field(bool, in_doubt)),
-	    TP_fast_assign(strscpy(__entry->session, dev_name(&sess->dev), RTRS_TRACE_NAME_SIZE);
+	    TP_fast_assign(strscpy(__entry->session, settings->name, RTRS_TRACE_NAME_SIZE);
 			   __entry->err = err;
-			   __entry->slot = req->slot;
-			   __entry->in_doubt = req->in_doubt;),
+			   __entry->slot = permit->slot;
+			   __entry->in_doubt = permit->in_doubt;),
 	    TP_printk("session=%s slot=%u errno=%d in_doubt=%d", __entry->session,
 		      __entry->slot, __entry->err, __entry->in_doubt));
 

@@ -116,7 +116,7 @@ static void api_data_on_service_connection(struct kunit *test)
 	round_trip(test, client, buffer, 3, SZ_64K);
 }
 
-/* Cuts @len bytes into @nr pieces, some of them empty. */
+/* Cuts @len bytes into @nr parts, some of them empty. */
 static void cut_up(u8 *bytes, size_t len, struct kvec *vec, size_t nr)
 {
 	for (; nr; nr--, vec++) {
@@ -128,7 +128,7 @@ static void cut_up(u8 *bytes, size_t len, struct kvec *vec, size_t nr)
 
 static void api_any_number_of_kvecs(struct kunit *test)
 {
-	/* Pieces, bytes in all of them, and bytes of data. */
+	/* Parts, bytes in all of them, and bytes of data. */
 	static const u32 shapes[][3] = {
 		{ 0, 0, 0 }, { 0, 0, 512 }, { 2, 33, 4096 }, { 40, 321, 1 },
 		{ 1000, 2000, SZ_64K }, { 100, 4000, 5000 },

@@ -146,7 +146,7 @@ static void api_exactly_queue_depth_permits(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, permits);
 	for (percent = 0; percent <= 100; percent += 10) {
-		/* Permits do not depend on the link. */
+		/* Permits do not depend on a link being up. */
 		if (percent == 50) {
 			api_stop_listening(test, api_server->ctx);
 			api_await(test, &client->downs, 1);

@@ -10,21 +10,21 @@ static bool is_setting_up(int state)
 	return state >= RTRS_CLT_RESOLVING && state <= RTRS_CLT_STARTING;
 }
 
-static bool needs_channel(int state)
+static bool needs_link(int state)
 {
 	return is_setting_up(state) || state == RTRS_CLT_CONNECTED;
 }
 
 static int after(int state, int event)
 {
-	return rtrs_clt_decide(state, event).next ?: state;
+	return rtrs_clt_path_decide(state, event).next ?: state;
 }
 
-/* No move leaks a channel, uses one that is not there, or waits without a limit. */
+/* No move leaks a link, uses one that is not there, or waits without a limit. */
 static void check_move(struct kunit *test, int state, int event)
 {
-	struct rtrs_clt_move move = rtrs_clt_decide(state, event);
-	bool open = needs_channel(state) && !(move.actions & RTRS_CLT_DO_CLOSE);
+	struct rtrs_clt_move move = rtrs_clt_path_decide(state, event);
+	bool open = needs_link(state) && !(move.actions & RTRS_CLT_DO_CLOSE);
 	bool enters = move.next != state || (move.actions & RTRS_CLT_DO_OPEN);
 
 #define CHECK(rule) KUNIT_EXPECT_TRUE_MSG(test, rule, "state %d, event %d", state, event)
@@ -33,7 +33,7 @@ static void check_move(struct kunit *test, int state, int event)
 		return;
 	}
 	CHECK(!(open && (move.actions & RTRS_CLT_DO_OPEN)));
-	CHECK((open || (move.actions & RTRS_CLT_DO_OPEN)) == needs_channel(move.next));
+	CHECK((open || (move.actions & RTRS_CLT_DO_OPEN)) == needs_link(move.next));
 	CHECK(!!(move.actions & RTRS_CLT_DO_STEP) == is_setting_up(move.next));
 	CHECK(!!(move.actions & RTRS_CLT_DO_ARM) == (enters && is_setting_up(move.next)));
 	CHECK(!!(move.actions & RTRS_CLT_DO_PAUSE) == (move.next == RTRS_CLT_WAITING));
@@ -95,7 +95,7 @@ static void clt_stopped_paths_stay_so(struct kunit *test)
 	int event;
 
 	for (event = 0; event < RTRS_CLT_NR_EVENTS; event++) {
-		KUNIT_EXPECT_EQ(test, rtrs_clt_decide(RTRS_CLT_REMOVED, event).next,
+		KUNIT_EXPECT_EQ(test, rtrs_clt_path_decide(RTRS_CLT_REMOVED, event).next,
 				RTRS_CLT_IGNORE);
 		if (event != RTRS_CLT_EV_START && event != RTRS_CLT_EV_REMOVE)
 			KUNIT_EXPECT_EQ(test, after(RTRS_CLT_DOWN, event), RTRS_CLT_DOWN);
@@ -108,7 +108,7 @@ static void expect_pauses(struct kunit *test, u32 failures, u32 cap, u32 longest
 	int round;
 
 	for (round = 0; round < 200; round++) {
-		pause = rtrs_backoff_ms(failures, cap, 0, rtrs_test_below(U32_MAX));
+		pause = rtrs_clt_backoff_ms(failures, cap, 0, rtrs_test_below(U32_MAX));
 		low = min(low, pause);
 		high = max(high, pause);
 	}
@@ -128,8 +128,8 @@ static void clt_backoff_doubles_with_jitter(struct kunit *test)
 	expect_pauses(test, U32_MAX, 100, 100);
 
 	/* A slow failure shortens the pause, but never to a busy loop. */
-	KUNIT_EXPECT_EQ(test, rtrs_backoff_ms(9, 1000, 300, 0), 700);
-	KUNIT_EXPECT_EQ(test, rtrs_backoff_ms(9, 1000, U32_MAX, 0), 125);
+	KUNIT_EXPECT_EQ(test, rtrs_clt_backoff_ms(9, 1000, 300, 0), 700);
+	KUNIT_EXPECT_EQ(test, rtrs_clt_backoff_ms(9, 1000, U32_MAX, 0), 125);
 }
 
 static struct kunit_case clt_state_cases[] = {

@@ -20,7 +20,7 @@ static void policy_names(struct kunit *test)
 		KUNIT_EXPECT_EQ_MSG(test, rtrs_policy_parse(bad[i]), -EINVAL, "'%s'", bad[i]);
 }
 
-/* Ids have gaps where paths were removed, and may wrap. */
+/* Indexes have gaps where paths were removed, and may wrap. */
 static void policy_round_robin_takes_turns(struct kunit *test)
 {
 	int round, count, turn, i, best;

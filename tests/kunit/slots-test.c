@@ -32,7 +32,7 @@ static int take_all(struct rtrs_slots *slots)
 	return count;
 }
 
-/* Guarantee 4 */
+/* A slot whose request may still run on the server is not given out (guarantee 4). */
 static void slots_in_doubt_wait_for_the_quarantine(struct kunit *test)
 {
 	struct rtrs_slots *slots = slots_create(test, DEPTH);
@@ -130,7 +130,7 @@ static void take_turns(struct work_struct *work)
 	int round, slot, turns;
 
 	for (round = 0; round < 200; round++) {
-		slot = rtrs_slots_get_wait(taker->slots);
+		slot = rtrs_slots_get_wait(taker->slots, TASK_UNINTERRUPTIBLE);
 		turns = READ_ONCE(*taker->turns);
 		schedule();
 		WRITE_ONCE(*taker->turns, turns + 1);

@@ -3,8 +3,8 @@
  * Slots, failover and fences, as Documentation/protocol.rst has them.
  *
  * Each block has a writer that stores rising generations in it, one write at a
- * time. Two paths are up at first, and each later "path" is a new incarnation
- * that connects after a loss. The client may give up a path at any moment,
+ * time. What the model calls a path is a link: two are up at first, and each
+ * later one connects after one is lost. The client may give up a link at any moment,
  * rightly or not; what it has sent on it may then arrive late or never. The
  * server's disk takes any time for a write, and so reorders them.
  *
@@ -44,7 +44,7 @@ mtype = { READY, SENT, ORPHANED, DONE };		/* its writes */
 
 /*
  * The network. A reliable connection keeps order, so it loses only a tail, and
- * a loss looks like a delay until the client gives the path up.
+ * a lost packet looks like a delay until the client gives the link up.
  */
 chan to_server[PATHS] = [SLOTS + PATHS - 1] of { mtype, byte, byte, byte };
 chan to_client[PATHS] = [SLOTS + 2 * (PATHS - 1)] of { mtype, byte };

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef RTRS_CLT_LINK_H
+#define RTRS_CLT_LINK_H
+
+#include <linux/list.h>
+#include <linux/uuid.h>
+
+#include "buffers.h"
+#include "con.h"
+#include "core/conn.h"
+#include "core/heartbeat.h"
+#include "core/iu.h"
+#include "core/wire.h"
+#include "liveness.h"
+#include "proto-ext.h"
+#include "rtrs-pri.h"
+#include "settings.h"
+
+struct rtrs_clt_events;
+struct rtrs_clt_failover;
+struct rtrs_clt_link;
+struct rtrs_clt_stats;
+
+/**
+ * struct rtrs_clt_link_ops - what a link asks of its session, and tells it
+ * @reserve_src: the link has its local address. Returns -EEXIST if another
+ *	path leads from there to the same place.
+ * @connecting: the first connect request is about to go out. Returns whether
+ *	it may create the session on the server.
+ * @accepted: the server has accepted that request. Returns the most slots that
+ *	the session can use, or -EAGAIN if the path has to start over.
+ * @fenced: the server has drained the lost link that it knew as @fence_id
+ *
+ * @fenced is called from a completion handler, and the others by the path's worker.
+ */
+struct rtrs_clt_link_ops {
+	int (*reserve_src)(struct rtrs_clt_link *link);
+	bool (*connecting)(struct rtrs_clt_link *link);
+	int (*accepted)(struct rtrs_clt_link *link);
+	void (*fenced)(struct rtrs_clt_link *link, u32 fence_id);
+};
+
+/**
+ * struct rtrs_clt_link_params - all that a link knows of its path and session
+ * @settings: the session's settings
+ * @stats: the path's counters that only a client has
+ * @path: the path's name, destination and other counters
+ * @events: where the link raises FAILED and PROGRESS
+ * @ops: the session's callbacks
+ * @path_index: rises with each path that the session is given
+ * @path_uuid: names the path to the server
+ * @recon_cnt: rises with each link of the path
+ * @tos: the type of service, or 0 for the system's default
+ * @src_known: @src is valid. Otherwise the first connection lets routing choose.
+ * @src: the local address of all connections
+ */
+struct rtrs_clt_link_params {
+	const struct rtrs_clt_settings *settings;
+	struct rtrs_clt_stats __percpu *stats;
+	struct rtrs_path *path;
+	struct rtrs_clt_events *events;
+	const struct rtrs_clt_link_ops *ops;
+	u32 path_index;
+	uuid_t path_uuid;
+	u16 recon_cnt;
+	u8 tos;
+	bool src_known;
+	struct sockaddr_storage src;
+};
+
+/**
+ * struct rtrs_clt_link_failure - why a link ends
+ * @lock: makes sure that the first reason is the one that counts
+ * @reason: that reason
+ * @transient: the cause is expected to pass, so this is not a failed attempt
+ * @rejected: the server's host has rejected a connect request
+ * @server_busy: it did so because the server still has the path's last link
+ * @addr_timed_out: the lookup of the server's address got no answer
+ */
+struct rtrs_clt_link_failure {
+	spinlock_t lock; /* taken with interrupts off */
+	struct rtrs_reason reason;
+	bool transient;
+	bool rejected;
+	bool server_busy;
+	bool addr_timed_out;
+};
+
+/**
+ * struct rtrs_clt_link - one attempt to connect a path
+ * @entry: among the session's links that are up (multipath.c)
+ * @up: the link has been put on that list; this stays set when it leaves
+ * @serving: it takes requests (multipath.c)
+ * @failed: it has failed, for the reason in @failure
+ * @liveness: whether it is heard (liveness.c)
+ * @proto: its protocol
+ * @cons: its connections, by number
+ * @reqs: its requests, by slot (request.c)
+ * @depth: how many slots it has
+ * @buffers: the sizes of its memory (buffers.c)
+ * @dev: its RDMA device
+ * @terms: the limits that the server has named in its accept
+ * @params: what its path has told it
+ * @pd: its protection domain
+ * @server_id: the server's boot id, if the protocol identifies servers
+ * @fence_id: the server's number for this link, if the protocol has a fence
+ * @hb: its heartbeats
+ * @failure: why it ends
+ * @failover: the record that it may leave behind (failover.c)
+ * @out: the handshake message that it sends
+ * @in: the handshake message that it expects
+ * @start_sent: the handshake's last message is out (handshake.c)
+ * @ext: the extended protocol's handshake (proto-ext.c)
+ *
+ * The path's worker fills in the members from @proto to @fence_id during the
+ * handshake. They do not change once the link is up, so any file may read them.
+ */
+struct rtrs_clt_link {
+	struct list_head entry;
+	bool up;
+	bool serving;
+	bool failed;
+	struct rtrs_clt_link_liveness liveness;
+
+	const struct rtrs_clt_proto *proto;
+	struct rtrs_clt_con **cons;
+	struct rtrs_clt_req *reqs;
+	u32 depth;
+	struct rtrs_clt_buffers buffers;
+	struct ib_device *dev;
+	struct rtrs_terms terms;
+	struct rtrs_clt_link_params params;
+	struct ib_pd *pd;
+	u64 server_id;
+	u32 fence_id;
+
+	struct rtrs_hb hb;
+	struct rtrs_clt_link_failure failure;
+	struct rtrs_clt_failover *failover;
+
+	struct rtrs_iu out;
+	struct rtrs_iu in;
+	bool start_sent;
+	struct rtrs_clt_ext ext;
+};
+
+/**
+ * struct rtrs_clt_link_load - what sysfs shows of a link's traffic
+ * @inflight: its requests
+ * @round_trip_ns: the time that its last heartbeat took
+ * @io_latency_ns: the mean latency of the IO connections that have been used
+ */
+struct rtrs_clt_link_load {
+	u32 inflight;
+	u64 round_trip_ns;
+	u64 io_latency_ns;
+};
+
+struct rtrs_clt_link *rtrs_clt_link_alloc(const struct rtrs_clt_link_params *params);
+void rtrs_clt_link_drain(struct rtrs_clt_link *link);
+void rtrs_clt_link_free(struct rtrs_clt_link *link);
+
+int rtrs_clt_link_fail(struct rtrs_clt_link *link, int err, const char *what, const char *detail);
+int rtrs_clt_link_fail_transient(struct rtrs_clt_link *link, int err, const char *what);
+int rtrs_clt_link_violation(struct rtrs_clt_link *link, const char *detail);
+
+int rtrs_clt_link_add_con(struct rtrs_clt_link *link, u16 cid);
+void rtrs_clt_link_bind(struct rtrs_clt_link *link);
+int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size);
+void rtrs_clt_link_expect_message(struct rtrs_clt_link *link);
+void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len);
+int rtrs_clt_link_start_receiving(struct rtrs_clt_link *link, u32 credits);
+
+struct rtrs_clt_link_load rtrs_clt_link_get_load(const struct rtrs_clt_link *link);
+
+static inline u32 rtrs_clt_link_nr_cons(const struct rtrs_clt_link *link)
+{
+	return link->params.settings->queues.nr_cons;
+}
+
+static inline struct rtrs_con *rtrs_clt_link_service_con(const struct rtrs_clt_link *link)
+{
+	return &link->cons[RTRS_CLT_SERVICE_CID]->base;
+}
+
+static inline bool rtrs_clt_link_has_failed(const struct rtrs_clt_link *link)
+{
+	return READ_ONCE(link->failed);
+}
+
+/* Returns whether the link has failed because its server does not know the session. */
+static inline bool rtrs_clt_link_session_unknown(const struct rtrs_clt_link *link)
+{
+	return link->failure.reason.err == -ENXIO && READ_ONCE(link->failure.rejected);
+}
+
+#endif /* RTRS_CLT_LINK_H */

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Permits. A permit is the consumer's right to have one request outstanding. It
+ * belongs to the session and not to a link, so it outlasts failovers and outages.
+ */
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "core/wire.h"
+#include "permits.h"
+#include "trace.h"
+
+/* The session's first link decides how many permits there are. Later calls do nothing. */
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth)
+{
+	struct rtrs_permit *by_slot;
+	u32 slot;
+	int err;
+
+	if (permits->by_slot)
+		return 0;
+	by_slot = kvzalloc_objs(*by_slot, depth);
+	if (!by_slot)
+		return -ENOMEM;
+	err = rtrs_slots_init(&permits->slots, depth);
+	if (err) {
+		kvfree(by_slot);
+		return err;
+	}
+	for (slot = 0; slot < depth; slot++)
+		by_slot[slot].slot = slot;
+	permits->by_slot = by_slot;
+	return 0;
+}
+
+void rtrs_clt_permits_free(struct rtrs_clt_permits *permits)
+{
+	if (!permits->by_slot)
+		return;
+	rtrs_slots_exit(&permits->slots);
+	kvfree(permits->by_slot);
+}
+
+/* Returns the most slots that a link of this session can have a use for. */
+u32 rtrs_clt_permits_max_depth(const struct rtrs_clt_permits *permits)
+{
+	return permits->by_slot ? rtrs_slots_depth(&permits->slots) : RTRS_CLT_MAX_DEPTH;
+}
+
+void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits)
+{
+	if (permits->by_slot)
+		rtrs_slots_wait_for_all(&permits->slots);
+}
+
+/* Returns a permit whose requests take connection @cid, or NULL. */
+struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
+					 enum wait_type wait)
+{
+	struct rtrs_permit *permit;
+	int slot;
+
+	if (wait == RTRS_PERMIT_NOWAIT)
+		slot = rtrs_slots_get(&permits->slots);
+	else if (wait == RTRS_PERMIT_WAIT_KILLABLE)
+		slot = rtrs_slots_get_wait(&permits->slots, TASK_KILLABLE);
+	else
+		slot = rtrs_slots_get_wait(&permits->slots, TASK_UNINTERRUPTIBLE);
+	if (slot < 0)
+		return NULL;
+
+	permit = &permits->by_slot[slot];
+	permit->cid = cid;
+	permit->in_doubt = false;
+	return permit;
+}
+
+/* Copies the user message into the permit, because a failover needs it again. */
+int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr)
+{
+	size_t len = 0, i;
+
+	for (i = 0; i < nr; i++) {
+		if (vec[i].iov_len > RTRS_MAX_INLINE_SIZE - len)
+			return -EMSGSIZE;
+		len += vec[i].iov_len;
+	}
+	if (likely(len <= sizeof(permit->usr_inline)))
+		permit->usr = permit->usr_inline;
+	else
+		permit->usr = kmalloc(len, GFP_ATOMIC | __GFP_NOWARN);
+	if (!permit->usr)
+		return -ENOMEM;
+
+	permit->usr_len = 0;
+	for (i = 0; i < nr; i++) {
+		memcpy(permit->usr + permit->usr_len, vec[i].iov_base, vec[i].iov_len);
+		permit->usr_len += vec[i].iov_len;
+	}
+	return 0;
+}
+
+void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit)
+{
+	if (unlikely(permit->usr != permit->usr_inline))
+		kfree(permit->usr);
+}
+
+/* Ends the permit's request. The consumer may reuse or return the permit at once. */
+void rtrs_clt_permit_complete(struct rtrs_permit *permit,
+			      const struct rtrs_clt_settings *settings, int errno)
+{
+	trace_rtrs_clt_complete(settings, permit, errno);
+	rtrs_clt_permit_drop_usr(permit);
+	permit->conf_fn(permit->priv, errno);
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef RTRS_CLT_PERMITS_H
+#define RTRS_CLT_PERMITS_H
+
+#include <linux/cache.h>
+#include <linux/list.h>
+
+#include "rtrs-pri.h"
+#include "rtrs.h"
+#include "slots.h"
+
+struct rtrs_clt_settings;
+
+/* A server may offer more slots than this. They stay unused. */
+#define RTRS_CLT_MAX_DEPTH	4096
+
+/**
+ * struct rtrs_permit - the right to a slot, and the request that is made in it
+ * @slot: the slot's number, which is also the permit's index
+ * @cid: the connection that the request takes, on whichever link
+ * @usr_len: the length of @usr
+ * @dir: READ or WRITE
+ * @in_doubt: a copy of the request was lost with a link, and not fenced
+ * @aborted: the consumer has given up waiting for the request
+ * @was_lost: the request has been in a failover, first at @lost_at
+ * @len: bytes of data
+ * @sg_cnt: entries of @sg
+ * @sg: the data
+ * @conf_fn: the consumer's completion callback
+ * @priv: its argument
+ * @usr: the user message, in @usr_inline if it fits
+ * @entry: on a failover's list while the request is on no link
+ * @lost_at: in jiffies
+ * @usr_inline: room for an ordinary user message
+ *
+ * The permit keeps all that is needed to send the request again on another link.
+ */
+struct rtrs_permit {
+	u16 slot;
+	u16 cid;
+	u16 usr_len;
+	u8 dir;
+	bool in_doubt;
+	bool aborted;
+	bool was_lost;
+	u32 len;
+	u32 sg_cnt;
+	struct scatterlist *sg;
+	void (*conf_fn)(void *priv, int errno);
+	void *priv;
+	void *usr;
+	struct list_head entry;
+	unsigned long lost_at;
+	u8 usr_inline[RTRS_USR_INLINE_SIZE];
+} ____cacheline_aligned_in_smp;
+
+/**
+ * struct rtrs_clt_permits - all permits of a session
+ * @by_slot: the permits; NULL until the session's first link is up
+ * @slots: which of them are free
+ */
+struct rtrs_clt_permits {
+	struct rtrs_permit *by_slot;
+	struct rtrs_slots slots;
+};
+
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth);
+void rtrs_clt_permits_free(struct rtrs_clt_permits *permits);
+u32 rtrs_clt_permits_max_depth(const struct rtrs_clt_permits *permits);
+void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits);
+struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
+					 enum wait_type wait);
+int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr);
+void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit);
+void rtrs_clt_permit_complete(struct rtrs_permit *permit,
+			      const struct rtrs_clt_settings *settings, int errno);
+
+static inline void rtrs_clt_permit_return(struct rtrs_clt_permits *permits,
+					  struct rtrs_permit *permit)
+{
+	rtrs_slots_put(&permits->slots, permit->slot, permit->in_doubt);
+}
+
+/*
+ * Returns whether the server may still be running this permit's last request, so
+ * that the slot cannot be reused yet (guarantee 4).
+ */
+static inline bool rtrs_clt_permit_in_quarantine(const struct rtrs_clt_permits *permits,
+						 const struct rtrs_permit *permit)
+{
+	return unlikely(permit->in_doubt) && rtrs_slots_in_quarantine(&permits->slots);
+}
+
+/* Records a new request, whose user message the permit has already. */
+static inline void rtrs_clt_permit_set_request(struct rtrs_permit *permit,
+					       const struct rtrs_clt_req_ops *ops, int dir,
+					       struct scatterlist *sg, u32 sg_cnt, u32 len)
+{
+	permit->in_doubt = false;
+	permit->was_lost = false;
+	WRITE_ONCE(permit->aborted, false);
+	permit->dir = dir;
+	permit->len = len;
+	permit->sg = sg;
+	permit->sg_cnt = sg_cnt;
+	permit->conf_fn = ops->conf_fn;
+	permit->priv = ops->priv;
+}
+
+#endif /* RTRS_CLT_PERMITS_H */

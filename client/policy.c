@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Chooses the link for a request. The session's policy gives each link a cost.
+ * The cheapest link gets the request, and of equals the one with the oldest path.
+ */
+#include <kunit/visibility.h>
+#include <linux/export.h>
+#include <linux/rculist.h>
+
+#include "con.h"
+#include "link.h"
+#include "policy.h"
+
+/* This is above every policy's cost, so a suspect link is used only if all are suspect. */
+#define RTRS_COST_SUSPECT	BIT_ULL(32)
+#define RTRS_INFLIGHT_GROUP	4
+
+/*
+ * min-inflight does not count all of a link's requests, because that would read
+ * a cache line of every CPU for each request. It counts those of a group of four
+ * neighbouring connections, which has the request's own connection in it.
+ */
+static u32 rtrs_clt_group_inflight(const struct rtrs_clt_link *link, u16 cid)
+{
+	u32 first = cid ? 1 + round_down(cid - 1, RTRS_INFLIGHT_GROUP) : 0;
+	u32 end = min(first + RTRS_INFLIGHT_GROUP, rtrs_clt_link_nr_cons(link)), sum = 0;
+
+	while (first < end)
+		sum += rtrs_clt_reqs_inflight(&link->cons[first++]->reqs);
+	return sum;
+}
+
+static u64 rtrs_clt_policy_cost(struct rtrs_clt_policy *policy, enum rtrs_policy kind,
+				const struct rtrs_clt_link *link, u16 cid, u64 now_ns)
+{
+	bool suspect = READ_ONCE(link->liveness.suspect) || rtrs_clt_link_has_failed(link);
+	u64 cost = suspect ? RTRS_COST_SUSPECT : 0;
+
+	switch (kind) {
+	case RTRS_ROUND_ROBIN:
+		return cost + rtrs_round_robin_cost(link->params.path_index,
+						    this_cpu_read(*policy->last_index));
+	case RTRS_MIN_LATENCY:
+		return cost + rtrs_latency_cost(&link->cons[cid]->latency, now_ns);
+	default:
+		return cost + rtrs_clt_group_inflight(link, cid);
+	}
+}
+
+/*
+ * Returns connection @cid of the best of @links, or NULL if none takes requests.
+ * The caller is in an RCU read-side section.
+ */
+struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct list_head *links,
+					  u16 cid, u64 now_ns)
+{
+	enum rtrs_policy kind = READ_ONCE(policy->kind);
+	struct rtrs_clt_link *link, *best = NULL;
+	u64 cost, best_cost = U64_MAX;
+
+	list_for_each_entry_rcu(link, links, entry) {
+		if (unlikely(!READ_ONCE(link->serving)))
+			continue;
+		/* A link that is the only one needs no cost. */
+		if (!best && READ_ONCE(link->entry.next) == links)
+			return link->cons[cid];
+		cost = rtrs_clt_policy_cost(policy, kind, link, cid, now_ns);
+		if (cost < best_cost) {
+			best_cost = cost;
+			best = link;
+		}
+	}
+	if (!best)
+		return NULL;
+	if (kind == RTRS_ROUND_ROBIN)
+		this_cpu_write(*policy->last_index, best->params.path_index);
+	else if (kind == RTRS_MIN_LATENCY)
+		rtrs_latency_chosen(&best->cons[cid]->latency, now_ns);
+	return best->cons[cid];
+}
+
+int rtrs_clt_policy_init(struct rtrs_clt_policy *policy)
+{
+	policy->kind = RTRS_MIN_INFLIGHT;
+	policy->last_index = alloc_percpu(u32);
+	return policy->last_index ? 0 : -ENOMEM;
+}
+
+void rtrs_clt_policy_exit(struct rtrs_clt_policy *policy)
+{
+	free_percpu(policy->last_index);
+}
+
+const char *rtrs_policy_name(enum rtrs_policy kind)
+{
+	static const char * const names[] = { "round-robin", "min-inflight", "min-latency" };
+
+	return names[kind];
+}
+
+const char *rtrs_policy_letters(enum rtrs_policy kind)
+{
+	static const char * const letters[] = { "RR", "MI", "ML" };
+
+	return letters[kind];
+}
+
+/* @text has no space around it. Whatever follows a full name is ignored. */
+int rtrs_policy_parse(const char *text)
+{
+	int kind;
+
+	for (kind = 0; kind < RTRS_NR_POLICIES; kind++) {
+		const char *name = rtrs_policy_name(kind);
+
+		if ((text[0] == '0' + kind && !text[1]) ||
+		    !strcasecmp(text, rtrs_policy_letters(kind)) ||
+		    !strncasecmp(text, name, strlen(name)))
+			return kind;
+	}
+	return -EINVAL;
+}
+EXPORT_SYMBOL_IF_KUNIT(rtrs_policy_parse);

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef RTRS_CLT_REQUEST_H
+#define RTRS_CLT_REQUEST_H
+
+#include <linux/cache.h>
+#include <linux/list.h>
+
+#include "buffers.h"
+#include "core/conn.h"
+#include "core/wire.h"
+#include "permits.h"
+#include "proto-legacy.h"
+
+struct rtrs_clt_con;
+struct rtrs_clt_link;
+
+/* The ways in which a request's data can travel */
+enum rtrs_clt_method {
+	/* The data is copied through the slot's buffer, which is always registered. */
+	RTRS_CLT_COPY,
+	/* The data stays in place, and is registered for as long as the request lasts. */
+	RTRS_CLT_REGISTER,
+	/* The data stays in place, and the client writes it into a legacy server's chunk. */
+	RTRS_CLT_GATHER,
+};
+
+enum rtrs_clt_req_state {
+	/* The request is on the backlog, for want of a credit or of room in the send queue. */
+	RTRS_CLT_REQ_QUEUED,
+	/* The server may have the request. */
+	RTRS_CLT_REQ_POSTED,
+	/* The request is answered, but the rkey of its data is still valid. */
+	RTRS_CLT_REQ_INVALIDATING,
+	/* The request is answered, but the adapter has yet to retire its last send. */
+	RTRS_CLT_REQ_RETIRING,
+};
+
+/**
+ * struct rtrs_clt_req - a request on a link, which has one of these for each slot
+ * @con: the connection that the request is attached to, or NULL. While it is
+ *	set, that connection's lock guards the members down to @entry.
+ * @state: how far the request has come
+ * @errno: the server's answer
+ * @seq: the number of the send that registers the data, or that has to retire
+ * @lent: the first so many bytes of the buffer are the device's; the rest is the CPU's
+ * @entry: on the connection's backlog or its list of answered requests
+ * @permit: what the consumer has asked for
+ * @start_ns: when the request was given to this link
+ * @method: how its data travels
+ * @nr_mapped: entries of the permit's scatterlist after DMA mapping
+ * @hdr_offset: where in the buffer the protocol's header goes
+ * @buf: the slot's memory (buffers.c)
+ * @chunk: the slot's place on a legacy server (proto-legacy.c)
+ */
+struct rtrs_clt_req {
+	struct rtrs_clt_con *con;
+	enum rtrs_clt_req_state state;
+	int errno;
+	u32 seq;
+	u32 lent;
+	struct list_head entry;
+
+	struct rtrs_permit *permit;
+	u64 start_ns;
+	enum rtrs_clt_method method;
+	u32 nr_mapped;
+	u32 hdr_offset;
+
+	struct rtrs_clt_buffer buf;
+	struct rtrs_clt_chunk chunk;
+} ____cacheline_aligned_in_smp;
+
+/**
+ * struct rtrs_clt_reqs - the requests of one connection
+ * @inflight: how many are attached, in any state
+ * @nr_posted: how many wait for the server's reply
+ * @max_posted: how many replies the connection's receives can take
+ * @credits: how many more the server allows
+ * @credits_to_return: credits that the server has reclaimed and not yet been sent
+ * @posts_until_want: requests to post before asking for more credits again
+ * @backlog: the requests that wait to be posted
+ * @answered: the requests that wait for an invalidation or a send to retire
+ * @invalidated: a message since the last reply has invalidated an rkey
+ * @invalidated_rkey: which one
+ * @invalidated_after: the number of the last send that was staged by then
+ *
+ * The last three are the completion handler's. The connection's lock guards the rest.
+ */
+struct rtrs_clt_reqs {
+	u32 inflight;
+	u32 nr_posted;
+	u32 max_posted;
+	u32 credits;
+	u32 credits_to_return;
+	u32 posts_until_want;
+	struct list_head backlog;
+	struct list_head answered;
+
+	bool invalidated;
+	u32 invalidated_rkey;
+	u32 invalidated_after;
+};
+
+void rtrs_clt_reqs_init(struct rtrs_clt_reqs *reqs);
+void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits);
+int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, bool more,
+		       u64 now_ns);
+struct rtrs_desc rtrs_clt_req_expose(struct rtrs_con *con, struct rtrs_clt_req *req);
+void rtrs_clt_reqs_on_invalidation(struct rtrs_clt_con *con, u32 rkey);
+void rtrs_clt_reqs_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 count,
+			      u32 data_len);
+void rtrs_clt_reqs_on_credits(struct rtrs_clt_con *con, u32 granted, u32 reclaimed);
+void rtrs_clt_reqs_on_retired(struct rtrs_clt_con *con);
+void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, struct list_head *unsent,
+			   struct list_head *sent);
+
+static inline u32 rtrs_clt_reqs_inflight(const struct rtrs_clt_reqs *reqs)
+{
+	return READ_ONCE(reqs->inflight);
+}
+
+static inline bool rtrs_clt_req_is_attached(const struct rtrs_clt_req *req)
+{
+	return READ_ONCE(req->con);
+}
+
+/* Lends the device the message of @size bytes, and the room for a copied read's data. */
+static inline void rtrs_clt_req_lend(struct rtrs_con *con, struct rtrs_clt_req *req, u32 size)
+{
+	req->lent = req->method == RTRS_CLT_COPY ? max(size, req->permit->len) : size;
+	ib_dma_sync_single_for_device(con->dev, req->buf.dma, req->lent, DMA_BIDIRECTIONAL);
+}
+
+#endif /* RTRS_CLT_REQUEST_H */

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef RTRS_CLT_WORK_H
+#define RTRS_CLT_WORK_H
+
+#include <linux/completion.h>
+#include <linux/workqueue.h>
+
+/* Runs the paths' workers, failover and polling. */
+extern struct workqueue_struct *rtrs_clt_wq;
+/* Tells consumers that their sessions have gone offline or online. */
+extern struct workqueue_struct *rtrs_clt_notify_wq;
+/* Removes paths and closes sessions. */
+extern struct workqueue_struct *rtrs_clt_teardown_wq;
+
+int rtrs_clt_work_init(void);
+void rtrs_clt_work_exit(void);
+int rtrs_clt_await_teardown(struct completion *done);
+
+#endif /* RTRS_CLT_WORK_H */
