@@ -238,14 +238,17 @@ static int rtrs_clt_remove_path(struct rtrs_clt_path *path, struct attribute *at
 {
 	int err;
 
-	if (!rtrs_clt_paths_begin_removal(path))
+	/* A session whose closing was killed can outlast the module's last user. */
+	if (!try_module_get(THIS_MODULE))
 		return -ENODEV;
-
+	if (!rtrs_clt_paths_begin_removal(path)) {
+		module_put(THIS_MODULE);
+		return -ENODEV;
+	}
 	/*
 	 * The removal would wait for this very write, so the file goes first. Nothing
-	 * then keeps the path or the module in place but these references.
+	 * then keeps the path or the module in place but the references taken here.
 	 */
-	__module_get(THIS_MODULE);
 	rtrs_clt_path_get(path);
 	sysfs_remove_file_self(&path->base.kobj, attr);
 	err = rtrs_clt_paths_remove(path);

@@ -57,6 +57,12 @@ destroy_wq:
 /* Waits for the teardowns that killed processes have left behind. */
 void rtrs_clt_work_exit(void)
 {
+	/*
+	 * A session that is closing still has its files, and a write to one of them
+	 * can queue a path's removal. destroy_workqueue() would refuse that work,
+	 * for which the session then waits.
+	 */
+	flush_workqueue(rtrs_clt_teardown_wq);
 	destroy_workqueue(rtrs_clt_teardown_wq);
 	destroy_workqueue(rtrs_clt_notify_wq);
 	destroy_workqueue(rtrs_clt_wq);
