@@ -116,8 +116,10 @@ struct rtrs_clt_path_member {
  * @last_error: why a link that was up last ended
  * @last_connect_error: why the last attempt failed
  *
- * The worker alone changes the members from @link on. It holds the session's lock
- * to change @link and @src, and the lock in @base to change the two texts.
+ * Once the path is started, the worker alone changes the members from @link on,
+ * except that anyone raises @events and sysfs resets the two counts of reconnects.
+ * The worker holds the session's lock to change @link and @src, and the lock in
+ * @base to change the two texts.
  */
 struct rtrs_clt_path {
 	struct rtrs_path base;

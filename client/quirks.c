@@ -30,7 +30,7 @@ void rtrs_clt_quirk_park_cq(struct ib_cq *cq)
 /* A grace period has passed since @cq was parked, and its queue pair is gone. */
 void rtrs_clt_quirk_free_parked_cq(struct ib_cq *cq)
 {
-	/* ib_free_cq() disables the queue itself, and would wait for ever if it were so. */
+	/* ib_free_cq() disables polling itself, which never ends if it is disabled already. */
 	if (cq->poll_ctx == IB_POLL_SOFTIRQ)
 		irq_poll_enable(&cq->iop);
 	ib_free_cq(cq);

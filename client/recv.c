@@ -19,8 +19,9 @@
 #define RTRS_RECV_MAP_SIZE	(RTRS_RECVS_PER_MAP * RTRS_RECV_SIZE)
 /* Receives are posted again this many at a time. */
 #define RTRS_RECV_BATCH		16
-/* These stand in for a batch that is spent, and take immediates that answer no request. */
+/* Spare receives cover a batch that awaits posting, and immediates that answer no request. */
 #define RTRS_RECV_SPARE		(RTRS_RECV_BATCH + 15)
+/* The service connection has receives for the replies to at least this many requests. */
 #define RTRS_SERVICE_REQUESTS	48
 
 struct rtrs_clt_recv {

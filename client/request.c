@@ -5,7 +5,7 @@
  * 1. It is prepared: its data is copied or mapped. That needs no lock, as the
  *    slot is the permit holder's alone.
  * 2. It is attached to a connection, and posted when there is a credit for it
- *    and room in the send queue. A credit is the server's leave to send one request.
+ *    and room in the send queue. A credit is the right to send one request.
  * 3. Its reply arrives. When neither the server nor the adapter can reach its
  *    data any more, it is detached and completed.
  *

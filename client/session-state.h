@@ -36,7 +36,7 @@ enum rtrs_clt_sess_event {
 	RTRS_CLT_SESS_EV_OPENED,
 	/* No link that went down has a request any more. */
 	RTRS_CLT_SESS_EV_DRAINED,
-	/* Besides, a link is up, and the server runs no request of a lost link. */
+	/* As for DRAINED, and also a link is up and no failover is left. */
 	RTRS_CLT_SESS_EV_RECOVERED,
 	/* The consumer ends the session. */
 	RTRS_CLT_SESS_EV_SHUT_DOWN,

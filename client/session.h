@@ -23,12 +23,12 @@
  *	@failovers. The IO path never takes it.
  * @state: its state
  * @nr_closing: links that have gone down and still have their requests
- * @nr_carrying: those, and the links that are up
+ * @nr_carrying: links that may have requests, as they are up or closing
  * @wait: is woken when @nr_carrying reaches zero
  * @paths: its paths (path-set.c)
  * @failovers: its lost links whose requests the server may still run (failover.c)
  * @ops: the consumer's callback
- * @notify_work: calls that
+ * @notify_work: tells the consumer of an outage and of its end
  * @close_work: takes the session apart
  * @closed: is completed when that is done
  * @dev: its folder in sysfs, and its reference count
