@@ -2,16 +2,34 @@
 
 include $(src)/compat/external.mk
 
-# For the tracepoint headers, which the kernel includes by name.
+# Headers of another folder, and those of the tracepoints, are named from here.
 ccflags-y += -I$(src)
 
-objects = $(patsubst $(src)/%.c,%.o,$(filter-out %.mod.c,$(wildcard $(addprefix $(src)/,$1))))
-
 # rtrs-core-main.o is rtrs-core.c under another name.
-rtrs-core-y := $(filter-out rtrs-core.o rtrs-clt% rtrs-srv% %fault.o,$(call objects,*.c core/*.c))
-rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += $(call objects,*fault.c core/fault.c)
-rtrs-client-y := $(call objects,rtrs-clt*.c client/*.c)
-rtrs-server-y := $(call objects,rtrs-srv*.c server/*.c)
+rtrs-core-y := rtrs-core-main.o core/addr.o core/auth.o core/conn.o
+rtrs-core-y += core/heartbeat.o core/iu.o core/path.o core/port.o core/quirks.o
+rtrs-core-y += core/sendq.o core/wire.o
+rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
+
+rtrs-client-y := rtrs-clt.o rtrs-clt-sysfs.o client/buffers.o client/cm.o
+rtrs-client-y += client/con.o client/events.o client/failover.o
+rtrs-client-y += client/handshake.o client/link.o client/liveness.o
+rtrs-client-y += client/multipath.o client/path-set.o client/path-state.o
+rtrs-client-y += client/path.o client/permits.o client/policy.o
+rtrs-client-y += client/proto-ext.o client/proto-legacy.o client/queues.o
+rtrs-client-y += client/quirks.o client/recv.o client/request.o
+rtrs-client-y += client/session-state.o client/session.o client/settings.o
+rtrs-client-y += client/slots.o client/stale.o client/trace.o client/work.o
+
+rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o server/admission.o server/budget.o
+rtrs-server-y += server/buffers.o server/con.o server/connect.o server/events.o
+rtrs-server-y += server/handshake-ext.o server/handshake-legacy.o
+rtrs-server-y += server/handshake.o server/link-state.o server/link.o
+rtrs-server-y += server/listen.o server/liveness.o server/log.o server/module.o
+rtrs-server-y += server/params.o server/path.o server/poller.o
+rtrs-server-y += server/proto-ext.o server/proto-legacy.o server/request.o
+rtrs-server-y += server/session-state.o server/session.o server/shrinker.o
+rtrs-server-y += server/trace.o server/worker.o
 
 # Built in, these start in the order given.
 obj-$(CONFIG_INFINIBAND_RTRS) += rtrs-core.o

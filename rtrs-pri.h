@@ -10,19 +10,6 @@
 
 #include "rtrs.h"
 
-/* For files that do not include the headers that they use by name. */
-#include "core/addr.h"
-#include "core/auth.h"
-#include "core/conn.h"
-#include "core/fault.h"
-#include "core/heartbeat.h"
-#include "core/iu.h"
-#include "core/path.h"
-#include "core/port.h"
-#include "core/sendq.h"
-#include "core/sizing.h"
-#include "core/wire.h"
-
 /* User messages up to this size are kept without an allocation. */
 #define RTRS_USR_INLINE_SIZE	320
 
