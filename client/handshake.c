@@ -16,6 +16,7 @@
 #include "cm.h"
 #include "con.h"
 #include "core/fault.h"
+#include "core/quirks.h"
 #include "core/wire.h"
 #include "handshake.h"
 #include "link.h"
@@ -53,7 +54,7 @@ static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)
 	return RTRS_FEAT_EXT | (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
 }
 
-/* A legacy server ignores the marker and the features. */
+/* A legacy server ignores the marker, the features and the flags. */
 static void rtrs_clt_fill_conn_req(struct rtrs_clt_con *con, struct rtrs_conn_req *req)
 {
 	struct rtrs_clt_link *link = con->link;
@@ -63,6 +64,7 @@ static void rtrs_clt_fill_conn_req(struct rtrs_clt_con *con, struct rtrs_conn_re
 	req->recon_cnt = cpu_to_le16(link->params.recon_cnt);
 	req->marker = cpu_to_le16(RTRS_EXT_MARKER);
 	req->features = cpu_to_le32(rtrs_clt_features_offered(link));
+	rtrs_quirks_announce(link->dev, req);
 }
 
 static int rtrs_clt_connect_service(struct rtrs_clt_con *con)

@@ -13,7 +13,6 @@
 #include "conn.h"
 #include "fault.h"
 #include "path.h"
-#include "quirks.h"
 #include "sendq.h"
 
 #define RTRS_POLL_BUDGET	64
@@ -151,7 +150,6 @@ int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
 
 	con->dev = pd->device;
 	con->lkey = pd->local_dma_lkey;
-	con->quirks = rtrs_device_quirks(con->dev);
 	con->marks = kcalloc_node(roundup_pow_of_two(con->size.sq),
 				  sizeof(*con->marks), GFP_KERNEL, node);
 	con->staged = kcalloc_node(RTRS_SQ_BATCH, sizeof(*con->staged),

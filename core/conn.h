@@ -67,7 +67,7 @@ struct rtrs_con_ops {
  * @size: the sizes of the queues
  * @max_inline: the longest message that the device takes by value
  * @lkey: the protection domain's lkey for DMA addresses
- * @quirks: the workarounds that @dev needs, a set of &enum rtrs_quirk
+ * @peer_quirks: the workarounds that the peer's device needs, a set of &enum rtrs_quirk
  * @cid: the connection's number in its link; 0 is the service connection
  * @polled: @cq raises no interrupt, and is served by rtrs_con_poll()
  * @poll_lock: admits one poller at a time; the others do not wait for it
@@ -107,7 +107,7 @@ struct rtrs_con {
 	struct rtrs_con_size size;
 	u32 max_inline;
 	u32 lkey;
-	u32 quirks;
+	u32 peer_quirks;
 	u16 cid;
 	bool polled;
 	spinlock_t poll_lock;	/* Taken outside @lock. */

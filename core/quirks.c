@@ -2,16 +2,11 @@
 /*
  * The table of the devices that need a workaround, each with its reason.
  */
-#include <kunit/visibility.h>
 #include <linux/export.h>
 
 #include "quirks.h"
+#include "wire.h"
 
-/*
- * The table is looked up with the local device, since neither the connection
- * manager nor the protocol tells which device the peer has. A defect that lies
- * in the peer is therefore worked around only if both ends use the same driver.
- */
 static const struct {
 	enum rdma_driver_id driver;
 	u32 quirks;
@@ -21,17 +16,11 @@ static const struct {
 	 * read_reply() tests the length of the latest RDMA request, and not
 	 * that of the READ. After an empty WRITE it thus finds no memory
 	 * region, warns, and fails the connection. Linux 6.12 and 7.3 both do.
-	 *
-	 * Only the server reads, so the defect is in the client's device. A
-	 * Soft-RoCE client of a server with a real adapter is not protected:
-	 * packet loss during a large write can cost it the link, and the write
-	 * then fails over.
 	 */
 	{ RDMA_DRIVER_RXE, RTRS_QUIRK_READ_BARRIER },
 };
 
-/* Returns the set of &enum rtrs_quirk that @dev needs. */
-u32 rtrs_device_quirks(const struct ib_device *dev)
+static u32 rtrs_device_quirks(const struct ib_device *dev)
 {
 	int i;
 
@@ -40,4 +29,24 @@ u32 rtrs_device_quirks(const struct ib_device *dev)
 			return rtrs_quirk_table[i].quirks;
 	return 0;
 }
-EXPORT_SYMBOL_IF_KUNIT(rtrs_device_quirks);
+
+/*
+ * Only the server sends RDMA READs, so it has to work around a defect of the
+ * client's device. The client therefore describes @dev in its connect request.
+ */
+void rtrs_quirks_announce(const struct ib_device *dev, struct rtrs_conn_req *req)
+{
+	if (!(rtrs_device_quirks(dev) & RTRS_QUIRK_READ_BARRIER))
+		req->flags |= RTRS_CONN_NO_READ_BARRIER;
+}
+EXPORT_SYMBOL_GPL(rtrs_quirks_announce);
+
+/*
+ * Returns the set of &enum rtrs_quirk that the sender of @req needs. A client
+ * that does not know the flag may have any device, so it gets the barrier.
+ */
+u32 rtrs_quirks_of_client(const struct rtrs_conn_req *req)
+{
+	return req->flags & RTRS_CONN_NO_READ_BARRIER ? 0 : RTRS_QUIRK_READ_BARRIER;
+}
+EXPORT_SYMBOL_GPL(rtrs_quirks_of_client);

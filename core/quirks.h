@@ -17,6 +17,9 @@ enum rtrs_quirk {
 	RTRS_QUIRK_READ_BARRIER = BIT(0),
 };
 
-u32 rtrs_device_quirks(const struct ib_device *dev);
+struct rtrs_conn_req;
+
+void rtrs_quirks_announce(const struct ib_device *dev, struct rtrs_conn_req *req);
+u32 rtrs_quirks_of_client(const struct rtrs_conn_req *req);
 
 #endif /* RTRS_CORE_QUIRKS_H */

@@ -62,7 +62,7 @@ static inline bool rtrs_sq_is_reading(const struct rtrs_con *con)
 /* Whether an RDMA WRITE of no bytes would have to wait behind a read barrier. */
 static inline bool rtrs_sq_needs_barrier(const struct rtrs_con *con)
 {
-	return (con->quirks & RTRS_QUIRK_READ_BARRIER) && rtrs_sq_is_reading(con);
+	return (con->peer_quirks & RTRS_QUIRK_READ_BARRIER) && rtrs_sq_is_reading(con);
 }
 
 /*

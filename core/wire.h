@@ -36,6 +36,9 @@
 #define RTRS_FIRST_CONN		0x01
 #define RTRS_FIRST_CONN_BE	0x80
 
+/* A flag of the extended protocol: the client's device needs no read barrier. */
+#define RTRS_CONN_NO_READ_BARRIER	0x1
+
 /* The private data of a connect request. */
 struct rtrs_conn_req {
 	u8	cm_header[2];
@@ -50,7 +53,7 @@ struct rtrs_conn_req {
 		u8	join_tag[RTRS_JOIN_TAG_SIZE];
 	};
 	u8	first_conn;
-	u8	reserved1;
+	u8	flags;
 	__le16	marker;
 	__le32	features;
 	u8	reserved2[4];

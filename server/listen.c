@@ -7,6 +7,7 @@
 #include <net/net_namespace.h>
 #include <rdma/ib.h>
 
+#include "core/quirks.h"
 #include "core/addr.h"
 #include "connect.h"
 #include "ctx.h"
@@ -47,6 +48,7 @@ static int rtrs_srv_listener_attach(struct rtrs_srv_connect *cr, struct rtrs_srv
 	if (cr->may_create)
 		rtrs_srv_handshake_allow_create(&link->handshake);
 	rtrs_srv_worker_add_con(link, con, cr->cm_id, cr->cid);
+	con->base.peer_quirks = rtrs_quirks_of_client(&cr->msg);
 	return 0;
 }
 

@@ -4,9 +4,10 @@
  */
 #include "core/quirks.h"
 #include "core/sendq.h"
+#include "core/wire.h"
 #include "rtrs-kunit.h"
 
-/* A connection on a made-up device, which records what is posted to it. */
+/* A server's connection on a made-up adapter, which records what is posted to it. */
 struct fake_con {
 	struct rtrs_con con;
 	struct ib_device dev;
@@ -29,12 +30,24 @@ static int fake_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	return 0;
 }
 
-static struct fake_con *fake_con_create(struct kunit *test, enum rdma_driver_id driver)
+/* The workarounds that a server applies for a client whose device has @driver. */
+static u32 quirks_for_client(struct kunit *test, enum rdma_driver_id driver)
+{
+	struct ib_device *dev = kunit_kzalloc(test, sizeof(*dev), GFP_KERNEL);
+	struct rtrs_conn_req req = {};
+
+	KUNIT_ASSERT_NOT_NULL(test, dev);
+	dev->ops.driver_id = driver;
+	rtrs_quirks_announce(dev, &req);
+	return rtrs_quirks_of_client(&req);
+}
+
+static struct fake_con *fake_con_create(struct kunit *test, enum rdma_driver_id client)
 {
 	struct fake_con *fake = kunit_kzalloc(test, sizeof(*fake), GFP_KERNEL);
 
 	KUNIT_ASSERT_NOT_NULL(test, fake);
-	fake->dev.ops.driver_id = driver;
+	fake->dev.ops.driver_id = RDMA_DRIVER_MLX5;
 	fake->dev.ops.post_send = fake_post_send;
 	fake->qp.device = &fake->dev;
 	rtrs_con_init(&fake->con, NULL, NULL, 0);
@@ -42,7 +55,7 @@ static struct fake_con *fake_con_create(struct kunit *test, enum rdma_driver_id 
 	fake->con.size.sq = ARRAY_SIZE(fake->marks);
 	fake->con.marks = fake->marks;
 	fake->con.staged = fake->staged;
-	fake->con.quirks = rtrs_device_quirks(&fake->dev);
+	fake->con.peer_quirks = quirks_for_client(test, client);
 	return fake;
 }
 
@@ -58,17 +71,21 @@ static void post_before_empty_write(struct rtrs_con *con, enum ib_wr_opcode opco
 
 static void quirks_only_soft_roce_has_any(struct kunit *test)
 {
-	struct ib_device *dev = kunit_kzalloc(test, sizeof(*dev), GFP_KERNEL);
 	int driver;
 
-	KUNIT_ASSERT_NOT_NULL(test, dev);
 	/* The range includes the ids of drivers that are yet to be written. */
-	for (driver = RDMA_DRIVER_UNKNOWN; driver < 64; driver++) {
-		dev->ops.driver_id = driver;
-		KUNIT_EXPECT_EQ_MSG(test, rtrs_device_quirks(dev),
+	for (driver = RDMA_DRIVER_UNKNOWN; driver < 64; driver++)
+		KUNIT_EXPECT_EQ_MSG(test, quirks_for_client(test, driver),
 				    driver == RDMA_DRIVER_RXE ? RTRS_QUIRK_READ_BARRIER : 0,
 				    "driver %d", driver);
-	}
+}
+
+/* Release 1.0.0 leaves the flags zero, whatever its device. */
+static void quirks_silent_client_gets_read_barrier(struct kunit *test)
+{
+	const struct rtrs_conn_req req = {};
+
+	KUNIT_EXPECT_EQ(test, rtrs_quirks_of_client(&req), RTRS_QUIRK_READ_BARRIER);
 }
 
 static void quirks_soft_roce_gets_read_barrier(struct kunit *test)
@@ -97,6 +114,7 @@ static void quirks_adapter_gets_no_read_barrier(struct kunit *test)
 
 static struct kunit_case quirks_cases[] = {
 	KUNIT_CASE(quirks_only_soft_roce_has_any),
+	KUNIT_CASE(quirks_silent_client_gets_read_barrier),
 	KUNIT_CASE(quirks_soft_roce_gets_read_barrier),
 	KUNIT_CASE(quirks_adapter_gets_no_read_barrier),
 	{}

@@ -19,6 +19,7 @@ static void wire_layout(struct kunit *test)
 		FIELD(rtrs_conn_req, cid, 6), FIELD(rtrs_conn_req, recon_cnt, 10),
 		FIELD(rtrs_conn_req, path_uuid, 12), FIELD(rtrs_conn_req, sess_uuid, 28),
 		FIELD(rtrs_conn_req, first_conn, 44), FIELD(rtrs_conn_req, marker, 46),
+		FIELD(rtrs_conn_req, flags, 45),
 		FIELD(rtrs_conn_req, features, 48), FIELD(rtrs_conn_rsp, errno, 4),
 		FIELD(rtrs_conn_rsp, join_tag, 40), SIZE(rtrs_conn_rsp, 56),
 		SIZE(rtrs_msg_info_req, 272), SIZE(rtrs_msg_info_rsp, 8), SIZE(rtrs_desc, 16),
