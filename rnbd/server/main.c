@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The module rnbd-server: its start and end, and the callbacks by which the transport
- * hands it sessions and requests. Documentation/rnbd-server-design.rst is the guide.
+ * hands it sessions and requests.
+ * Documentation/rnbd-server-design.rst is the guide.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
