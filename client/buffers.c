@@ -15,7 +15,7 @@
 
 static u32 rtrs_clt_buffers_per_mr(const struct rtrs_clt_link *link)
 {
-	return rtrs_bufs_per_key(&link->dev->attrs, link->buffers.size);
+	return rtrs_bufs_per_mr(&link->dev->attrs, link->buffers.size);
 }
 
 static int rtrs_clt_buffer_alloc(struct rtrs_clt_link *link, struct rtrs_clt_buffer *buf)

@@ -20,7 +20,7 @@
 /* After this many transient failures in a row, the next counts as a failed attempt. */
 #define RTRS_CLT_MAX_TRANSIENT	5
 /* Every step but the wait for a first answer gets this many connect timeouts. */
-#define RTRS_CLT_PATIENCE	10
+#define RTRS_CLT_LONG_WAIT	10
 
 static u32 rtrs_clt_path_tuned(const struct rtrs_clt_path *path, enum rtrs_tunable tunable)
 {
@@ -77,7 +77,7 @@ static void rtrs_clt_path_note_connected(struct rtrs_clt_path *path)
 	path->retry.persistent = true;
 	path->retry.failures = 0;
 	path->retry.transient_failures = 0;
-	path->retry.patient_until = jiffies;
+	path->retry.long_wait_until = jiffies;
 	rtrs_clt_path_set_text(path, path->last_connect_error, "");
 }
 
@@ -139,9 +139,9 @@ static u32 rtrs_clt_path_time_limit_ms(struct rtrs_clt_path *path)
 	u32 ms = rtrs_clt_path_tuned(path, RTRS_CONNECT_TIMEOUT_MS);
 
 	if (path->state == RTRS_CLT_CONNECTING && path->retry.persistent &&
-	    !time_before(jiffies, path->retry.patient_until))
+	    !time_before(jiffies, path->retry.long_wait_until))
 		return ms;
-	return RTRS_CLT_PATIENCE * ms;
+	return RTRS_CLT_LONG_WAIT * ms;
 }
 
 static bool rtrs_clt_path_may_retry(struct rtrs_clt_path *path)
@@ -287,7 +287,7 @@ static void rtrs_clt_path_record_end(struct rtrs_clt_path *path, enum rtrs_clt_e
 	}
 
 	if (READ_ONCE(link->failure.rejected))
-		retry->patient_until = jiffies + RTRS_CLT_PATIENCE *
+		retry->long_wait_until = jiffies + RTRS_CLT_LONG_WAIT *
 			msecs_to_jiffies(rtrs_clt_path_tuned(path, RTRS_CONNECT_TIMEOUT_MS));
 	if (link->up)
 		rtrs_clt_path_note_lost(path, &link->failure.reason);
@@ -449,7 +449,7 @@ struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_path_parent *parent,
 	rtrs_clt_events_init(&path->events, rtrs_clt_path_work);
 	timer_setup(&path->timer, rtrs_clt_path_timer_fired, 0);
 	path->state = RTRS_CLT_DOWN;
-	path->retry.patient_until = jiffies;
+	path->retry.long_wait_until = jiffies;
 
 	path->stats = alloc_percpu(struct rtrs_clt_stats);
 	if (!path->stats) {

@@ -61,7 +61,7 @@ struct rtrs_clt_path_parent {
  * @transient_failures: attempts in a row that failed without counting
  * @down_since: when the outage began, in jiffies like the next two
  * @attempt_since: when the last attempt began
- * @patient_until: until then, a server is given long for its first answer
+ * @long_wait_until: until then, a server is given long for its first answer
  */
 struct rtrs_clt_path_retry {
 	bool persistent;
@@ -69,7 +69,7 @@ struct rtrs_clt_path_retry {
 	u32 transient_failures;
 	unsigned long down_since;
 	unsigned long attempt_since;
-	unsigned long patient_until;
+	unsigned long long_wait_until;
 };
 
 /**

@@ -17,7 +17,7 @@ struct rtrs_clt_ext {
 	bool hello_sent;
 	enum rtrs_msg_type expected;
 	struct rtrs_msg_hello hello;
-	struct rtrs_path_key key;
+	struct rtrs_link_key key;
 };
 
 extern const struct rtrs_clt_proto rtrs_clt_proto_ext;

@@ -229,7 +229,7 @@ static bool rtrs_clt_reqs_want_credits(struct rtrs_clt_reqs *reqs)
 }
 
 /* Stages the request's work requests, which the next rtrs_sq_flush() hands to the adapter. */
-static void rtrs_clt_req_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+static void rtrs_clt_req_stage(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
 	con->reqs.credits--;
@@ -251,7 +251,7 @@ static bool rtrs_clt_req_attach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 	WRITE_ONCE(req->con, con);
 	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight + 1);
 	if (list_empty(&con->reqs.backlog) && rtrs_clt_req_can_post(con, req)) {
-		rtrs_clt_req_post(con, req);
+		rtrs_clt_req_stage(con, req);
 	} else {
 		req->state = RTRS_CLT_REQ_QUEUED;
 		list_add_tail(&req->entry, &con->reqs.backlog);
@@ -340,7 +340,7 @@ static void rtrs_clt_reqs_advance(struct rtrs_clt_con *con, struct list_head *do
 	while ((req = list_first_entry_or_null(&reqs->backlog, typeof(*req), entry)) &&
 	       !con->base.broken && rtrs_clt_req_can_post(con, req)) {
 		list_del(&req->entry);
-		rtrs_clt_req_post(con, req);
+		rtrs_clt_req_stage(con, req);
 	}
 	while (reqs->credits_to_return && rtrs_sq_has_room(&con->base, 1)) {
 		rtrs_sq_stage_imm(&con->base, rtrs_imm(RTRS_IMM_RETURN, 0));

@@ -83,7 +83,7 @@ EXPORT_SYMBOL_GPL(rtrs_keyring_destroy);
  */
 int rtrs_auth_derive(struct key *keyring, const char *prefix,
 		     const struct rtrs_msg_hello *hello, const u8 *nonce,
-		     struct rtrs_path_key *key)
+		     struct rtrs_link_key *key)
 {
 	char name[sizeof("rtrs-old:") + RTRS_IDENTITY_MAX];
 	const struct user_key_payload *payload;
@@ -110,7 +110,7 @@ int rtrs_auth_derive(struct key *keyring, const char *prefix,
 EXPORT_SYMBOL_GPL(rtrs_auth_derive);
 
 /* Writes the first @len bytes of the tag for @label and connection @cid. */
-int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+int rtrs_auth_tag(const struct rtrs_link_key *key, enum rtrs_tag_label label,
 		  u16 cid, u8 *tag, size_t len)
 {
 	__le16 wire_cid = cpu_to_le16(cid);
@@ -126,7 +126,7 @@ int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
 EXPORT_SYMBOL_GPL(rtrs_auth_tag);
 
 /* Whether the peer's @tag is the right one. The comparison takes constant time. */
-bool rtrs_auth_verify(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+bool rtrs_auth_verify(const struct rtrs_link_key *key, enum rtrs_tag_label label,
 		      u16 cid, const u8 *tag, size_t len)
 {
 	u8 expected[RTRS_TAG_SIZE];

@@ -10,7 +10,7 @@
 #include "wire.h"
 
 /* The key that both ends derive for one link, and make its tags with. */
-struct rtrs_path_key {
+struct rtrs_link_key {
 	u8 bytes[RTRS_TAG_SIZE];
 };
 
@@ -20,10 +20,10 @@ struct key *rtrs_keyring_create(const char *name);
 void rtrs_keyring_destroy(struct key *keyring);
 int rtrs_auth_derive(struct key *keyring, const char *prefix,
 		     const struct rtrs_msg_hello *hello, const u8 *nonce,
-		     struct rtrs_path_key *key);
-int rtrs_auth_tag(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+		     struct rtrs_link_key *key);
+int rtrs_auth_tag(const struct rtrs_link_key *key, enum rtrs_tag_label label,
 		  u16 cid, u8 *tag, size_t len);
-bool rtrs_auth_verify(const struct rtrs_path_key *key, enum rtrs_tag_label label,
+bool rtrs_auth_verify(const struct rtrs_link_key *key, enum rtrs_tag_label label,
 		      u16 cid, const u8 *tag, size_t len);
 
 #endif /* RTRS_CORE_AUTH_H */

@@ -81,8 +81,8 @@ static inline u32 rtrs_size_segments(const struct ib_device_attr *attr,
 }
 
 /* How many buffers of @buf_size bytes one memory region can cover, which may be 0. */
-static inline u32 rtrs_bufs_per_key(const struct ib_device_attr *attr,
-				    u32 buf_size)
+static inline u32 rtrs_bufs_per_mr(const struct ib_device_attr *attr,
+				   u32 buf_size)
 {
 	return min(attr->max_fast_reg_page_list_len, 512U) /
 	       (buf_size / RTRS_MR_PAGE);

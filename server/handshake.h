@@ -84,7 +84,7 @@ struct rtrs_srv_handshake {
 	struct rtrs_msg_hello hello;
 	/* The challenge, and the key that is derived from it and the client's secret. */
 	u8 nonce[RTRS_NONCE_SIZE];
-	struct rtrs_path_key key;
+	struct rtrs_link_key key;
 };
 
 void rtrs_srv_handshake_init(struct rtrs_srv_link *link, const struct rtrs_srv_handshake_ops *ops);

@@ -9,7 +9,7 @@ struct adapter {
 	const char *name;
 	int qp_wr, cqe, send_sge, sge_rd, key_pages;
 	/* What must come of asking for 20000 sends, 600 receives and 256 pages. */
-	u32 sq, rq, sge, segments, chunks_per_key;
+	u32 sq, rq, sge, segments, chunks_per_mr;
 };
 
 static const struct adapter adapters[] = {
@@ -45,7 +45,7 @@ static void sizing_known_adapters(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, size.rq, adapter->rq);
 	KUNIT_EXPECT_EQ(test, size.sge, adapter->sge);
 	KUNIT_EXPECT_EQ(test, rtrs_size_segments(&attr, &size, 256), adapter->segments);
-	KUNIT_EXPECT_EQ(test, rtrs_bufs_per_key(&attr, SZ_128K), adapter->chunks_per_key);
+	KUNIT_EXPECT_EQ(test, rtrs_bufs_per_mr(&attr, SZ_128K), adapter->chunks_per_mr);
 }
 
 static void sizing_useless_adapters(struct kunit *test)
