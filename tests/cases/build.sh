@@ -75,6 +75,27 @@ case_build_clean() {
 	done
 }
 
+# calls_between OBJECT...: one line "caller callee" for each symbol that one of them
+# takes from another.
+calls_between() {
+	nm -A -P -g "$@" | awk '$3 == "U" { wanted[$1 " " $2] } $3 != "U" { owner[$2] = $1 }
+		END { for (use in wanted) { split(use, part); if (part[2] in owner) print part[1], owner[part[2]] } }'
+}
+
+# Calls go down, and news comes up through callbacks. tsort fails on a circle.
+testcase build-calls-go-down on=host
+case_build_calls_go_down() {
+	local dir
+
+	dir=$(work_dir latest ours)
+	locked "$dir" build_ours latest "$SCRATCH"
+	cd "$dir"
+	calls_between rtrs-{core-main,clt,clt-sysfs,srv,srv-sysfs}.o {core,client,server,rnbd/{client,server}}/*.o |
+		sort -u >"$SCRATCH/calls"
+	expect_that "$(wc -l <"$SCRATCH/calls") > 100" 'the calls between files'
+	tsort "$SCRATCH/calls" >/dev/null
+}
+
 testcase build-other-backports on=host
 case_build_other_backports() {
 	local others series
