@@ -6,7 +6,7 @@ include $(src)/compat/external.mk
 ccflags-y += -I$(src)
 
 # rtrs-core-main.o is rtrs-core.c under another name.
-rtrs-core-y := rtrs-core-main.o core/addr.o core/auth.o core/conn.o
+rtrs-core-y := rtrs-core-main.o core/addr.o core/auth.o core/conn.o core/error.o
 rtrs-core-y += core/heartbeat.o core/iu.o core/path.o core/port.o core/quirks.o
 rtrs-core-y += core/sendq.o core/wire.o
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o

@@ -11,90 +11,10 @@
 
 #include "rtrs-pri.h"
 #include "conn.h"
-#include "fault.h"
-#include "path.h"
 #include "sendq.h"
 
 #define RTRS_POLL_BUDGET	64
 #define RTRS_DRAIN_TIMEOUT	(30 * HZ)
-
-/* Tells the owner that @con is lost. @what and @detail must be constant strings. */
-void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
-		   const char *detail)
-{
-	struct rtrs_reason reason = { what, detail, err };
-
-	con->ops->fail(con, &reason);
-}
-EXPORT_SYMBOL_GPL(rtrs_con_fail);
-
-/* Fails @con with the reason that the connection manager's event @ev stands for. */
-void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev)
-{
-	switch (ev->event) {
-	case RDMA_CM_EVENT_DISCONNECTED:
-		rtrs_con_fail(con, -ECONNRESET, "disconnected by the peer", NULL);
-		break;
-	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		rtrs_con_fail(con, -ENODEV, "RDMA device removed", NULL);
-		break;
-	case RDMA_CM_EVENT_ADDR_ERROR:
-	case RDMA_CM_EVENT_ROUTE_ERROR:
-		rtrs_con_fail(con, -EHOSTUNREACH, "server unreachable",
-			      rdma_event_msg(ev->event));
-		break;
-	default:
-		rtrs_con_fail(con, ev->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-			      "connection manager", rdma_event_msg(ev->event));
-	}
-}
-EXPORT_SYMBOL_GPL(rtrs_con_cm_lost);
-
-/* Handles the events of a connection's queue pair and completion queue. */
-void rtrs_con_async_event(struct ib_event *event, void *context)
-{
-	struct rtrs_con *con = context;
-
-	switch (event->event) {
-	case IB_EVENT_COMM_EST:
-		rdma_notify(con->cm_id, event->event);
-		break;
-	case IB_EVENT_CQ_ERR:
-	case IB_EVENT_QP_FATAL:
-	case IB_EVENT_QP_REQ_ERR:
-	case IB_EVENT_QP_ACCESS_ERR:
-		rtrs_con_fail(con, -EIO, "adapter event", ib_event_msg(event->event));
-		break;
-	default:
-		break;
-	}
-}
-EXPORT_SYMBOL_GPL(rtrs_con_async_event);
-
-/*
- * Counts a completion, and fails the connection if it reports an error. Every
- * completion handler calls this first, and must not use @wc if it returns
- * false.
- */
-bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
-{
-	enum ib_wc_status status = wc->status;
-
-	if (rtrs_should_fail(RTRS_FAULT_COMPLETION))
-		status = IB_WC_GENERAL_ERR;
-	if (likely(status == IB_WC_SUCCESS)) {
-		WRITE_ONCE(con->activity, con->activity + 1);
-		if (wc->opcode & IB_WC_RECV)
-			WRITE_ONCE(con->received, con->received + 1);
-		return true;
-	}
-
-	if (status != IB_WC_WR_FLUSH_ERR)
-		rtrs_count(con->path, RTRS_CNT_FAILED_COMPLETIONS);
-	rtrs_con_fail(con, -ECONNRESET, "failed completion", ib_wc_status_msg(status));
-	return false;
-}
-EXPORT_SYMBOL_GPL(rtrs_wc_ok);
 
 static void rtrs_marker_done(struct ib_cq *cq, struct ib_wc *wc)
 {

@@ -10,6 +10,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
+#include "error.h"
 #include "sizing.h"
 
 /*
@@ -124,16 +125,5 @@ void rtrs_con_destroy_qp(struct rtrs_con *con);
 void rtrs_con_stop(struct rtrs_con *con);
 void rtrs_con_drain(struct rtrs_con *con);
 int rtrs_con_poll(struct rtrs_con *con);
-void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
-		   const char *detail);
-void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev);
-void rtrs_con_async_event(struct ib_event *event, void *context);
-bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc);
-
-/* Fails @con because its peer has broken the protocol. */
-static inline void rtrs_con_violation(struct rtrs_con *con, const char *detail)
-{
-	rtrs_con_fail(con, -EPROTO, "protocol violation", detail);
-}
 
 #endif /* RTRS_CORE_CONN_H */
