@@ -39,11 +39,13 @@ features() {
 	sed 's/^#define HAVE_//' "$(work_dir "$1" ours)/compat-features.h" | tr '[:upper:]' '[:lower:]'
 }
 
+testcase build-out-of-tree on=host run='out_of_tree latest'
+
 # A probe that passes everywhere guards nothing, and one that passes nowhere is
 # probably broken. Only an interface that came and went again is in none of these,
 # and only one that 6.1 gained in an update is in all.
-testcase build-out-of-tree on=host
-case_build_out_of_tree() {
+testcase build-probes on= long=host
+case_build_probes() {
 	local kernel probe count
 
 	for kernel in latest 6.12 6.1; do
@@ -55,7 +57,7 @@ case_build_out_of_tree() {
 		count=$(awk -v probe="$probe" '$0 == probe { n++ } END { print n + 0 }' "$SCRATCH/features")
 		if [[ $probe == bdev_open ]]; then
 			expect_eq "$count" 0 "the kernels that have $probe"
-		elif [[ $probe == timer_delete_sync ]]; then
+		elif [[ $probe == @(timer_delete_sync|kunit_visibility) ]]; then
 			expect_eq "$count" 3 "the kernels that have $probe"
 		else
 			expect_that "$count == 1 || $count == 2" "the kernels that have $probe"
@@ -96,7 +98,7 @@ case_build_calls_go_down() {
 	tsort "$SCRATCH/calls" >/dev/null
 }
 
-testcase build-other-backports on=host
+testcase build-other-backports on= long=host
 case_build_other_backports() {
 	local others series
 
@@ -149,7 +151,7 @@ in_tree_modules() {
 }
 
 testcase build-built-in on=host run='built_in latest'
-testcase build-in-tree-modules on=host run='in_tree_modules latest'
+testcase build-in-tree-modules on= long=host run='in_tree_modules latest'
 testcase build-built-in-6.1 on= long=host run='built_in 6.1'
 testcase build-in-tree-modules-6.12 on= long=host run='in_tree_modules 6.12'
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Linux 6.1 lacks this header. The unit tests need a newer KUnit than it has.
+ * Early updates of Linux 6.1 lack this header. The unit tests need a newer KUnit than it has.
  */
 #ifdef HAVE_KUNIT_VISIBILITY
 #include_next <kunit/visibility.h>
