@@ -5,10 +5,10 @@
 
 . "$LAB/faults.sh"
 
-# start_waiter NAME FILE VALUE: a process in the client writes VALUE to FILE, and has to
-# block there. The file $SHARE/NAME.ended appears when the process has gone.
+# start_waiter NAME COMMAND: a process in the client runs the command, and has to
+# block in it. The file $SHARE/NAME.ended appears when the process has gone.
 start_waiter() {
-	clt "echo '$3' >$2 & echo \$! >$SHARE/$1.pid; wait; : >$SHARE/$1.ended" 2>/dev/null &
+	clt "$2 & echo \$! >$SHARE/$1.pid; wait; : >$SHARE/$1.ended" 2>/dev/null &
 	wait_until 30 test -s "$SHARE/$1.pid"
 	expect_still_waiting "$1"
 }
@@ -24,20 +24,22 @@ kill_waiter() {
 
 # The limit is well below the 50 s after which Soft-RoCE stops waiting for its packets.
 expect_waiter_ends() {
-	wait_until $((15 / SLOW + 1)) test -e "$SHARE/$1.ended"
+	wait_until $((20 / SLOW)) test -e "$SHARE/$1.ended"
 }
 
-# Sets "disk", and holds the client's packets on network link 1, as a switch does
-# that has paused the port. Soft-RoCE cannot destroy a queue pair that has packets
-# queued, so the path's worker is stuck until unpause_link.
-session_with_stuck_path() {
+prepare_pause() {
 	clt ": >/run/lab/shaped
 		tc qdisc add dev link1 root handle 1: plug limit 8000000
 		tc qdisc change dev link1 root handle 1: plug release_indefinite"
-	plain_session
-	tune heartbeat_interval_ms=100
+}
+
+# pause_link SESSION: hold the client's packets on network link 1, as a switch does that
+# has paused the port, until the session's path there has given up. Soft-RoCE cannot
+# destroy a queue pair that has packets queued, so the path's worker is then stuck.
+pause_link() {
+	SESSION=$1 tune heartbeat_interval_ms=100 last_path_ms=$((1000 * SLOW))
 	clt tc qdisc change dev link1 root handle 1: plug block
-	wait_for_path 1 disconnected
+	wait_for_path 1 disconnected 30 "$1"
 }
 
 unpause_link() {
@@ -48,9 +50,11 @@ testcase killable-remove-path on=latest long=debug
 case_killable_remove_path() {
 	local disk folder
 
-	session_with_stuck_path
+	prepare_pause
+	plain_session
+	pause_link lab
 	folder=$(path_dir clt 1)
-	start_waiter remove "$folder/remove_path" 1
+	start_waiter remove "echo 1 >$folder/remove_path"
 	kill_waiter remove
 	expect_waiter_ends remove
 
@@ -61,22 +65,23 @@ case_killable_remove_path() {
 	expect_working "$disk"
 }
 
-# Unmapping a session's last disk closes the session.
+# The module closes its session in the process that unloads it.
 testcase killable-close on=latest long=debug
 case_killable_close() {
-	local disk
+	prepare_pause
+	load_server
+	load_test_module clt tests/modules/permit-wait-test "path=$(path 1)"
+	pause_link permits
+	start_waiter rmmod 'rmmod permit_wait_test'
+	kill_waiter rmmod
+	expect_waiter_ends rmmod
 
-	session_with_stuck_path
-	start_waiter unmap "$(disk_file unmap_device)" normal
-	kill_waiter unmap
-	expect_waiter_ends unmap
-
-	# The module has to outlast the teardown that the process has left behind.
+	# The transport has to outlast the teardown that the process has left behind.
+	clt 'test ! -e /sys/module/permit_wait_test'
+	start_waiter transport 'rmmod rtrs_client'
 	unpause_link
-	unload_client
-	load_client
-	disk=$(map /dev/disk0)
-	expect_working "$disk"
+	expect_waiter_ends transport
+	clt 'test ! -e /sys/module/rtrs_client'
 }
 
 testcase killable-permit on=latest long=debug
@@ -86,9 +91,9 @@ case_killable_permit() {
 	load_server
 	load_test_module clt tests/modules/permit-wait-test "path=$(path 1)"
 	expect_errno EAGAIN put clt $file $nowait
-	start_waiter killed $file $wait_killable
-	start_waiter spared $file $wait_killable
-	start_waiter unkillable $file $wait
+	start_waiter killed "echo $wait_killable >$file"
+	start_waiter spared "echo $wait_killable >$file"
+	start_waiter unkillable "echo $wait >$file"
 
 	# Callers of RTRS_PERMIT_WAIT do not expect NULL, so that wait outlasts the signal.
 	kill_waiter unkillable
