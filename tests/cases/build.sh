@@ -91,7 +91,7 @@ case_build_calls_go_down() {
 
 	dir=$(work_dir latest ours)
 	locked "$dir" build_ours latest "$SCRATCH"
-	cd "$dir"
+	cd "$dir" || return
 	calls_between rtrs-{core-main,clt,clt-sysfs,srv,srv-sysfs}.o {core,client,server,rnbd/{client,server}}/*.o |
 		sort -u >"$SCRATCH/calls"
 	expect_that "$(wc -l <"$SCRATCH/calls") > 100" 'the calls between files'
@@ -160,7 +160,7 @@ case_build_in_tree_layout() {
 	local tree file
 
 	install_in latest
-	cd "$tree"
+	cd "$tree" || return
 	expect_failure '^$' grep -rlE 'compat[-/]|\bHAVE_[A-Z]|LINUX_VERSION|KBUILD_EXTMOD' $RTRS $RNBD
 	for file in $RTRS/{compat,rnbd,Kbuild}; do
 		[[ ! -e $file ]] || fail "the tree has $file"
