@@ -56,7 +56,9 @@ static int example_call(int dir, void *data, size_t len)
 
 	init_completion(&call.done);
 	sg_init_one(&sg, data, len);
-	permit = rtrs_clt_get_queue_permit(example_sess, queue, RTRS_PERMIT_WAIT);
+	permit = rtrs_clt_get_queue_permit(example_sess, queue, RTRS_PERMIT_WAIT_KILLABLE);
+	if (!permit)
+		return -EINTR;
 	err = rtrs_clt_request(dir, &ops, example_sess, permit, message,
 			       ARRAY_SIZE(message), len, &sg, 1);
 	if (!err) {
