@@ -9,14 +9,14 @@
 #ifndef RTRS_COMPAT_CALLBACKS_H
 #define RTRS_COMPAT_CALLBACKS_H
 
-#define compat_adapt(type, name, old_parameters, arguments, ...) \
+#define compat_adapt(name, old_parameters, arguments, ...) \
 	name##_adapted(__VA_ARGS__); \
-	static type name old_parameters { return name##_adapted arguments; } \
-	static type name##_adapted(__VA_ARGS__)
+	static int name old_parameters { return name##_adapted arguments; } \
+	static int name##_adapted(__VA_ARGS__)
 
 #ifndef HAVE_BDEV_OPS_OPEN_GENDISK
 #define rnbd_clt_bdev_open(...) \
-	compat_adapt(int, rnbd_clt_bdev_open, (struct block_device *bdev, fmode_t mode), \
+	compat_adapt(rnbd_clt_bdev_open, (struct block_device *bdev, fmode_t mode), \
 		     (bdev->bd_disk, mode), __VA_ARGS__)
 #endif
 
@@ -26,14 +26,14 @@
 
 #ifndef HAVE_BDEV_OPS_GETGEO_GENDISK
 #define rnbd_clt_bdev_getgeo(...) \
-	compat_adapt(int, rnbd_clt_bdev_getgeo, \
+	compat_adapt(rnbd_clt_bdev_getgeo, \
 		     (struct block_device *bdev, struct hd_geometry *geo), \
 		     (bdev->bd_disk, geo), __VA_ARGS__)
 #endif
 
 #ifndef HAVE_INIT_REQUEST_SIGNED_NODE
-#define rnbd_clt_init_request(set, rq, hctx_index, node) \
-	rnbd_clt_init_request(set, rq, hctx_index, unsigned node)
+#define rnbd_clt_init_request(set, rq, hctx_index, ...) \
+	rnbd_clt_init_request(set, rq, hctx_index, unsigned int numa_node)
 #endif
 
 #endif /* RTRS_COMPAT_CALLBACKS_H */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Memory, timers, workqueues, paths and addresses on older kernels.
+ * Memory, timers, workqueues, paths, addresses and tracing on older kernels.
  */
 #ifndef RTRS_COMPAT_KERNEL_H
 #define RTRS_COMPAT_KERNEL_H
@@ -9,7 +9,7 @@
 #include <linux/slab.h>
 
 /* The flags are optional, and GFP_KERNEL by default. */
-#define compat_second(first, second, ...)	second
+#define compat_second(first, second, ...)	((void)(first), (second))
 #define compat_gfp(...)				compat_second(0, ##__VA_ARGS__, GFP_KERNEL)
 
 #define kmalloc_obj(obj, ...)		kmalloc(sizeof(obj), compat_gfp(__VA_ARGS__))
@@ -73,6 +73,17 @@ static inline void shrinker_free(struct shrinker *shrinker)
 #include <linux/inet.h>
 
 #define inet_addr_is_any(addr)	inet_addr_is_any((struct sockaddr *)(addr))
+#endif
+
+#ifndef HAVE_ASSIGN_STR_NO_SOURCE
+#include <linux/string.h>
+
+/* A string's @location has its length in the upper half, and its offset in the lower. */
+static inline void compat_trace_string(void *entry, u32 *field, u32 location, const char *text)
+{
+	*field = location;
+	strscpy(entry + (location & 0xffff), text, location >> 16);
+}
 #endif
 
 #endif /* RTRS_COMPAT_KERNEL_H */

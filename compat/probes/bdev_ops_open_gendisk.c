@@ -2,7 +2,7 @@
 /* Since Linux 6.5 a block driver's open() takes the disk. */
 #include <linux/blkdev.h>
 
-static inline void probe(struct block_device_operations *ops, struct gendisk *gd)
+static inline void probe(const struct block_device_operations *ops, struct gendisk *gd)
 {
 	ops->open(gd, 0);
 }

@@ -5,5 +5,5 @@
 static inline void probe(bool *entered)
 {
 	scoped_with_init_fs()
-		*entered = true;
+		WRITE_ONCE(*entered, true);
 }

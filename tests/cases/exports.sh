@@ -144,7 +144,7 @@ case_exports_server_claims() {
 	unmap "$disk"
 
 	disk=$(map /dev/disk0)
-	expect_failure 'busy|already mounted' srv mount /dev/disk0 /mnt/local
+	expect_failure "busy|already mounted|Can't open blockdev" srv mount /dev/disk0 /mnt/local
 	unmap "$disk"
 	srv mount /dev/disk0 /mnt/local
 }

@@ -6,5 +6,6 @@
 #include_next <kunit/visibility.h>
 #else
 #define VISIBLE_IF_KUNIT	static
-#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#define EXPORT_SYMBOL_IF_KUNIT	compat_no_export
+#define compat_no_export(...)
 #endif

@@ -11,7 +11,8 @@
  */
 #if defined(__assign_str) && !defined(HAVE_ASSIGN_STR_NO_SOURCE)
 #undef __string
-#define __string(item, src)	__dynamic_array(char, item, -1) strcpy(__get_str(item), src);
+#define __string(item, src) \
+	{ compat_trace_string(__entry, &__entry->__data_loc_##item, __data_offsets.item, src); }
 #undef __assign_str
 #define __assign_str(item)
 #endif
