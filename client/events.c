@@ -11,7 +11,7 @@
 
 void rtrs_clt_events_init(struct rtrs_clt_events *events, work_func_t worker)
 {
-	spin_lock_init(&events->lock);
+	rtrs_events_init(&events->set);
 	INIT_WORK(&events->work, worker);
 }
 
@@ -27,40 +27,39 @@ u32 rtrs_clt_event_raise(struct rtrs_clt_events *events, enum rtrs_clt_event eve
 	unsigned long flags;
 	u32 ticket;
 
-	spin_lock_irqsave(&events->lock, flags);
+	spin_lock_irqsave(&events->set.lock, flags);
 	if (rtrs_clt_is_command(event)) {
 		/* A command replaces a STOP or START that the worker has not yet taken. */
-		events->pending &= ~(BIT(RTRS_CLT_EV_STOP) | BIT(RTRS_CLT_EV_START));
+		rtrs_events_drop(&events->set, RTRS_CLT_EV_STOP);
+		rtrs_events_drop(&events->set, RTRS_CLT_EV_START);
 		WRITE_ONCE(events->commands_given, events->commands_given + 1);
 	}
-	events->pending |= BIT(event);
+	rtrs_events_add(&events->set, event);
 	queue_work(rtrs_clt_wq, &events->work);
 	ticket = events->commands_given;
-	spin_unlock_irqrestore(&events->lock, flags);
+	spin_unlock_irqrestore(&events->set.lock, flags);
 	return ticket;
 }
 
 /* Returns the most urgent event, or RTRS_CLT_EV_NONE. */
 enum rtrs_clt_event rtrs_clt_event_take(struct rtrs_clt_events *events)
 {
-	enum rtrs_clt_event event = RTRS_CLT_EV_NONE;
+	int event;
 
-	spin_lock_irq(&events->lock);
-	if (events->pending) {
-		event = __ffs(events->pending);
-		events->pending &= ~BIT(event);
+	spin_lock_irq(&events->set.lock);
+	event = rtrs_events_take(&events->set);
+	if (event >= 0)
 		events->commands_taken = events->commands_given;
-	}
-	spin_unlock_irq(&events->lock);
-	return event;
+	spin_unlock_irq(&events->set.lock);
+	return event < 0 ? RTRS_CLT_EV_NONE : event;
 }
 
 /* Forgets an event whose source is gone, so that it is not taken for the next one's. */
 void rtrs_clt_event_drop(struct rtrs_clt_events *events, enum rtrs_clt_event event)
 {
-	spin_lock_irq(&events->lock);
-	events->pending &= ~BIT(event);
-	spin_unlock_irq(&events->lock);
+	spin_lock_irq(&events->set.lock);
+	rtrs_events_drop(&events->set, event);
+	spin_unlock_irq(&events->set.lock);
 }
 
 /* Gives @result to the commands that the worker has taken. Returns false if there are none. */

@@ -2,9 +2,9 @@
 #ifndef RTRS_CLT_EVENTS_H
 #define RTRS_CLT_EVENTS_H
 
-#include <linux/spinlock.h>
 #include <linux/workqueue.h>
 
+#include "core/events.h"
 #include "path-state.h"
 
 /* The ticket of the first command that a path is given */
@@ -12,8 +12,7 @@
 
 /**
  * struct rtrs_clt_events - what waits for a path's worker
- * @lock: guards @pending, @commands_given and @commands_taken
- * @pending: has a bit for each event that is raised and not yet taken
+ * @set: the pending events; its lock also guards @commands_given and @commands_taken
  * @commands_given: counts the commands; a command's number is its ticket
  * @commands_taken: the worker has seen the commands up to this ticket
  * @commands_done: the worker has answered the commands up to this ticket
@@ -21,8 +20,7 @@
  * @work: the worker
  */
 struct rtrs_clt_events {
-	spinlock_t lock; /* taken with interrupts off */
-	unsigned long pending;
+	struct rtrs_events set;
 	u32 commands_given;
 	u32 commands_taken;
 	u32 commands_done;

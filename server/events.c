@@ -9,15 +9,15 @@
 
 void rtrs_srv_events_init(struct rtrs_srv_events *events, work_func_t worker)
 {
-	spin_lock_init(&events->lock);
+	rtrs_events_init(&events->set);
 	init_waitqueue_head(&events->wait);
 	INIT_DELAYED_WORK(&events->work, worker);
 }
 
 static void rtrs_srv_events_queue(struct rtrs_srv_events *events, enum rtrs_srv_event event)
 {
-	lockdep_assert_held(&events->lock);
-	if (!events->closed && !__test_and_set_bit(event, &events->pending))
+	lockdep_assert_held(&events->set.lock);
+	if (!events->closed && rtrs_events_add(&events->set, event))
 		mod_delayed_work(rtrs_srv_link_wq, &events->work, 0);
 }
 
@@ -25,9 +25,9 @@ void rtrs_srv_events_raise(struct rtrs_srv_events *events, enum rtrs_srv_event e
 {
 	unsigned long flags;
 
-	spin_lock_irqsave(&events->lock, flags);
+	spin_lock_irqsave(&events->set.lock, flags);
 	rtrs_srv_events_queue(events, event);
-	spin_unlock_irqrestore(&events->lock, flags);
+	spin_unlock_irqrestore(&events->set.lock, flags);
 }
 
 /*
@@ -39,14 +39,14 @@ void rtrs_srv_events_end(struct rtrs_srv_events *events, enum rtrs_srv_event eve
 {
 	unsigned long flags;
 
-	spin_lock_irqsave(&events->lock, flags);
+	spin_lock_irqsave(&events->set.lock, flags);
 	if (!events->ending) {
 		events->reason = *reason;
 		WRITE_ONCE(events->ending, true);
 		wake_up(&events->wait);
 	}
 	rtrs_srv_events_queue(events, event);
-	spin_unlock_irqrestore(&events->lock, flags);
+	spin_unlock_irqrestore(&events->set.lock, flags);
 }
 
 /* @what has to be a constant string. */
@@ -60,16 +60,15 @@ void rtrs_srv_events_fail(struct rtrs_srv_events *events, int err, const char *w
 /* Takes the most urgent event. Returns false if none is pending. */
 bool rtrs_srv_events_take(struct rtrs_srv_events *events, enum rtrs_srv_event *event)
 {
-	bool any;
+	int taken;
 
-	spin_lock_irq(&events->lock);
-	any = events->pending;
-	if (any) {
-		*event = __ffs(events->pending);
-		__clear_bit(*event, &events->pending);
-	}
-	spin_unlock_irq(&events->lock);
-	return any;
+	spin_lock_irq(&events->set.lock);
+	taken = rtrs_events_take(&events->set);
+	spin_unlock_irq(&events->set.lock);
+	if (taken < 0)
+		return false;
+	*event = taken;
+	return true;
 }
 
 /* Has the worker run again at @when, in jiffies, unless an event queues it sooner. */
@@ -81,8 +80,8 @@ void rtrs_srv_events_run_at(struct rtrs_srv_events *events, unsigned long when)
 /* Makes the worker's current run its last. Later events are dropped. */
 void rtrs_srv_events_close(struct rtrs_srv_events *events)
 {
-	spin_lock_irq(&events->lock);
+	spin_lock_irq(&events->set.lock);
 	events->closed = true;
-	spin_unlock_irq(&events->lock);
+	spin_unlock_irq(&events->set.lock);
 	cancel_delayed_work(&events->work);
 }

@@ -5,11 +5,11 @@
 #ifndef RTRS_SRV_EVENTS_H
 #define RTRS_SRV_EVENTS_H
 
-#include <linux/spinlock.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
 #include "rtrs-pri.h"
+#include "core/events.h"
 #include "link-state.h"
 
 struct rtrs_srv_events {
@@ -17,10 +17,8 @@ struct rtrs_srv_events {
 	bool ending;
 	/* The worker has run for the last time. */
 	bool closed;
-	/* Guards the flags above, @pending and @reason. No lock nests inside it. */
-	spinlock_t lock;
-	/* One bit for each enum rtrs_srv_event. */
-	unsigned long pending;
+	/* Its lock also guards the flags above and @reason. */
+	struct rtrs_events set;
 	/* This is constant once @ending is set. */
 	struct rtrs_reason reason;
 	/* Woken when @ending is set, and when the service connection's sends retire. */
