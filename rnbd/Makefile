@@ -4,7 +4,7 @@ RTRS_DIR ?= $(srctree)/drivers/infiniband/ulp/rtrs
 subdir-ccflags-y += -I$(src) -I$(RTRS_DIR)
 
 rnbd-client-y := client/admin.o client/backlog.o client/check.o
-rnbd-client-y += client/disk-state.o client/disk.o client/doubt.o client/error.o
+rnbd-client-y += client/disk-state.o client/disk.o client/doubt.o
 rnbd-client-y += client/hold.o client/idle-flush.o client/io.o client/main.o
 rnbd-client-y += client/map-options.o client/map.o client/recovery.o
 rnbd-client-y += client/resume.o client/session-state.o client/session.o

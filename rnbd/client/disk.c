@@ -137,8 +137,7 @@ bool rnbd_clt_disk_outage(struct rnbd_clt_disk *disk)
 	spin_lock_irq(&disk->lock);
 	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_OUTAGE);
 	if (actions & RNBD_CLT_DISK_DO_OFFLINE)
-		strscpy(disk->last_error, rnbd_clt_strerror(-ECONNABORTED),
-			sizeof(disk->last_error));
+		strscpy(disk->last_error, rnbd_strerror(-ECONNABORTED), sizeof(disk->last_error));
 	spin_unlock_irq(&disk->lock);
 	rnbd_clt_disk_uevent(disk, actions);
 	return actions & RNBD_CLT_DISK_DO_OFFLINE;

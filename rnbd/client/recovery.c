@@ -138,8 +138,7 @@ static bool rnbd_clt_note_error(struct rnbd_clt_disk *disk, int err)
 {
 	char text[RNBD_CLT_ERROR_SIZE];
 
-	snprintf(text, sizeof(text), "not reopened: %s (%pe)", rnbd_clt_strerror(err),
-		 ERR_PTR(err));
+	snprintf(text, sizeof(text), "not reopened: %s (%pe)", rnbd_strerror(err), ERR_PTR(err));
 	return rnbd_clt_disk_stays_closed(disk, text, false);
 }
 
@@ -153,7 +152,7 @@ static void rnbd_clt_reopen_failed(struct rnbd_clt_disk *disk, int err, const ch
 	}
 	/* The session reports a new outage, once for all its disks. */
 	if (err != -ECONNABORTED && rnbd_clt_note_error(disk, err))
-		rnbd_clt_disk_log(pr_err, disk, "not reopened: %s", rnbd_clt_strerror(err));
+		rnbd_clt_disk_log(pr_err, disk, "not reopened: %s", rnbd_strerror(err));
 	rnbd_clt_retry_reopen(disk);
 }
 
@@ -189,7 +188,7 @@ int rnbd_clt_remap(struct rnbd_clt_disk *disk, bool force, const char **why)
 	else if (rnbd_clt_disk_leaving(disk))
 		*why = "the disk is being unmapped";
 	else
-		*why = refusal ?: rnbd_clt_strerror(err);
+		*why = refusal ?: rnbd_strerror(err);
 	return err;
 }
 

@@ -342,7 +342,7 @@ static int rnbd_clt_map_parsed(const struct rnbd_map_options *opts)
 report:
 	if (err)
 		pr_err("map_device: %s@%s: %s (%pe)\n", opts->device_path, opts->sessname,
-		       why ?: rnbd_clt_strerror(err), ERR_PTR(err));
+		       why ?: rnbd_strerror(err), ERR_PTR(err));
 free_paths:
 	kfree(paths);
 	return err;

@@ -165,15 +165,19 @@ static void rnbd_export_free_options(struct rnbd_export_options *opts)
  */
 static int rnbd_export_draft_terms(struct rnbd_export_terms *terms,
 				   const struct rnbd_export_options *given,
-				   const struct rnbd_export_options *old)
+				   const struct rnbd_export_options *old, const char **why)
 {
 	const char *device = given->value[RNBD_EXPORT_DEVICE] ?: old->value[RNBD_EXPORT_DEVICE];
 	int i, err;
 
 	memset(terms, 0, sizeof(*terms));
 	err = lookup_bdev(device, &terms->devt);
-	if (err == -ENOMEM || (err == -ENOTBLK && given->value[RNBD_EXPORT_DEVICE]))
+	if (err == -ENOMEM)
 		return err;
+	if (err == -ENOTBLK && given->value[RNBD_EXPORT_DEVICE]) {
+		*why = "its device is not a block device";
+		return err;
+	}
 	terms->same_path = old->value[RNBD_EXPORT_DEVICE] &&
 			   !strcmp(device, old->value[RNBD_EXPORT_DEVICE]);
 
@@ -233,7 +237,7 @@ static const struct kobj_type rnbd_export_ktype = {
 	.default_groups = rnbd_export_groups,
 };
 
-static int rnbd_export_add(const struct rnbd_export_options *given)
+static int rnbd_export_add(const struct rnbd_export_options *given, const char **why)
 {
 	static const struct rnbd_export_options none;
 	const char *name = given->value[RNBD_EXPORT_NAME];
@@ -242,15 +246,19 @@ static int rnbd_export_add(const struct rnbd_export_options *given)
 	int err;
 
 	lockdep_assert_held(&rnbd_exports_mutex);
-	if (rnbd_export_find(name))
+	if (rnbd_export_find(name)) {
+		*why = "there is an export of that name";
 		return -EEXIST;
-	if (rnbd_nr_exports == RNBD_EXPORTS_MAX)
+	}
+	if (rnbd_nr_exports == RNBD_EXPORTS_MAX) {
+		*why = "there are " __stringify(RNBD_EXPORTS_MAX) " exports already";
 		return -ENOSPC;
+	}
 	export = kzalloc_obj(*export);
 	if (!export)
 		return -ENOMEM;
 	kobject_init(&export->kobj, &rnbd_export_ktype);
-	err = rnbd_export_draft_terms(&terms, given, &none);
+	err = rnbd_export_draft_terms(&terms, given, &none, why);
 	if (err)
 		goto put_export;
 	export->opts = terms.opts;
@@ -272,17 +280,15 @@ put_export:
 	return err;
 }
 
-static int rnbd_export_change(const struct rnbd_export_options *given)
+static int rnbd_export_change(struct rnbd_export *export, const struct rnbd_export_options *given,
+			      const char **why)
 {
 	const char *name = given->value[RNBD_EXPORT_NAME];
-	struct rnbd_export *export = rnbd_export_find(name);
 	struct rnbd_export_terms terms;
 	int err;
 
 	lockdep_assert_held(&rnbd_exports_mutex);
-	if (!export)
-		return -ENOENT;
-	err = rnbd_export_draft_terms(&terms, given, &export->opts);
+	err = rnbd_export_draft_terms(&terms, given, &export->opts, why);
 	if (err)
 		return err;
 
@@ -306,25 +312,23 @@ static void rnbd_export_withdraw(struct rnbd_export *export)
 	kobject_put(&export->kobj);
 }
 
-static int rnbd_export_remove(const struct rnbd_export_options *given)
+/* Every failure but a lack of memory sets @why. */
+static int rnbd_export_edit(enum rnbd_srv_export_edit edit, const struct rnbd_export_options *given,
+			    const char **why)
 {
-	struct rnbd_export *export = rnbd_export_find(given->value[RNBD_EXPORT_NAME]);
+	struct rnbd_export *export;
 
-	if (!export)
+	if (edit == RNBD_SRV_EXPORT_ADD)
+		return rnbd_export_add(given, why);
+	export = rnbd_export_find(given->value[RNBD_EXPORT_NAME]);
+	if (!export) {
+		*why = "there is no such export";
 		return -ENOENT;
+	}
+	if (edit == RNBD_SRV_EXPORT_CHANGE)
+		return rnbd_export_change(export, given, why);
 	rnbd_export_withdraw(export);
 	return 0;
-}
-
-static const char *rnbd_export_failure(int err)
-{
-	switch (err) {
-	case -EEXIST:	return "there is an export of that name";
-	case -ENOENT:	return "there is no such export";
-	case -ENOSPC:	return "there are " __stringify(RNBD_EXPORTS_MAX) " exports already";
-	case -ENOTBLK:	return "its device is not a block device";
-	default:	return "out of memory";
-	}
 }
 
 /*
@@ -335,21 +339,17 @@ int rnbd_srv_exports_edit(const char *file, enum rnbd_srv_export_edit edit,
 			  const struct rnbd_export_options *given)
 {
 	const char *name = given->value[RNBD_EXPORT_NAME];
+	const char *why = "out of memory";
 	int err;
 
 	/* The holder may be looking up a path on a filesystem that hangs (guarantee 8). */
 	err = mutex_lock_killable(&rnbd_exports_mutex);
 	if (err)
 		return err;
-	if (edit == RNBD_SRV_EXPORT_ADD)
-		err = rnbd_export_add(given);
-	else if (edit == RNBD_SRV_EXPORT_CHANGE)
-		err = rnbd_export_change(given);
-	else
-		err = rnbd_export_remove(given);
+	err = rnbd_export_edit(edit, given, &why);
 	mutex_unlock(&rnbd_exports_mutex);
 	if (err) {
-		pr_err("%s: %s: %s\n", file, name, rnbd_export_failure(err));
+		pr_err("%s: %s: %s\n", file, name, why);
 		return err;
 	}
 	rnbd_srv_maps_await_closed(name);

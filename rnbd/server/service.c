@@ -12,6 +12,7 @@
 #include <rdma/ib.h>
 
 #include "boot-id.h"
+#include "error.h"
 #include "map.h"
 #include "open.h"
 #include "request.h"
@@ -111,24 +112,6 @@ static void rnbd_srv_describe(const struct rnbd_srv_map *map, struct rnbd_msg_op
 	rnbd_srv_get_boot_id(rsp->boot_id);
 }
 
-/* The client gets only the errno. This says in the server's log what an OPEN means by it. */
-static const char *rnbd_srv_refusal(int err)
-{
-	switch (err) {
-	case -ENOENT:		return "no such export or device";
-	case -ECONNREFUSED:	return "the export does not allow this client or access mode";
-	case -EROFS:		return "the export is read-only";
-	case -ENOMEDIUM:	return "the export's device is missing";
-	case -ENOTBLK:		return "not a block device";
-	case -EACCES:		return "the device is read-only";
-	case -EBUSY:		return "the device is in use on this machine";
-	case -EPERM:		return "the device has a writer already";
-	case -EEXIST:		return "the session has the device open under another name";
-	case -EMFILE:		return "the session has max_devices open";
-	default:		return "cannot open the device";
-	}
-}
-
 static int rnbd_srv_msg_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
 {
 	size_t len = rnbd_open_rsp_len(READ_ONCE(sess->features));
@@ -146,7 +129,7 @@ static int rnbd_srv_msg_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_r
 	if (IS_ERR(map)) {
 		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", msg->dev_name,
 			     rnbd_access_mode_name(msg->access_mode),
-			     rnbd_srv_refusal(PTR_ERR(map)), map);
+			     rnbd_refusal(PTR_ERR(map)), map);
 		return PTR_ERR(map);
 	}
 	rnbd_srv_describe(map, &rsp);
