@@ -76,6 +76,7 @@ struct rtrs_srv_ctx *rtrs_srv_open_config(const struct rtrs_srv_ops *ops,
 		return ERR_PTR(-ENOMEM);
 	ctx->ops = *ops;
 	ctx->sysfs = &rtrs_srv_sysfs;
+	ctx->server_id = cfg->server_id;
 	ctx->port = cfg->port;
 	ctx->addr_cnt = cfg->addr_cnt;
 	for (i = 0; i < cfg->addr_cnt; i++)
@@ -189,6 +190,44 @@ const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess)
 	return sess->identity[0] ? sess->identity : NULL;
 }
 EXPORT_SYMBOL(rtrs_srv_get_identity);
+
+/**
+ * rtrs_srv_get_uuid() - get the UUID that the client has given a session
+ * @sess: the session
+ *
+ * A client keeps the UUID when it reconnects, so it tells a client that returns
+ * from a new one of the same name.
+ *
+ * Context: Any.
+ * Return: a UUID that lasts as long as the session.
+ */
+const uuid_t *rtrs_srv_get_uuid(struct rtrs_srv_sess *sess)
+{
+	return &sess->uuid;
+}
+EXPORT_SYMBOL_GPL(rtrs_srv_get_uuid);
+
+/**
+ * rtrs_srv_is_connected() - find out whether a session can still get requests
+ * @sess: the session
+ *
+ * A session that has lost its last path lasts until its requests are answered.
+ *
+ * Context: Process context.
+ * Return: true if one of its paths is connected, as far as the server knows.
+ */
+bool rtrs_srv_is_connected(struct rtrs_srv_sess *sess)
+{
+	struct rtrs_srv_link *link;
+	bool connected = false;
+
+	spin_lock(&sess->lock);
+	rtrs_srv_sess_for_each_link(link, sess)
+		connected |= rtrs_srv_link_state(link) == RTRS_SRV_CONNECTED;
+	spin_unlock(&sess->lock);
+	return connected;
+}
+EXPORT_SYMBOL_GPL(rtrs_srv_is_connected);
 
 static struct rtrs_srv_req *to_req(const struct rtrs_srv_op *op)
 {

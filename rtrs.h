@@ -12,6 +12,7 @@
 #include <linux/scatterlist.h>
 #include <linux/socket.h>
 #include <linux/uio.h>
+#include <linux/uuid.h>
 
 struct rtrs_permit;
 struct rtrs_clt_sess;
@@ -223,6 +224,8 @@ struct rtrs_srv_ops {
  * @port: its port, which no other server on the machine may have
  * @addrs: the local addresses that it serves; they need not exist yet
  * @addr_cnt: how many; 0 for every address
+ * @server_id: a random number that stays the same when the server restarts, by
+ *	which clients tell it from other servers; 0 for none
  *
  * Members that later releases add will have zero as their default.
  */
@@ -230,6 +233,7 @@ struct rtrs_srv_config {
 	u16 port;
 	const struct sockaddr_storage *addrs;
 	size_t addr_cnt;
+	u64 server_id;
 };
 
 struct rtrs_srv_ctx *rtrs_srv_open(struct rtrs_srv_ops *ops, u16 port);
@@ -246,5 +250,7 @@ int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname,
 			   size_t len);
 int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess);
 const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess);
+const uuid_t *rtrs_srv_get_uuid(struct rtrs_srv_sess *sess);
+bool rtrs_srv_is_connected(struct rtrs_srv_sess *sess);
 
 #endif /* RTRS_H */

@@ -102,7 +102,7 @@ struct rtrs_clt_link_failure {
  * @terms: the limits that the server has named in its accept
  * @params: what its path has told it
  * @pd: its protection domain
- * @server_id: the server's boot id, if the protocol identifies servers
+ * @sess_id: the server's number for the session, if the protocol identifies servers
  * @fence_id: the server's number for this link, if the protocol has a fence
  * @hb: its heartbeats
  * @failure: why it ends
@@ -131,7 +131,7 @@ struct rtrs_clt_link {
 	struct rtrs_terms terms;
 	struct rtrs_clt_link_params params;
 	struct ib_pd *pd;
-	u64 server_id;
+	u64 sess_id;
 	u32 fence_id;
 
 	struct rtrs_hb hb;

@@ -113,7 +113,7 @@ bool rtrs_clt_multipath_same_server(struct rtrs_clt_multipath *mp,
 		return true;
 	if (link->proto != mp->proto)
 		return false;
-	return !link->proto->identifies_server || link->server_id == mp->server_id;
+	return !link->proto->identifies_server || link->sess_id == mp->sess_id;
 }
 
 /*
@@ -170,7 +170,8 @@ void rtrs_clt_multipath_add(struct rtrs_clt_multipath *mp, struct rtrs_clt_link 
 
 	lockdep_assert_held(mp->lock);
 	mp->proto = link->proto;
-	mp->server_id = link->server_id;
+	mp->sess_id = link->sess_id;
+	mp->server_id = link->terms.server_id ?: mp->server_id;
 	rtrs_clt_multipath_merge_limits(mp, link, nr_permits);
 
 	list_for_each_entry(other, &mp->links, entry)

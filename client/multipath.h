@@ -18,7 +18,8 @@ struct rtrs_clt_proto;
  * @liveness: watches them
  * @limits: what all of them can carry
  * @proto: the protocol of the link that came up last
- * @server_id: the boot id of that link's server, if @proto identifies servers
+ * @sess_id: that link's session id, if @proto identifies servers
+ * @server_id: the id of the last server that had one, or 0
  * @lock: the session's lock, which guards changes of @links and what follows @liveness
  */
 struct rtrs_clt_multipath {
@@ -27,6 +28,7 @@ struct rtrs_clt_multipath {
 	struct rtrs_clt_liveness liveness;
 	struct rtrs_attrs limits;
 	const struct rtrs_clt_proto *proto;
+	u64 sess_id;
 	u64 server_id;
 	struct mutex *lock; /* &rtrs_clt_sess.lock */
 };

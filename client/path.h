@@ -77,6 +77,7 @@ struct rtrs_clt_path_retry {
  * @entry: among the session's paths
  * @index: rises with each path that the session is given
  * @leaving: someone has undertaken to remove the path
+ * @stray: the path has never been up, and has led to another server than the session's
  * @may_create: the path's link has asked to create the session on the server
  * @accepted: the server has accepted that link
  * @accepts_before: the session's count of accepts when the link asked
@@ -87,6 +88,7 @@ struct rtrs_clt_path_member {
 	struct list_head entry;
 	u32 index;
 	bool leaving;
+	bool stray;
 	bool may_create;
 	bool accepted;
 	u64 accepts_before;

@@ -113,8 +113,8 @@ static int rtrs_clt_ext_admitted(struct rtrs_clt_link *link, const struct rtrs_m
 	if (err)
 		return err;
 	link->fence_id = le32_to_cpu(admit->path_id);
-	link->server_id = le64_to_cpu(admit->server_id);
-	if (!link->fence_id || link->fence_id > RTRS_IMM_PAYLOAD_MASK || !link->server_id)
+	link->sess_id = le64_to_cpu(admit->sess_id);
+	if (!link->fence_id || link->fence_id > RTRS_IMM_PAYLOAD_MASK || !link->sess_id)
 		return rtrs_clt_link_violation(link, "invalid admission");
 	return 0;
 }

@@ -117,6 +117,45 @@ static const struct rtrs_clt_link_ops rtrs_clt_sess_link_ops = {
 	.fenced = rtrs_clt_sess_fenced,
 };
 
+/*
+ * Decides on the first link after an outage, which no other link can be compared
+ * with. A link to the wrong machine would answer the fences, and get the requests.
+ */
+static bool rtrs_clt_sess_may_return_by(struct rtrs_clt_sess *sess, struct rtrs_clt_link *link)
+{
+	const struct rtrs_clt_multipath *mp = &sess->multipath;
+	struct rtrs_clt_path *path = rtrs_clt_path_of(link);
+
+	if (link->proto->identifies_server && link->sess_id == mp->sess_id)
+		return true;
+	if (!mp->server_id)
+		return !path->member.stray;
+	if (!link->terms.server_id)
+		return path->was_connected;
+	/* By reconnecting one of its paths, an operator accepts a server that was replaced. */
+	return link->terms.server_id == mp->server_id ||
+	       (path->was_connected && rtrs_clt_commands_outstanding(&path->events));
+}
+
+static int rtrs_clt_sess_check_server(struct rtrs_clt_sess *sess, struct rtrs_clt_link *link)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(link);
+
+	lockdep_assert_held(&sess->lock);
+	if (!rtrs_clt_multipath_same_server(&sess->multipath, link)) {
+		path->member.stray = !path->was_connected;
+		rtrs_clt_multipath_demand_answers(&sess->multipath);
+		return rtrs_clt_link_fail_transient(link, -ESTALE,
+						    "it leads to another server than the other paths");
+	}
+	if (!rtrs_clt_multipath_has_links(&sess->multipath) &&
+	    !rtrs_clt_sess_may_return_by(sess, link))
+		return rtrs_clt_link_fail(link, -ESTALE,
+					  "it leads to another server than the session had", NULL);
+	path->member.stray = false;
+	return 0;
+}
+
 static int rtrs_clt_sess_take_link(struct rtrs_clt_sess *sess, struct rtrs_clt_link *link)
 {
 	int err;
@@ -124,11 +163,9 @@ static int rtrs_clt_sess_take_link(struct rtrs_clt_sess *sess, struct rtrs_clt_l
 	lockdep_assert_held(&sess->lock);
 	if (rtrs_clt_sess_state_shut_down(sess->state))
 		return rtrs_clt_link_fail(link, -ECANCELED, "closed on request", NULL);
-	if (!rtrs_clt_multipath_same_server(&sess->multipath, link)) {
-		rtrs_clt_multipath_demand_answers(&sess->multipath);
-		return rtrs_clt_link_fail_transient(link, -ESTALE,
-						    "it leads to another server than the other paths");
-	}
+	err = rtrs_clt_sess_check_server(sess, link);
+	if (err)
+		return err;
 	err = rtrs_clt_permits_alloc(&sess->permits, link->depth);
 	if (err)
 		return err;

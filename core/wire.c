@@ -125,6 +125,7 @@ void rtrs_terms_encode(const struct rtrs_terms *terms,
 	rsp->window = cpu_to_le16(terms->window);
 	rsp->features = cpu_to_le32(terms->features);
 	rsp->inline_size = cpu_to_le32(terms->inline_size);
+	rsp->server_id = cpu_to_le64(terms->server_id);
 }
 EXPORT_SYMBOL_GPL(rtrs_terms_encode);
 
@@ -147,6 +148,7 @@ bool rtrs_terms_decode(const struct rtrs_conn_rsp *rsp,
 	terms->max_hdr_size = le32_to_cpu(rsp->max_hdr_size);
 	terms->inline_size = le32_to_cpu(rsp->inline_size);
 	terms->window = le16_to_cpu(rsp->window);
+	terms->server_id = terms->features ? le64_to_cpu(rsp->server_id) : 0;
 	terms->new_rkey = le32_to_cpu(rsp->flags) & RTRS_ACCEPT_NEW_RKEY;
 
 	if (!rtrs_version_ok(rsp->magic, rsp->version) || rsp->errno ||

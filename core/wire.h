@@ -74,7 +74,7 @@ struct rtrs_conn_rsp {
 	__le16	window;
 	__le32	features;
 	__le32	inline_size;
-	u8	reserved[8];
+	__le64	server_id;
 	u8	join_tag[RTRS_JOIN_TAG_SIZE];
 };
 
@@ -165,7 +165,7 @@ struct rtrs_msg_step {
 	__le16	type;
 	__le16	errno;
 	__le32	path_id;
-	__le64	server_id;
+	__le64	sess_id;
 	u8	token[RTRS_TAG_SIZE];
 };
 
@@ -286,10 +286,11 @@ static inline bool rtrs_recon_cnt_after(u16 a, u16 b)
 
 /*
  * The terms of a link: what the server promises in its accept. @features is 0
- * for the legacy protocol. @inline_size and @window belong to the extended
- * protocol, and @new_rkey to the legacy one.
+ * for the legacy protocol. @server_id, @inline_size and @window belong to the
+ * extended protocol, and @new_rkey to the legacy one.
  */
 struct rtrs_terms {
+	u64 server_id;
 	u32 features;
 	u32 queue_depth;
 	u32 max_io_size;

@@ -17,6 +17,8 @@ struct rtrs_srv_ctx {
 	const struct rtrs_srv_sysfs *sysfs;
 	/* The largest request of the extended protocol. */
 	u32 max_io_size;
+	/* Tells it from other servers, or is 0. */
+	u64 server_id;
 	struct rtrs_srv_pool pool;
 	/* The links that still hold resources; rtrs_srv_close() waits for them. */
 	atomic_t nr_links;

@@ -81,6 +81,7 @@ static void rtrs_srv_ext_set_terms(struct rtrs_srv_link *link)
 {
 	struct rtrs_terms *terms = &link->terms;
 
+	terms->server_id = link->ctx->server_id;
 	terms->max_io_size = link->ctx->max_io_size;
 	terms->inline_size = rtrs_srv_params.inline_size;
 	terms->window = min(RTRS_SRV_BASE_WINDOW, terms->queue_depth);
@@ -221,7 +222,7 @@ static void rtrs_srv_ext_invite(struct rtrs_srv_link *link)
 	int err;
 
 	step->path_id = cpu_to_le32(link->id);
-	step->server_id = cpu_to_le64(link->sess->id);
+	step->sess_id = cpu_to_le64(link->sess->id);
 	if (rtrs_srv_ext_has_auth(link)) {
 		err = rtrs_auth_tag(&link->handshake.key, RTRS_TAG_ADMIT, 0, step->token,
 				    sizeof(step->token));

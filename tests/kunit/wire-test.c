@@ -21,12 +21,13 @@ static void wire_layout(struct kunit *test)
 		FIELD(rtrs_conn_req, first_conn, 44), FIELD(rtrs_conn_req, marker, 46),
 		FIELD(rtrs_conn_req, flags, 45),
 		FIELD(rtrs_conn_req, features, 48), FIELD(rtrs_conn_rsp, errno, 4),
+		FIELD(rtrs_conn_rsp, server_id, 32),
 		FIELD(rtrs_conn_rsp, join_tag, 40), SIZE(rtrs_conn_rsp, 56),
 		SIZE(rtrs_msg_info_req, 272), SIZE(rtrs_msg_info_rsp, 8), SIZE(rtrs_desc, 16),
 		SIZE(rtrs_msg_io, 24), SIZE(rtrs_msg_rkey, 8), SIZE(rtrs_msg_hello, 400),
 		FIELD(rtrs_msg_hello, nonce, 40), FIELD(rtrs_msg_hello, identity, 72),
 		FIELD(rtrs_msg_hello, name, 136), SIZE(rtrs_msg_step, 48),
-		FIELD(rtrs_msg_step, server_id, 8), FIELD(rtrs_msg_step, token, 16),
+		FIELD(rtrs_msg_step, sess_id, 8), FIELD(rtrs_msg_step, token, 16),
 		SIZE(rtrs_msg_trailer, 24), SIZE(rtrs_msg_replies, 64),
 	};
 	int i;
