@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Opening a block device on older kernels.
+ * Opening and querying a block device on older kernels.
  */
 #ifndef RTRS_COMPAT_BDEV_H
 #define RTRS_COMPAT_BDEV_H
@@ -9,6 +9,10 @@
 #define blk_mode_t	fmode_t
 #define BLK_OPEN_READ	FMODE_READ
 #define BLK_OPEN_WRITE	FMODE_WRITE
+#endif
+
+#ifndef HAVE_BDEV_ROT
+#define bdev_rot(bdev)	(!bdev_nonrot(bdev))
 #endif
 
 #ifndef HAVE_BDEV_FILE_OPEN

@@ -26,6 +26,7 @@ static inline const char *rnbd_strerror(int err)
 	case -EKEYREJECTED:	return "the secrets of client and server differ";
 	case -ENOPROTOOPT:	return "the server cannot authenticate";
 	case -EPROTO:		return "the server's reply makes no sense";
+	case -ENOMSG:		return "the server is too old to hand a disk over";
 	case -ENOMEM:		return "out of memory, here or on the server";
 	case -EINTR:
 	case -ERESTARTSYS:	return "interrupted";
@@ -39,6 +40,11 @@ static inline const char *rnbd_strerror(int err)
 	case -EPERM:		return RNBD_REFUSED "another client has it mapped for writing";
 	case -EEXIST:		return RNBD_REFUSED "it is mapped under another name";
 	case -EMFILE:		return RNBD_REFUSED "the session has too many disks";
+	case -EOPNOTSUPP:	return RNBD_REFUSED "a zoned device can only be mapped read-only";
+	case -EINPROGRESS:	return RNBD_REFUSED "an earlier writer's IO has not left the disk";
+	case -ENOLCK:		return RNBD_REFUSED "it cannot store who may write";
+	case -EMEDIUMTYPE:	return RNBD_REFUSED "the name now leads to another disk";
+	case -EIDRM:		return RNBD_REFUSED "the client has lost its claim to the disk";
 	default:		return "unexpected error";
 	}
 }

@@ -82,6 +82,7 @@ static inline const char *rnbd_access_mode_name(enum rnbd_access_mode mode)
 	return mode == RNBD_ACCESS_RW ? "rw" : "migration";
 }
 
+#define RNBD_BAD_FLAG		"must be 0 or 1"
 #define RNBD_BAD_ACCESS_MODE	"must be ro, rw or migration"
 
 /* Returns the mode, or -EINVAL. */

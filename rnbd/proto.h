@@ -21,9 +21,10 @@
 enum rnbd_feature {
 	RNBD_FEAT_IDENTITY	= 0x1,
 	RNBD_FEAT_SIZES		= 0x2,
+	RNBD_FEAT_CLAIMS	= 0x4,
 };
 
-#define RNBD_FEATURES		(RNBD_FEAT_IDENTITY | RNBD_FEAT_SIZES)
+#define RNBD_FEATURES		(RNBD_FEAT_IDENTITY | RNBD_FEAT_SIZES | RNBD_FEAT_CLAIMS)
 
 enum rnbd_msg_type {
 	RNBD_MSG_SESS_INFO	= 0,
@@ -35,6 +36,9 @@ enum rnbd_msg_type {
 	/* These leave room for the numbers that mainline may add. */
 	RNBD_MSG_SIZES		= 0x100,
 	RNBD_MSG_SIZES_RSP	= 0x101,
+	RNBD_MSG_STATUS		= 0x102,
+	RNBD_MSG_RELEASE	= 0x103,
+	RNBD_MSG_LOST_RSP	= 0x104,
 };
 
 /* Each mode allows more than the one before it. */
@@ -68,7 +72,35 @@ enum rnbd_id_kind {
 	RNBD_ID_PARTITION	= 1,
 	RNBD_ID_HARDWARE	= 2,
 	RNBD_ID_GIVEN		= 3,
+	RNBD_ID_VOLUME		= 4,
+	RNBD_ID_KINDS
 };
+
+/* The flags of an OPEN */
+#define RNBD_OPEN_RESUME	0x1	/* the client has had the disk under this claim */
+#define RNBD_OPEN_STORED	0x2	/* and was told that the claim is stored */
+#define RNBD_OPEN_BY_OPERATOR	0x4
+#define RNBD_OPEN_TAKE_OVER	0x8
+#define RNBD_OPEN_FLUSHES	0x10	/* the client sends flushes */
+
+/* The flags of its reply */
+#define RNBD_DISK_ROTATIONAL	0x1
+#define RNBD_DISK_READ_ONLY	0x2
+#define RNBD_DISK_SHARED	0x4	/* another client has a claim to write to it too */
+#define RNBD_DISK_CLAIM_STORED	0x8
+
+/* The flags of a device in STATUS */
+#define RNBD_STATUS_FLUSHES	0x1	/* the client sends flushes */
+
+/* Why a claim no longer gives its client the disk */
+enum rnbd_loss_cause {
+	RNBD_LOSS_UNKNOWN	= 0,
+	RNBD_LOSS_TAKEN		= 1,
+	RNBD_LOSS_EVICTED	= 2,
+	RNBD_LOSS_FORCE_CLOSED	= 3,
+};
+
+#define RNBD_SUCCESSOR_SIZE	128
 
 struct rnbd_msg_hdr {
 	__le16 type;
@@ -94,15 +126,25 @@ struct rnbd_msg_sess_info_rsp {
 	__le32 features;
 };
 
+/* Without RNBD_FEAT_CLAIMS, the message ends before @claim. */
 struct rnbd_msg_open {
 	struct rnbd_msg_hdr hdr;
 	u8 access_mode;
 	u8 reserved1;
 	char dev_name[RNBD_NAME_MAX + 1];
 	u8 reserved2[3];
+	u8 claim[RNBD_ID_SIZE];
+	__le64 serial;
+	__le32 flags;
+	u8 reserved3[4];
 };
 
-/* Without RNBD_FEAT_IDENTITY, the reply ends before @boot_id. */
+#define RNBD_OPEN_BASE_SIZE		264
+
+/*
+ * Without RNBD_FEAT_CLAIMS the reply ends before @evidence, and without
+ * RNBD_FEAT_IDENTITY before @boot_id.
+ */
 struct rnbd_msg_open_rsp {
 	struct rnbd_msg_hdr hdr;
 	__le32 device_id;
@@ -126,9 +168,33 @@ struct rnbd_msg_open_rsp {
 	__le32 max_secure_erase_sectors;
 	u8 id_kind;
 	u8 reserved3[19];
+	u8 evidence[RNBD_ID_KINDS][RNBD_ID_SIZE];
+	__le32 io_min;
+	__le32 io_opt;
+	__le32 alignment_offset;
+	__le32 flags;
+	__le32 writers_left;
+	u8 access_mode;
+	u8 reserved4[27];
 };
 
 #define RNBD_OPEN_RSP_BASE_SIZE		56
+#define RNBD_OPEN_RSP_IDENTITY_SIZE	128
+
+/* This takes the place of the reply to an OPEN whose claim is no longer valid. */
+struct rnbd_msg_lost_rsp {
+	struct rnbd_msg_hdr hdr;
+	u8 cause;
+	u8 reserved[3];
+	__le64 time;
+	char successor[RNBD_SUCCESSOR_SIZE];
+};
+
+union rnbd_open_reply {
+	struct rnbd_msg_hdr hdr;
+	struct rnbd_msg_open_rsp opened;
+	struct rnbd_msg_lost_rsp lost;
+};
 
 struct rnbd_msg_io {
 	struct rnbd_msg_hdr hdr;
@@ -146,6 +212,25 @@ struct rnbd_msg_io {
 struct rnbd_msg_close {
 	struct rnbd_msg_hdr hdr;
 	__le32 device_id;
+};
+
+struct rnbd_msg_release {
+	struct rnbd_msg_hdr hdr;
+	u8 reserved[4];
+	u8 claim[RNBD_ID_SIZE];
+};
+
+/* The reply to this many fills the least that a request of the transport can carry. */
+#define RNBD_STATUS_MAX		16
+
+/* This message ends after @count elements. Its reply is a reply to OPEN for each. */
+struct rnbd_msg_status {
+	struct rnbd_msg_hdr hdr;
+	__le32 count;
+	struct {
+		__le32 device_id;
+		__le32 flags;
+	} devices[RNBD_STATUS_MAX];
 };
 
 #define RNBD_SIZES_MAX		64
@@ -166,10 +251,13 @@ struct rnbd_msg_sizes_rsp {
 
 static_assert(sizeof(struct rnbd_msg_sess_info) == 44);
 static_assert(sizeof(struct rnbd_msg_sess_info_rsp) == 36);
-static_assert(sizeof(struct rnbd_msg_open) == 264);
-static_assert(sizeof(struct rnbd_msg_open_rsp) == 128);
+static_assert(sizeof(struct rnbd_msg_open) == 296);
+static_assert(sizeof(struct rnbd_msg_open_rsp) == 256);
+static_assert(sizeof(struct rnbd_msg_lost_rsp) == 144);
 static_assert(sizeof(struct rnbd_msg_io) == 32);
 static_assert(sizeof(struct rnbd_msg_close) == 8);
+static_assert(sizeof(struct rnbd_msg_release) == 24);
+static_assert(sizeof(struct rnbd_msg_status) == 136);
 static_assert(sizeof(struct rnbd_msg_sizes) == 264);
 static_assert(sizeof(struct rnbd_msg_sizes_rsp) == 520);
 

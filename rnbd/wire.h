@@ -45,9 +45,21 @@ static inline size_t rnbd_sizes_rsp_len(u32 count)
 	return offsetof(struct rnbd_msg_sizes_rsp, nsectors) + count * sizeof(__le64);
 }
 
+static inline size_t rnbd_status_len(u32 count)
+{
+	return offsetof(struct rnbd_msg_status, devices) + count * 2 * sizeof(__le32);
+}
+
+static inline size_t rnbd_open_len(u32 features)
+{
+	return features & RNBD_FEAT_CLAIMS ? sizeof(struct rnbd_msg_open) : RNBD_OPEN_BASE_SIZE;
+}
+
 static inline size_t rnbd_open_rsp_len(u32 features)
 {
-	return features & RNBD_FEAT_IDENTITY ? sizeof(struct rnbd_msg_open_rsp) :
+	if (features & RNBD_FEAT_CLAIMS)
+		return sizeof(struct rnbd_msg_open_rsp);
+	return features & RNBD_FEAT_IDENTITY ? RNBD_OPEN_RSP_IDENTITY_SIZE :
 					       RNBD_OPEN_RSP_BASE_SIZE;
 }
 

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Service requests: SESS_INFO, OPEN, CLOSE and SIZES.
+ * Service requests: all messages other than IO.
  *
  * Each is a call that sleeps until the server answers. The caller may stop waiting
  * at any time (guarantee 8), but the transport keeps the reply's buffer until the
  * request completes. Such an abandoned call frees itself. If it was an OPEN that
  * succeeded, it leaves an orphan: a device that is open on the server for no disk.
- * A work item closes orphans, so that other clients can have those devices.
+ * A work item closes orphans, so that other clients can have those devices. An orphan
+ * that has a claim is released instead, which is tried again after an outage.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -35,6 +36,8 @@ enum rnbd_clt_call_state {
  * @sg: describes @reply
  * @node: among the orphans
  * @device_id: what an orphan has open
+ * @has_claim: it opens with a claim, or is an orphan that has one
+ * @token: that claim
  * @opens: the name that it opens, or empty
  */
 struct rnbd_clt_call {
@@ -47,8 +50,17 @@ struct rnbd_clt_call {
 	struct scatterlist sg;
 	struct list_head node;
 	u32 device_id;
+	bool has_claim;
+	u8 token[RNBD_ID_SIZE];
 	char opens[RNBD_NAME_MAX + 1];
 };
+
+static void rnbd_clt_call_note_open(struct rnbd_clt_call *call, const struct rnbd_msg_open *msg)
+{
+	strscpy(call->opens, msg->dev_name, sizeof(call->opens));
+	memcpy(call->token, msg->claim, sizeof(call->token));
+	call->has_claim = memchr_inv(msg->claim, 0, sizeof(msg->claim));
+}
 
 /* Held IO may be waiting for this call, so its allocations must not wait for IO. */
 static struct rnbd_clt_call *rnbd_clt_call_alloc(const struct rnbd_clt_scope *scope,
@@ -61,8 +73,7 @@ static struct rnbd_clt_call *rnbd_clt_call_alloc(const struct rnbd_clt_scope *sc
 	call->admin = scope->admin;
 	call->epoch = scope->epoch;
 	if (le16_to_cpu(msg->type) == RNBD_MSG_OPEN)
-		strscpy(call->opens, container_of(msg, struct rnbd_msg_open, hdr)->dev_name,
-			sizeof(call->opens));
+		rnbd_clt_call_note_open(call, container_of(msg, struct rnbd_msg_open, hdr));
 	if (!reply_len)
 		return call;
 
@@ -312,25 +323,91 @@ void rnbd_clt_admin_close(const struct rnbd_clt_scope *scope, const char *name, 
 	spin_unlock_irq(&scope->admin->lock);
 }
 
-/* @features are those of the scope's epoch, and decide the length of the reply. */
-int rnbd_clt_admin_open(const struct rnbd_clt_scope *scope, u32 features, const char *name,
-			enum rnbd_access_mode access_mode, struct rnbd_disk_info *info)
+static int rnbd_clt_send_release(struct rnbd_clt_admin *admin, const u8 token[RNBD_ID_SIZE])
 {
-	struct rnbd_msg_open msg = {
-		.hdr.type = cpu_to_le16(RNBD_MSG_OPEN),
-		.access_mode = access_mode,
-	};
-	struct rnbd_msg_open_rsp rsp = {};
+	struct rnbd_msg_release msg = { .hdr.type = cpu_to_le16(RNBD_MSG_RELEASE) };
+	struct rnbd_clt_scope scope = rnbd_clt_admin_scope(admin);
 	int err;
 
-	strscpy(msg.dev_name, name, sizeof(msg.dev_name));
-	err = rnbd_clt_call(scope, &msg.hdr, sizeof(msg), &rsp, rnbd_open_rsp_len(features));
+	scope.timeout = RNBD_CLT_GRACE;
+	memcpy(msg.claim, token, sizeof(msg.claim));
+	err = rnbd_clt_call(&scope, &msg.hdr, sizeof(msg), NULL, 0);
+	/* A server that has been downgraded does not know the message, nor the claim. */
+	return err == -EINVAL ? 0 : err;
+}
+
+/* Has a work item give up the claim @token, which no disk has. */
+void rnbd_clt_admin_release_later(struct rnbd_clt_admin *admin, const u8 token[RNBD_ID_SIZE])
+{
+	struct rnbd_clt_call *call = kzalloc_obj(*call, GFP_NOIO);
+
+	if (!call)
+		return;
+	call->admin = admin;
+	call->has_claim = true;
+	memcpy(call->token, token, sizeof(call->token));
+	spin_lock_irq(&admin->lock);
+	rnbd_clt_add_orphan(call, 0);
+	spin_unlock_irq(&admin->lock);
+}
+
+/*
+ * Gives up a claim and the device that is open under it. Returns false if the server
+ * has not answered; it is then tried again for as long as the session lasts.
+ */
+bool rnbd_clt_admin_release(struct rnbd_clt_admin *admin, const u8 token[RNBD_ID_SIZE])
+{
+	if (!rnbd_clt_send_release(admin, token))
+		return true;
+	rnbd_clt_admin_release_later(admin, token);
+	return false;
+}
+
+/* The server may be within reach again. */
+void rnbd_clt_admin_retry_releases(struct rnbd_clt_admin *admin)
+{
+	spin_lock_irq(&admin->lock);
+	if (!admin->stopped && !list_empty(&admin->unreleased)) {
+		list_splice_tail_init(&admin->unreleased, &admin->orphans);
+		queue_work(system_dfl_wq, &admin->orphan_work);
+	}
+	spin_unlock_irq(&admin->lock);
+}
+
+/*
+ * @features are those of the scope's epoch, and decide the length of @msg and of its
+ * reply. Returns -EIDRM and fills in @loss if the claim in @msg is lost.
+ */
+int rnbd_clt_admin_open(const struct rnbd_clt_scope *scope, u32 features, struct rnbd_msg_open *msg,
+			struct rnbd_disk_info *info, struct rnbd_claim_loss *loss)
+{
+	union rnbd_open_reply reply;
+	int err;
+
+	memset(&reply, 0, sizeof(reply));
+	msg->hdr = (struct rnbd_msg_hdr){ .type = cpu_to_le16(RNBD_MSG_OPEN) };
+	err = rnbd_clt_call(scope, &msg->hdr, rnbd_open_len(features), &reply,
+			    rnbd_open_rsp_len(features));
+	/* These two have a meaning of their own to our callers, so the server may not say them. */
 	if (err)
-		return err;
-	err = rnbd_decode_open_rsp(&rsp, features, PAGE_SIZE, info);
+		return err == -EIDRM || err == -EALREADY ? -EPROTO : err;
+	if ((features & RNBD_FEAT_CLAIMS) && le16_to_cpu(reply.hdr.type) == RNBD_MSG_LOST_RSP) {
+		rnbd_decode_lost_rsp(&reply.lost, loss);
+		return -EIDRM;
+	}
+	err = rnbd_decode_open_rsp(&reply.opened, features, PAGE_SIZE, info);
 	if (err)
-		rnbd_clt_admin_close(scope, name, info->device_id);
+		rnbd_clt_admin_close(scope, msg->dev_name, info->device_id);
 	return err;
+}
+
+/* The caller has filled in @count devices of @msg, and has room for as many in @rsp. */
+int rnbd_clt_admin_status(const struct rnbd_clt_scope *scope, struct rnbd_msg_status *msg,
+			  u32 count, struct rnbd_msg_open_rsp *rsp)
+{
+	msg->hdr = (struct rnbd_msg_hdr){ .type = cpu_to_le16(RNBD_MSG_STATUS) };
+	msg->count = cpu_to_le32(count);
+	return rnbd_clt_call(scope, &msg->hdr, rnbd_status_len(count), rsp, count * sizeof(*rsp));
 }
 
 /* The caller has filled in @count device ids of @msg. */
@@ -350,10 +427,27 @@ int rnbd_clt_admin_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_siz
 	return 0;
 }
 
+/* Takes over @call. Once the server is @out_of_reach, no more time is spent on it. */
+static void rnbd_clt_release_orphan(struct rnbd_clt_call *call, bool *out_of_reach)
+{
+	struct rnbd_clt_admin *admin = call->admin;
+
+	if (!*out_of_reach)
+		*out_of_reach = rnbd_clt_send_release(admin, call->token);
+	if (!*out_of_reach) {
+		rnbd_clt_call_free(call);
+		return;
+	}
+	spin_lock_irq(&admin->lock);
+	list_add_tail(&call->node, &admin->unreleased);
+	spin_unlock_irq(&admin->lock);
+}
+
 static void rnbd_clt_close_orphans(struct rnbd_clt_admin *admin)
 {
 	struct rnbd_clt_scope scope = rnbd_clt_admin_scope(admin);
 	struct rnbd_clt_call *call, *next;
+	bool out_of_reach = false;
 	LIST_HEAD(orphans);
 
 	lockdep_assert_held(&admin->orphan_mutex);
@@ -362,11 +456,17 @@ static void rnbd_clt_close_orphans(struct rnbd_clt_admin *admin)
 	spin_unlock_irq(&admin->lock);
 
 	list_for_each_entry_safe(call, next, &orphans, node) {
+		list_del(&call->node);
 		scope.epoch = call->epoch;
-		/* A disk of that name is given the same device id, and closes it itself. */
-		if (!admin->wanted(admin, call->opens))
+		/* A disk that wants the device is given the same id, and closes it itself. */
+		if (admin->wanted(admin, call->opens, call->has_claim ? call->token : NULL)) {
+			rnbd_clt_call_free(call);
+		} else if (call->has_claim) {
+			rnbd_clt_release_orphan(call, &out_of_reach);
+		} else {
 			rnbd_clt_admin_close(&scope, call->opens, call->device_id);
-		rnbd_clt_call_free(call);
+			rnbd_clt_call_free(call);
+		}
 	}
 }
 
@@ -406,6 +506,7 @@ void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_backlog *
 	init_waitqueue_head(&admin->wait);
 	spin_lock_init(&admin->lock);
 	INIT_LIST_HEAD(&admin->orphans);
+	INIT_LIST_HEAD(&admin->unreleased);
 	INIT_WORK(&admin->orphan_work, rnbd_clt_orphan_work);
 	mutex_init(&admin->orphan_mutex);
 }
@@ -413,9 +514,13 @@ void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_backlog *
 /* Cancels all calls, present and future. Closing the transport completes the abandoned ones. */
 void rnbd_clt_admin_stop(struct rnbd_clt_admin *admin)
 {
+	struct rnbd_clt_call *call, *next;
+
 	spin_lock_irq(&admin->lock);
 	WRITE_ONCE(admin->stopped, true);
 	spin_unlock_irq(&admin->lock);
 	rnbd_clt_admin_wake(admin);
 	flush_work(&admin->orphan_work);
+	list_for_each_entry_safe(call, next, &admin->unreleased, node)
+		rnbd_clt_call_free(call);
 }

@@ -14,8 +14,11 @@
 
 struct rnbd_clt_admin;
 
-/* Does a disk of the session want the server's device of this name to stay open? */
-typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name);
+/*
+ * Does a disk of the session want the server's device of this name to stay open? If
+ * there is a @token, the disk must have that claim.
+ */
+typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name, const u8 *token);
 
 /**
  * struct rnbd_clt_admin - a session's service requests
@@ -23,10 +26,11 @@ typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name);
  * @backlog: where they wait for a permit
  * @wanted: is asked before an orphan is closed
  * @wait: where callers wait for their answers
- * @lock: guards the three members that follow, and the state of each request
+ * @lock: guards the four members that follow, and the state of each request
  * @stopped: the session is closing
  * @nr_abandoned: requests under way whose callers have stopped waiting
  * @orphans: devices that are open on the server, though their openers have left
+ * @unreleased: orphans whose RELEASE has not reached the server
  * @orphan_work: closes @orphans
  * @orphan_mutex: held while they are closed
  */
@@ -40,6 +44,7 @@ struct rnbd_clt_admin {
 	bool stopped;
 	unsigned int nr_abandoned;
 	struct list_head orphans;
+	struct list_head unreleased;
 
 	struct work_struct orphan_work;
 	struct mutex orphan_mutex;	/* before the session's mutex */
@@ -87,8 +92,13 @@ void rnbd_clt_admin_unlock_orphans(struct rnbd_clt_admin *admin);
 struct rtrs_permit *rnbd_clt_admin_get_io_permit(const struct rnbd_clt_scope *scope);
 
 int rnbd_clt_admin_sess_info(const struct rnbd_clt_scope *scope, u32 *features);
-int rnbd_clt_admin_open(const struct rnbd_clt_scope *scope, u32 features, const char *name,
-			enum rnbd_access_mode access_mode, struct rnbd_disk_info *info);
+int rnbd_clt_admin_open(const struct rnbd_clt_scope *scope, u32 features, struct rnbd_msg_open *msg,
+			struct rnbd_disk_info *info, struct rnbd_claim_loss *loss);
+bool rnbd_clt_admin_release(struct rnbd_clt_admin *admin, const u8 token[RNBD_ID_SIZE]);
+void rnbd_clt_admin_release_later(struct rnbd_clt_admin *admin, const u8 token[RNBD_ID_SIZE]);
+void rnbd_clt_admin_retry_releases(struct rnbd_clt_admin *admin);
+int rnbd_clt_admin_status(const struct rnbd_clt_scope *scope, struct rnbd_msg_status *msg,
+			  u32 count, struct rnbd_msg_open_rsp *rsp);
 void rnbd_clt_admin_close(const struct rnbd_clt_scope *scope, const char *name, u32 device_id);
 int rnbd_clt_admin_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_sizes *msg,
 			 u32 count, struct rnbd_msg_sizes_rsp *rsp);

@@ -19,11 +19,13 @@ enum rnbd_clt_disk_state {
 	/* The first OPEN has not been answered. */
 	RNBD_CLT_DISK_INIT,
 	RNBD_CLT_DISK_OPEN,
-	/* The server has closed the device, though the session is up. */
+	/* The server has closed the device, though the session is up, and is asked why. */
+	RNBD_CLT_DISK_ASKING,
+	/* The server has taken the device away, and only an operator reopens it. */
 	RNBD_CLT_DISK_REVOKED,
 	/* An outage has closed the device, and IO waits for it to be reopened. */
 	RNBD_CLT_DISK_CLOSED,
-	/* It is closed and IO does not wait: it could not resume, or had been revoked. */
+	/* It is closed and IO does not wait: it could not resume, or was withdrawn. */
 	RNBD_CLT_DISK_FAILED,
 	RNBD_CLT_DISK_UNMAPPED,
 	RNBD_CLT_DISK_NR_STATES,
@@ -31,8 +33,10 @@ enum rnbd_clt_disk_state {
 
 enum rnbd_clt_disk_event {
 	RNBD_CLT_DISK_EV_OPENED,	/* the client accepts a device that the server opened */
-	RNBD_CLT_DISK_EV_REFUSED,	/* the client must not resume on that device */
-	RNBD_CLT_DISK_EV_REVOKED,	/* the server does not know the device id */
+	RNBD_CLT_DISK_EV_ID_GONE,	/* the server does not know the device id */
+	RNBD_CLT_DISK_EV_DELAYED,	/* a reopen has failed, for a reason that may pass */
+	RNBD_CLT_DISK_EV_REFUSED,	/* the disk cannot resume as things are */
+	RNBD_CLT_DISK_EV_REVOKED,	/* the disk has lost its claim */
 	RNBD_CLT_DISK_EV_OUTAGE,	/* the session has lost its last path */
 	RNBD_CLT_DISK_EV_UNMAPPED,	/* an unmap has ended all IO */
 	RNBD_CLT_DISK_NR_EVENTS,
@@ -43,6 +47,7 @@ enum rnbd_clt_disk_event {
 #define RNBD_CLT_DISK_DO_ONLINE		BIT(1)	/* raise the "online" uevent */
 #define RNBD_CLT_DISK_DO_OFFLINE	BIT(2)	/* raise the "offline" uevent */
 #define RNBD_CLT_DISK_DO_CLOSE		BIT(3)	/* send CLOSE for the device id */
+#define RNBD_CLT_DISK_DO_ASK		BIT(4)	/* start a reopen, to learn the reason */
 
 struct rnbd_clt_disk_move {
 	u8 next;
@@ -67,10 +72,11 @@ struct rnbd_clt_disk_move rnbd_clt_disk_decide(enum rnbd_clt_disk_state state,
 enum rnbd_clt_io_state rnbd_clt_disk_state_gate(enum rnbd_clt_disk_state state);
 const char *rnbd_clt_disk_state_name(enum rnbd_clt_disk_state state);
 
-/* Has an outage closed the disk, so that a reconnect reopens it? */
-static inline bool rnbd_clt_disk_state_closed(enum rnbd_clt_disk_state state)
+/* Is the disk closed in such a way that it reopens by itself? */
+static inline bool rnbd_clt_disk_state_reopens(enum rnbd_clt_disk_state state)
 {
-	return state == RNBD_CLT_DISK_CLOSED || state == RNBD_CLT_DISK_FAILED;
+	return state == RNBD_CLT_DISK_ASKING || state == RNBD_CLT_DISK_CLOSED ||
+	       state == RNBD_CLT_DISK_FAILED;
 }
 
 #endif /* RNBD_CLT_DISK_STATE_H */

@@ -9,6 +9,7 @@
 #include <linux/hdreg.h>
 #include <linux/idr.h>
 #include <linux/module.h>
+#include <linux/random.h>
 
 #include "disk.h"
 #include "error.h"
@@ -21,6 +22,8 @@
 #define RNBD_CLT_DISKS_MAX	((MINORMASK + 1) / RNBD_CLT_MINORS)
 #define RNBD_CLT_HEADS		4
 #define RNBD_CLT_TRACK_SECTORS	16
+#define RNBD_CLT_REASON_KEY	"RNBD_REASON="
+#define RNBD_CLT_HAND_OVER_PAUSE	(HZ / 20)
 
 static int rnbd_clt_major;
 static DEFINE_IDA(rnbd_clt_indexes);
@@ -48,33 +51,47 @@ static unsigned int rnbd_clt_disk_move(struct rnbd_clt_disk *disk, enum rnbd_clt
 
 static void rnbd_clt_disk_uevent(struct rnbd_clt_disk *disk, unsigned int actions)
 {
+	char reason[sizeof(RNBD_CLT_REASON_KEY) + RNBD_CLT_ERROR_SIZE] = RNBD_CLT_REASON_KEY;
+	char *env[2] = { reason, NULL };
+
 	lockdep_assert_held(&disk->sess->mutex);
 	if (!rnbd_clt_disk_mapped(disk))
 		return;
 	if (actions & RNBD_CLT_DISK_DO_ONLINE)
 		kobject_uevent(&disk_to_dev(disk->gd)->kobj, KOBJ_ONLINE);
-	if (actions & RNBD_CLT_DISK_DO_OFFLINE)
-		kobject_uevent(&disk_to_dev(disk->gd)->kobj, KOBJ_OFFLINE);
+	if (actions & RNBD_CLT_DISK_DO_OFFLINE) {
+		rnbd_clt_disk_last_error(disk, reason + strlen(reason));
+		kobject_uevent_env(&disk_to_dev(disk->gd)->kobj, KOBJ_OFFLINE, env);
+	}
 }
 
-/* The server has closed @device_id. If the disk still uses that id, its IO fails. Any context. */
-static void rnbd_clt_disk_revoke(struct rnbd_clt_queue *queue, u32 device_id)
+/* The server has closed @device_id. If the disk still uses that id, it asks why. Any context. */
+void rnbd_clt_disk_device_gone(struct rnbd_clt_disk *disk, u32 device_id)
 {
-	struct rnbd_clt_disk *disk = container_of(queue, struct rnbd_clt_disk, queue);
-	static const char why[] = "the server has closed the device";
 	unsigned long flags;
-	bool in_use;
+	unsigned int actions = 0;
 
 	spin_lock_irqsave(&disk->lock, flags);
-	in_use = rnbd_clt_hold_running(&queue->hold) &&
-		 rnbd_clt_queue_device_id(queue) == device_id;
-	if (in_use) {
-		strscpy(disk->last_error, why, sizeof(disk->last_error));
-		rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_REVOKED);
+	if (rnbd_clt_queue_device_id(&disk->queue) == device_id)
+		actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_ID_GONE);
+	if (actions & RNBD_CLT_DISK_DO_ASK) {
+		strscpy(disk->last_error, RNBD_CLT_CLOSED_BY_SERVER, sizeof(disk->last_error));
+		if (!rnbd_clt_disk_leaving(disk))
+			disk->device_gone(disk);
 	}
 	spin_unlock_irqrestore(&disk->lock, flags);
-	if (in_use)
-		rnbd_clt_disk_log(pr_err, disk, "%s; IO fails until remap_device", why);
+}
+
+static void rnbd_clt_queue_device_gone(struct rnbd_clt_queue *queue, u32 device_id)
+{
+	rnbd_clt_disk_device_gone(container_of(queue, struct rnbd_clt_disk, queue), device_id);
+}
+
+static void rnbd_clt_queue_flush_failed(struct rnbd_clt_queue *queue, int err)
+{
+	struct rnbd_clt_disk *disk = container_of(queue, struct rnbd_clt_disk, queue);
+
+	rnbd_clt_disk_log(pr_err, disk, "a flush has failed (%d), and the next fsync will", err);
 }
 
 static void rnbd_clt_disk_hold_expired(struct rnbd_clt_hold *hold)
@@ -85,42 +102,104 @@ static void rnbd_clt_disk_hold_expired(struct rnbd_clt_hold *hold)
 }
 
 static const struct rnbd_clt_queue_ops rnbd_clt_disk_queue_ops = {
-	.device_gone = rnbd_clt_disk_revoke,
+	.device_gone = rnbd_clt_queue_device_gone,
+	.flush_failed = rnbd_clt_queue_flush_failed,
 	.hold_expired = rnbd_clt_disk_hold_expired,
 };
 
-/* Sends OPEN for the disk's device. The caller must attach the device, or close it again. */
-int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
-			      struct rnbd_disk_info *info)
+void rnbd_clt_claim_init(struct rnbd_clt_claim *claim)
 {
+	static atomic64_t last_serial;
+
+	*claim = (struct rnbd_clt_claim){ .serial = atomic64_inc_return(&last_serial) };
+	get_random_bytes(claim->token, sizeof(claim->token));
+}
+
+static void rnbd_clt_disk_present_claim(struct rnbd_clt_disk *disk,
+					struct rnbd_clt_opening *opening, struct rnbd_msg_open *msg)
+{
+	struct rnbd_clt_claim *claim = &opening->claim;
+	u32 flags = opening->flags;
+
+	if (claim->granted)
+		flags |= RNBD_OPEN_RESUME;
+	if (claim->stored)
+		flags |= RNBD_OPEN_STORED;
+	if (rnbd_clt_queue_flushes(&disk->queue))
+		flags |= RNBD_OPEN_FLUSHES;
+	memcpy(msg->claim, claim->token, sizeof(msg->claim));
+	msg->serial = cpu_to_le64(claim->serial);
+	msg->flags = cpu_to_le32(flags);
+	claim->presented = true;
+}
+
+/*
+ * Sends OPEN for the disk's device, and again while the server waits for an earlier
+ * writer's IO. The caller must attach the device, or give it up again.
+ */
+int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, struct rnbd_clt_opening *opening)
+{
+	struct rnbd_msg_open msg = { .access_mode = READ_ONCE(disk->access_mode) };
+	unsigned long deadline = jiffies + opening->scope.timeout;
 	u32 features;
 	int err;
 
-	err = rnbd_clt_sess_negotiate(disk->sess, scope, &features);
+	err = rnbd_clt_sess_negotiate(disk->sess, &opening->scope, &features);
 	if (err)
 		return err;
-	return rnbd_clt_admin_open(scope, features, disk->name, disk->access_mode, info);
+	strscpy(msg.dev_name, disk->name, sizeof(msg.dev_name));
+	if (features & RNBD_FEAT_CLAIMS)
+		rnbd_clt_disk_present_claim(disk, opening, &msg);
+	for (;;) {
+		err = rnbd_clt_admin_open(&opening->scope, features, &msg, &opening->info,
+					  &opening->loss);
+		if (err != -EINPROGRESS || time_after(jiffies, deadline))
+			break;
+		schedule_timeout_killable(RNBD_CLT_HAND_OVER_PAUSE);
+	}
+	if (err == -EPERM && (opening->flags & RNBD_OPEN_TAKE_OVER) &&
+	    !(features & RNBD_FEAT_CLAIMS))
+		return -ENOMSG;
+	return err;
 }
 
-/* Lets IO run on the device that @info describes, unless an outage has closed it already. */
-int rnbd_clt_disk_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
-			 const struct rnbd_disk_info *info)
+static void rnbd_clt_disk_set_info_locked(struct rnbd_clt_disk *disk,
+					  const struct rnbd_disk_info *info)
 {
+	lockdep_assert_held(&disk->sess->mutex);
+	lockdep_assert_held(&disk->lock);
+	disk->info = *info;
+	rnbd_clt_queue_set_device(&disk->queue, info);
+}
+
+/* @info is a newer description of the device that the disk has open. */
+void rnbd_clt_disk_set_info(struct rnbd_clt_disk *disk, const struct rnbd_disk_info *info)
+{
+	spin_lock_irq(&disk->lock);
+	rnbd_clt_disk_set_info_locked(disk, info);
+	spin_unlock_irq(&disk->lock);
+}
+
+/* Lets IO run on the device that has been opened, unless an outage has closed it already. */
+int rnbd_clt_disk_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_opening *opening)
+{
+	const struct rnbd_disk_info *info = &opening->info;
 	struct rnbd_clt_disk *other;
 	unsigned int actions;
 
 	lockdep_assert_held(&disk->sess->mutex);
-	if (!rnbd_clt_sess_in_epoch(disk->sess, scope))
+	if (!rnbd_clt_sess_in_epoch(disk->sess, &opening->scope))
 		return -ECONNABORTED;
 	/* A mainline server gives out again the id of a device that it has closed. */
 	rnbd_clt_for_each_disk(other, disk->sess)
-		if (other != disk && rnbd_clt_queue_device_id(&other->queue) == info->device_id)
-			rnbd_clt_disk_revoke(&other->queue, info->device_id);
+		if (other != disk)
+			rnbd_clt_disk_device_gone(other, info->device_id);
 
-	disk->follow_above = info->nsectors;
+	disk->claim = opening->claim;
+	disk->claim.granted = true;
+	disk->claim.stored = info->claim_stored;
 	spin_lock_irq(&disk->lock);
-	disk->info = *info;
-	rnbd_clt_queue_set_device(&disk->queue, info);
+	rnbd_clt_disk_set_info_locked(disk, info);
 	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_OPENED);
 	spin_unlock_irq(&disk->lock);
 	set_capacity_and_notify(disk->gd, info->nsectors);
@@ -144,22 +223,27 @@ bool rnbd_clt_disk_outage(struct rnbd_clt_disk *disk)
 }
 
 /*
- * Records @why a reopen has failed, and returns true if the last failure was
- * another. If the client has @refused the device, held IO fails.
+ * A reopen has failed, with @event, for the reason @why. Returns true if that is
+ * news, because the disk's state has changed or the last reason was another.
  */
-bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, const char *why, bool refused)
+bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_event event,
+				const char *why)
 {
-	bool changed;
+	enum rnbd_clt_disk_state before;
+	unsigned int actions;
+	bool news;
 
 	rnbd_clt_sess_lock(disk->sess);
 	spin_lock_irq(&disk->lock);
-	changed = strcmp(disk->last_error, why);
+	before = disk->state;
+	actions = rnbd_clt_disk_move(disk, event);
+	news = disk->state != before || strcmp(disk->last_error, why);
 	strscpy(disk->last_error, why, sizeof(disk->last_error));
-	if (refused)
-		rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_REFUSED);
 	spin_unlock_irq(&disk->lock);
+	if (news)
+		rnbd_clt_disk_uevent(disk, actions);
 	rnbd_clt_sess_unlock(disk->sess);
-	return changed;
+	return news;
 }
 
 void rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE])
@@ -175,46 +259,10 @@ bool rnbd_clt_disk_lasting_id(struct rnbd_clt_disk *disk, u8 id[RNBD_ID_SIZE])
 	bool lasting;
 
 	spin_lock_irq(&disk->lock);
-	lasting = disk->info.ids.known && disk->info.ids.kind != RNBD_ID_KERNEL_NAME;
-	memcpy(id, disk->info.ids.disk_id, RNBD_ID_SIZE);
+	lasting = disk->info.has_ids && disk->info.id_kind != RNBD_ID_KERNEL_NAME;
+	memcpy(id, disk->info.disk_id, RNBD_ID_SIZE);
 	spin_unlock_irq(&disk->lock);
 	return lasting;
-}
-
-/* The disk's size */
-
-/* The server reports @nsectors. The disk grows with it, but only an operator shrinks it. */
-void rnbd_clt_disk_follow_size(struct rnbd_clt_disk *disk, u64 nsectors)
-{
-	lockdep_assert_held(&disk->sess->mutex);
-	/* This also rules out RNBD_SIZE_UNKNOWN. */
-	if (nsectors > RNBD_DISK_SECTORS_MAX)
-		return;
-	disk->info.nsectors = max(disk->info.nsectors, nsectors);
-	if (nsectors <= disk->follow_above)
-		return;
-	disk->follow_above = nsectors;
-	set_capacity_and_notify(disk->gd, nsectors);
-}
-
-/* Sets the size that an operator asks for. It does not involve the server. */
-int rnbd_clt_disk_resize(struct rnbd_clt_disk *disk, u64 nsectors)
-{
-	int err = -ENOENT;
-
-	rnbd_clt_sess_lock(disk->sess);
-	if (!rnbd_clt_disk_state_closed(rnbd_clt_disk_state(disk)) &&
-	    !rnbd_clt_disk_leaving(disk)) {
-		/*
-		 * If the operator shrinks the disk again, the periodic check must not
-		 * take a server's size of up to @nsectors for growth, and undo that.
-		 */
-		disk->follow_above = max(disk->follow_above, nsectors);
-		set_capacity_and_notify(disk->gd, nsectors);
-		err = 0;
-	}
-	rnbd_clt_sess_unlock(disk->sess);
-	return err;
 }
 
 /* The block device */
@@ -224,7 +272,7 @@ static int rnbd_clt_bdev_open(struct gendisk *gd, blk_mode_t mode)
 	struct rnbd_clt_disk *disk = gd->private_data;
 	int err = 0;
 
-	if (disk->access_mode == RNBD_ACCESS_RO && (mode & BLK_OPEN_WRITE))
+	if (READ_ONCE(disk->access_mode) == RNBD_ACCESS_RO && (mode & BLK_OPEN_WRITE))
 		return -EPERM;
 	spin_lock_irq(&disk->lock);
 	if (rnbd_clt_disk_leaving(disk))
@@ -309,11 +357,12 @@ static struct rnbd_clt_disk *rnbd_clt_disk_find(struct rnbd_clt_sess *sess, cons
 	return NULL;
 }
 
-bool rnbd_clt_disk_name_wanted(struct rnbd_clt_sess *sess, const char *name)
+bool rnbd_clt_disk_wanted(struct rnbd_clt_sess *sess, const char *name, const u8 *token)
 {
 	struct rnbd_clt_disk *disk = rnbd_clt_disk_find(sess, name);
 
-	return disk && !rnbd_clt_disk_leaving(disk);
+	return disk && !rnbd_clt_disk_leaving(disk) &&
+	       (!token || !memcmp(disk->claim.token, token, RNBD_ID_SIZE));
 }
 
 static int rnbd_clt_disk_take_name(struct rnbd_clt_disk *disk)
@@ -354,7 +403,14 @@ int rnbd_clt_disk_join_session(struct rnbd_clt_disk *disk, const char **why)
 	return err;
 }
 
-/* The disk has no IO left. Closes its device if it is to @tell_server, and frees its name. */
+static void rnbd_clt_disk_release_claim(struct rnbd_clt_disk *disk)
+{
+	if (!rnbd_clt_admin_release(&disk->sess->admin, disk->claim.token) && disk->info.shared)
+		rnbd_clt_disk_log(pr_warn, disk,
+				  "the server was not told of the unmap; evict this session there to end the migration");
+}
+
+/* The disk has no IO left. Gives up its device if it is to @tell_server, and frees its name. */
 void rnbd_clt_disk_leave_session(struct rnbd_clt_disk *disk, bool tell_server)
 {
 	struct rnbd_clt_sess *sess = disk->sess;
@@ -369,7 +425,9 @@ void rnbd_clt_disk_leave_session(struct rnbd_clt_disk *disk, bool tell_server)
 	rnbd_clt_sess_unlock(sess);
 
 	/* The name stays taken meanwhile, or the CLOSE could hit the next disk of that name. */
-	if (tell_server && (actions & RNBD_CLT_DISK_DO_CLOSE))
+	if (tell_server && disk->info.has_claims)
+		rnbd_clt_disk_release_claim(disk);
+	else if (tell_server && (actions & RNBD_CLT_DISK_DO_CLOSE))
 		rnbd_clt_admin_close(&scope, disk->name, rnbd_clt_queue_device_id(&disk->queue));
 
 	rnbd_clt_sess_lock(sess);
@@ -395,6 +453,8 @@ void rnbd_clt_disk_announce(struct rnbd_clt_disk *disk)
 			  rnbd_access_mode_name(disk->access_mode));
 	rnbd_clt_disk_set_phase(disk, RNBD_CLT_DISK_MAPPED);
 	rnbd_clt_disk_uevent(disk, RNBD_CLT_DISK_DO_ONLINE);
+	if (disk->info.shared)
+		rnbd_clt_sess_check_soon(disk->sess);
 	rnbd_clt_sess_unlock(disk->sess);
 }
 
@@ -435,6 +495,8 @@ int rnbd_clt_disk_init(struct rnbd_clt_disk *disk, struct rnbd_clt_sess *sess,
 	disk->phase = RNBD_CLT_DISK_MAPPING;
 	disk->index = -1;
 	disk->access_mode = opts->access_mode;
+	disk->requested_mode = opts->access_mode;
+	rnbd_clt_claim_init(&disk->claim);
 	strscpy(disk->name, opts->device_path, sizeof(disk->name));
 	spin_lock_init(&disk->lock);
 	INIT_LIST_HEAD(&disk->node);

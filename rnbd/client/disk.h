@@ -5,30 +5,67 @@
 #include <linux/kobject.h>
 
 #include "disk-state.h"
+#include "follow.h"
 #include "idle-flush.h"
 #include "io.h"
 #include "recovery.h"
 #include "session.h"
 
-#define RNBD_CLT_ERROR_SIZE	128
+#define RNBD_CLT_ERROR_SIZE	256
+#define RNBD_CLT_CLOSED_BY_SERVER	"the server has closed the device"
+
+/**
+ * struct rnbd_clt_claim - the client's side of its right to a device
+ * @token: random, and never used for another mapping
+ * @serial: rises with each token of this machine
+ * @presented: a server that knows claims has been sent it
+ * @granted: the disk has had a device under it
+ * @stored: the server has said that it has the claim on stable storage
+ */
+struct rnbd_clt_claim {
+	u8 token[RNBD_ID_SIZE];
+	u64 serial;
+	bool presented;
+	bool granted;
+	bool stored;
+};
+
+/**
+ * struct rnbd_clt_opening - one attempt to open a disk's device
+ * @scope: the terms of its service requests
+ * @claim: the claim that it presents
+ * @flags: RNBD_OPEN_BY_OPERATOR and RNBD_OPEN_TAKE_OVER
+ * @info: the server's description, after a success
+ * @loss: what has become of @claim, after -EIDRM
+ */
+struct rnbd_clt_opening {
+	struct rnbd_clt_scope scope;
+	struct rnbd_clt_claim claim;
+	u32 flags;
+	struct rnbd_disk_info info;
+	struct rnbd_claim_loss loss;
+};
 
 /**
  * struct rnbd_clt_disk - one mapped disk
  * @queue: its requests
  * @idle_flush: the flush that is sent when it has gone idle
  * @recovery: its reopening after an outage
+ * @device_gone: starts a reopen when the server has closed the device; called under @lock
  * @sess: its session, until the end of the unmap
  * @lock: guards the members from @state to @last_error; completions take it
- * @state: see disk-state.h. Only a revocation changes it without the session's mutex
+ * @state: see disk-state.h. Only a stale device id changes it without the session's mutex
  * @phase: see disk-state.h. It changes under the session's mutex as well
  * @openers: how often it is open on this machine
  * @last_error: why IO is or was held or failing
  * @info: the server's description. The session's mutex guards the members from
  *	here to @position; what the server said of the disk id changes under @lock too
- * @follow_above: a server's size above this one means that the disk has grown
+ * @claim: its claim
+ * @follow: how far it has followed @info
  * @node: in the session's list
  * @position: rises along that list, so that a walk can drop the mutex and go on
- * @access_mode: as it was mapped
+ * @requested_mode: the access mode that it was mapped with
+ * @access_mode: the same, until a migration's end makes it "rw"
  * @index: the N of rnbd<N>
  * @gd: the block layer's disk
  * @kobj: its directory rnbd/, and its reference count
@@ -39,6 +76,7 @@ struct rnbd_clt_disk {
 	struct rnbd_clt_queue queue;
 	struct rnbd_clt_idle_flush idle_flush;
 	struct rnbd_clt_recovery recovery;
+	void (*device_gone)(struct rnbd_clt_disk *disk);
 	struct rnbd_clt_sess *sess;
 
 	spinlock_t lock;		/* before the backlog's lock */
@@ -48,10 +86,12 @@ struct rnbd_clt_disk {
 	char last_error[RNBD_CLT_ERROR_SIZE];
 
 	struct rnbd_disk_info info;
-	u64 follow_above;
+	struct rnbd_clt_claim claim;
+	struct rnbd_clt_follow follow;
 	struct list_head node;
 	u64 position;
 
+	enum rnbd_access_mode requested_mode;
 	enum rnbd_access_mode access_mode;
 	int index;
 	struct gendisk *gd;
@@ -87,16 +127,16 @@ void rnbd_clt_disk_leave_session(struct rnbd_clt_disk *disk, bool tell_server);
 void rnbd_clt_disk_destroy(struct rnbd_clt_disk *disk);
 
 /* The server's device */
-int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
-			      struct rnbd_disk_info *info);
-int rnbd_clt_disk_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_scope *scope,
-			 const struct rnbd_disk_info *info);
+void rnbd_clt_claim_init(struct rnbd_clt_claim *claim);
+int rnbd_clt_disk_open_device(struct rnbd_clt_disk *disk, struct rnbd_clt_opening *opening);
+int rnbd_clt_disk_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_opening *opening);
+void rnbd_clt_disk_set_info(struct rnbd_clt_disk *disk, const struct rnbd_disk_info *info);
+void rnbd_clt_disk_device_gone(struct rnbd_clt_disk *disk, u32 device_id);
 bool rnbd_clt_disk_outage(struct rnbd_clt_disk *disk);
-bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, const char *why, bool refused);
-void rnbd_clt_disk_follow_size(struct rnbd_clt_disk *disk, u64 nsectors);
-int rnbd_clt_disk_resize(struct rnbd_clt_disk *disk, u64 nsectors);
+bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_event event,
+				const char *why);
 
-bool rnbd_clt_disk_name_wanted(struct rnbd_clt_sess *sess, const char *name);
+bool rnbd_clt_disk_wanted(struct rnbd_clt_sess *sess, const char *name, const u8 *token);
 void rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE]);
 bool rnbd_clt_disk_lasting_id(struct rnbd_clt_disk *disk, u8 id[RNBD_ID_SIZE]);
 

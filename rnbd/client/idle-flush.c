@@ -4,10 +4,10 @@
  * resume if the server reboots.
  *
  * The driver sends this FLUSH itself. A REQ_PREFLUSH bio would not do: the block
- * layer drops it if the disk was mapped without a write cache, and the server may
- * have gained one since. Only an unmap ever waits for the flush, so a disk that
- * hangs does not hold up the check of the others. A flush that fails leaves the
- * disk unflushed, and a later check tries again.
+ * layer may merge it with an application's flush, and drops it if the operator has
+ * turned the cache off in sysfs. Only an unmap ever waits for the flush, so a disk
+ * that hangs does not hold up the check of the others. A flush that fails leaves the
+ * disk unflushed, and its error is kept for the application.
  */
 #include "idle-flush.h"
 #include "io.h"
@@ -22,8 +22,10 @@ static void rnbd_clt_idle_flush_done(void *priv, int err)
 	struct rtrs_permit *permit = flush->permit;
 	unsigned long flags;
 
-	if (err && flush->cleans)
-		rnbd_clt_cache_flush_failed(&queue->cache);
+	if (flush->cleans)
+		rnbd_clt_cache_end_cleaning(&queue->cache, err);
+	if (rnbd_clt_cache_end_idle_flush(&queue->cache, err))
+		queue->ops->flush_failed(queue, err);
 	if (err == -ENOTCONN)
 		queue->ops->device_gone(queue, flush->device_id);
 
@@ -53,6 +55,7 @@ void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_per
 	struct rnbd_msg_io msg = {
 		.hdr.type = cpu_to_le16(RNBD_MSG_IO),
 		.device_id = cpu_to_le32(device_id),
+		.sector = cpu_to_le64(rnbd_clt_queue_flush_receipt(queue)),
 		.rw = cpu_to_le32(RNBD_OP_FLUSH),
 	};
 	const struct kvec vec = { .iov_base = &msg, .iov_len = sizeof(msg) };
@@ -62,9 +65,10 @@ void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_per
 	flush->permit = permit;
 	flush->device_id = device_id;
 	flush->cleans = rnbd_clt_cache_begin_flush(&queue->cache);
+	rnbd_clt_cache_begin_idle_flush(&queue->cache);
 	err = rtrs_clt_request(READ, &ops, queue->transport->rtrs, permit, &vec, 1, 0, NULL, 0);
 	if (err)
-		rnbd_clt_idle_flush_done(flush, err);
+		rnbd_clt_idle_flush_done(flush, -EAGAIN);
 }
 
 /*

@@ -7,9 +7,8 @@
  * at once writes to no memory that other requests share. Any other waits in
  * hold.c or backlog.c, and comes back through rnbd_clt_io_resend().
  */
-#include <linux/sizes.h>
-
 #include "io.h"
+#include "limits.h"
 #include "map-options.h"
 #include "wire.h"
 
@@ -63,8 +62,8 @@ static void rnbd_clt_io_end_attempt(struct rnbd_clt_queue *queue, struct rnbd_cl
 
 	if (io->table.nents)
 		sg_free_table_chained(&io->table, RNBD_CLT_INLINE_SEGMENTS);
-	if (unlikely(err && io->cleans))
-		rnbd_clt_cache_flush_failed(&queue->cache);
+	if (unlikely(io->cleans))
+		rnbd_clt_cache_end_cleaning(&queue->cache, err);
 
 	spin_lock_irqsave(&io->lock, flags);
 	io->permit = NULL;
@@ -92,7 +91,7 @@ static bool rnbd_clt_io_may_retry(struct rnbd_clt_queue *queue, struct rnbd_clt_
 	u32 most;
 
 	if (err != -EMSGSIZE)
-		return err == -ECONNABORTED || err == -EAGAIN;
+		return err == -ECONNABORTED || err == -EAGAIN || err == -ENOTCONN;
 
 	/* The server has lowered its limit. A retry helps if a smaller part can be sent. */
 	rnbd_clt_transport_update_limits(queue->transport);
@@ -104,12 +103,13 @@ static bool rnbd_clt_io_may_retry(struct rnbd_clt_queue *queue, struct rnbd_clt_
 /* After a failed attempt, holds the request for another one or ends it. */
 static void rnbd_clt_io_failed(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, int err)
 {
+	/* The disk's state then decides whether the request waits for a reopen. */
+	if (err == -ENOTCONN)
+		queue->ops->device_gone(queue, io->device_id);
 	if (rnbd_clt_io_may_retry(queue, io, err)) {
 		rnbd_clt_hold_add(&queue->hold, &io->waiter);
 		return;
 	}
-	if (err == -ENOTCONN)
-		queue->ops->device_gone(queue, io->device_id);
 	io->status = rnbd_clt_blk_status(READ_ONCE(io->waiter.cancel) ?: err);
 	blk_mq_complete_request(blk_mq_rq_from_pdu(io));
 }
@@ -124,6 +124,8 @@ static void rnbd_clt_io_done(void *priv, int err)
 	if (rnbd_op_changes_data(io->op) && unlikely(rtrs_clt_in_doubt(io->permit)))
 		rnbd_clt_hold_add_doubt(&queue->hold, blk_rq_pos(rq),
 					blk_rq_pos(rq) + (io->len >> SECTOR_SHIFT));
+	if (io->op == RNBD_OP_FLUSH)
+		err = rnbd_clt_cache_end_flush(&queue->cache, err);
 	rnbd_clt_io_end_attempt(queue, io, err);
 	if (unlikely(err)) {
 		rnbd_clt_io_failed(queue, io, err);
@@ -183,7 +185,8 @@ static void rnbd_clt_io_encode(struct rnbd_clt_queue *queue, struct request *rq,
 	*msg = (struct rnbd_msg_io){
 		.hdr.type = cpu_to_le16(RNBD_MSG_IO),
 		.device_id = cpu_to_le32(io->device_id),
-		.sector = cpu_to_le64(io->len ? blk_rq_pos(rq) : 0),
+		.sector = cpu_to_le64(io->len ? blk_rq_pos(rq) :
+						rnbd_clt_queue_flush_receipt(queue)),
 		.rw = cpu_to_le32(rw),
 		.bi_size = cpu_to_le32(io->len),
 		.prio = cpu_to_le16(req_get_ioprio(rq)),
@@ -204,9 +207,9 @@ static void rnbd_clt_trim_sg(struct sg_table *table, u32 len)
 }
 
 /*
- * Builds the request's scatterlist. A disk keeps the limits that it was mapped
- * with, so if its server has come back with a smaller one, this describes only
- * the first part of the data.
+ * Builds the request's scatterlist. A disk keeps the largest request that it was
+ * mapped with, so if its server has come back with a smaller one, this describes
+ * only the first part of the data.
  */
 static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq)
 {
@@ -396,6 +399,21 @@ static enum blk_eh_timer_return rnbd_clt_timeout(struct request *rq)
 	return BLK_EH_RESET_TIMER;
 }
 
+static bool rnbd_clt_forbid_resend(struct request *rq, void *unused)
+{
+	struct rnbd_clt_queue *queue = rq->q->queuedata;
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+
+	rnbd_clt_waiter_cancel(queue->backlog, &io->waiter, -EIO);
+	return true;
+}
+
+/* Fails the requests that wait. Those that the transport has are never sent again. */
+void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue)
+{
+	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_forbid_resend, NULL);
+}
+
 static bool rnbd_clt_abort_rq(struct request *rq, void *unused)
 {
 	rnbd_clt_cancel_rq(rq, -EIO);
@@ -497,32 +515,6 @@ static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
 	return blk_mq_alloc_tag_set(set);
 }
 
-static struct queue_limits rnbd_clt_limits(const struct rnbd_disk_info *info,
-					   const struct rtrs_attrs *attrs)
-{
-	/* The block layer insists on a page; a longer request is sent in parts. */
-	u32 max_bytes = max_t(u32, attrs->max_io_size, PAGE_SIZE);
-	struct queue_limits limits = {
-		.logical_block_size = info->block_size,
-		.physical_block_size = info->physical_block_size,
-		.max_hw_sectors = max_bytes >> SECTOR_SHIFT,
-		.io_opt = max_bytes,
-		.max_segments = min_t(u32, attrs->max_segments, USHRT_MAX),
-		.virt_boundary_mask = SZ_4K - 1,
-		.max_hw_discard_sectors = info->max_discard_sectors,
-		.discard_granularity = info->discard_granularity,
-		.discard_alignment = info->discard_alignment,
-		.max_secure_erase_sectors = info->max_secure_erase_sectors,
-		.max_write_zeroes_sectors = info->max_write_zeroes_sectors,
-	};
-
-	if (info->write_cache)
-		limits.features |= BLK_FEAT_WRITE_CACHE;
-	if (info->fua)
-		limits.features |= BLK_FEAT_FUA;
-	return limits;
-}
-
 /* Makes a gendisk with the limits of the server's disk and of the transport. */
 struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
 					     const struct rnbd_disk_info *info)
@@ -555,12 +547,22 @@ void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd
 /* Points the queue at a device that the server has opened, before its gate opens. */
 void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info)
 {
-	/* The block layer sends no flushes to a disk that had no cache when it was mapped. */
+	/* The block layer sends no flushes until it has been given the new limits. */
 	bool needs_fua = info->write_cache && !queue->has_write_cache;
 
 	WRITE_ONCE(queue->device_id, info->device_id);
 	WRITE_ONCE(queue->write_flags, needs_fua ? RNBD_F_FUA : 0);
 	WRITE_ONCE(queue->can_write_zeroes, info->max_write_zeroes_sectors);
+	WRITE_ONCE(queue->counts_failures, info->has_claims);
+}
+
+/*
+ * The block layer sends flushes from now on. It may have taken FUA off a write that is
+ * still on its way here, so writes keep their flags until the next description.
+ */
+void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue)
+{
+	WRITE_ONCE(queue->has_write_cache, true);
 }
 
 void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,

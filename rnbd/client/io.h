@@ -14,10 +14,12 @@ struct rnbd_map_options;
 /**
  * struct rnbd_clt_queue_ops - the news that a queue has for its disk
  * @device_gone: the server does not know this device id; called in any context
+ * @flush_failed: the server has failed a flush that no application asked for; any context
  * @hold_expired: the outage has lasted for longer than the hold time
  */
 struct rnbd_clt_queue_ops {
 	void (*device_gone)(struct rnbd_clt_queue *queue, u32 device_id);
+	void (*flush_failed)(struct rnbd_clt_queue *queue, int err);
 	void (*hold_expired)(struct rnbd_clt_hold *hold);
 };
 
@@ -28,6 +30,7 @@ struct rnbd_clt_queue_ops {
  * @device_id: the server's id for the disk
  * @write_flags: added to each write
  * @can_write_zeroes: the present server knows that operation
+ * @counts_failures: the present server wants to know how many flushes have failed
  * @io_timeout: seconds after which a request fails, or 0 for never
  * @cache: what may be in the server's write cache
  * @hold: whether requests may be sent, and those that are held
@@ -45,6 +48,7 @@ struct rnbd_clt_queue {
 	u32 device_id;
 	u32 write_flags;
 	bool can_write_zeroes;
+	bool counts_failures;
 	int io_timeout;
 	struct rnbd_clt_cache cache;
 	struct rnbd_clt_hold hold;
@@ -62,6 +66,8 @@ struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
 					     const struct rnbd_disk_info *info);
 void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info);
+void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue);
+void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue);
 void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace);
 void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue);
 
@@ -70,6 +76,17 @@ void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *perm
 static inline u32 rnbd_clt_queue_device_id(const struct rnbd_clt_queue *queue)
 {
 	return READ_ONCE(queue->device_id);
+}
+
+/* Returns what a flush carries in the place of a sector. */
+static inline u32 rnbd_clt_queue_flush_receipt(const struct rnbd_clt_queue *queue)
+{
+	return READ_ONCE(queue->counts_failures) ? atomic_read(&queue->cache.failures) : 0;
+}
+
+static inline bool rnbd_clt_queue_flushes(const struct rnbd_clt_queue *queue)
+{
+	return READ_ONCE(queue->has_write_cache);
 }
 
 static inline int rnbd_clt_queue_timeout(const struct rnbd_clt_queue *queue)

@@ -20,6 +20,7 @@ enum rnbd_map_option {
 	RNBD_MAP_ALLOW_PARTIAL,
 	RNBD_MAP_NR_IO_CONS,
 	RNBD_MAP_TOS,
+	RNBD_MAP_TAKE_OVER,
 	RNBD_MAP_OPTIONS
 };
 
@@ -96,6 +97,8 @@ static bool rnbd_set_map_option(struct rnbd_map_options *opts, enum rnbd_map_opt
 		return rnbd_parse_int(value, 10, 0, 1, &opts->allow_partial);
 	case RNBD_MAP_NR_IO_CONS:
 		return rnbd_parse_int(value, 10, 0, 0xffff, &opts->nr_io_cons);
+	case RNBD_MAP_TAKE_OVER:
+		return rnbd_parse_int(value, 10, 0, 1, &opts->take_over);
 	default:
 		return rnbd_parse_int(value, 0, 0, 0xff, &opts->tos);
 	}
@@ -113,6 +116,7 @@ int rnbd_parse_map_options(char *text, const struct rnbd_map_defaults *defaults,
 	static const char *const names[RNBD_MAP_OPTIONS] = {
 		"sessname", "device_path", "path", "dest_port", "access_mode", "hold_time",
 		"io_timeout", "nr_poll_queues", "identity", "allow_partial", "nr_io_cons", "tos",
+		"take_over",
 	};
 	static const char *const rules[RNBD_MAP_OPTIONS] = {
 		[RNBD_MAP_SESSNAME] = "must have 1 to 254 characters, without '/' or '.'",
@@ -124,9 +128,10 @@ int rnbd_parse_map_options(char *text, const struct rnbd_map_defaults *defaults,
 		[RNBD_MAP_IO_TIMEOUT] = RNBD_BAD_IO_TIMEOUT,
 		[RNBD_MAP_NR_POLL_QUEUES] = "must be from -1 to the number of possible CPUs",
 		[RNBD_MAP_IDENTITY] = "has more than 63 characters",
-		[RNBD_MAP_ALLOW_PARTIAL] = "must be 0 or 1",
+		[RNBD_MAP_ALLOW_PARTIAL] = RNBD_BAD_FLAG,
 		[RNBD_MAP_NR_IO_CONS] = "must be from 0 to 65535",
 		[RNBD_MAP_TOS] = "must be from 0 to 255",
+		[RNBD_MAP_TAKE_OVER] = RNBD_BAD_FLAG,
 	};
 	char *word, *value;
 	int option;
@@ -150,6 +155,8 @@ int rnbd_parse_map_options(char *text, const struct rnbd_map_defaults *defaults,
 		return rnbd_option_fail(error, names[RNBD_MAP_SESSNAME], "is required");
 	if (!opts->device_path)
 		return rnbd_option_fail(error, names[RNBD_MAP_DEVICE_PATH], "is required");
+	if (opts->take_over && opts->access_mode == RNBD_ACCESS_RO)
+		return rnbd_option_fail(error, names[RNBD_MAP_TAKE_OVER], "is only for a writer");
 	if (opts->nr_poll_queues < 0)
 		opts->nr_poll_queues = defaults->nr_cpus;
 	return 0;

@@ -34,6 +34,7 @@ struct rnbd_map_options {
 	int allow_partial;
 	int nr_io_cons;
 	int tos;
+	int take_over;
 };
 
 /* The values for options that are left out. nr_poll_queues=-1 means @nr_cpus. */

@@ -13,6 +13,7 @@
 
 #include "check.h"
 #include "disk.h"
+#include "map-options.h"
 #include "map.h"
 #include "recovery.h"
 
@@ -57,7 +58,7 @@ static const struct rnbd_clt_sess_ops rnbd_clt_sess_ops = {
 	.resend = rnbd_clt_io_resend,
 	.close_disks = rnbd_clt_close_disks,
 	.reopen_disks = rnbd_clt_reopen_disks,
-	.wants_device = rnbd_clt_disk_name_wanted,
+	.wants_device = rnbd_clt_disk_wanted,
 	.check = rnbd_clt_check_disks,
 };
 
@@ -79,6 +80,7 @@ static void rnbd_clt_stop_io(struct rnbd_clt_mapping *mapping)
 		rnbd_clt_queue_drain(&disk->queue, RNBD_CLT_GRACE);
 	mapping->files->del(disk);
 	rnbd_clt_recovery_stop(&disk->recovery);
+	rnbd_clt_follow_stop(&disk->follow);
 	if (added)
 		del_gendisk(disk->gd);
 	rnbd_clt_idle_flush_stop(&disk->idle_flush);
@@ -173,8 +175,12 @@ void rnbd_clt_unmap_all(void)
 	while ((sess = rnbd_clt_sess_first())) {
 		disk = list_first_entry(&sess->disks, struct rnbd_clt_disk, node);
 		rnbd_clt_disk_begin_unmap(disk, true);
-		/* The end of the session closes its devices on the server. */
-		rnbd_clt_teardown(to_mapping(disk), false);
+		/*
+		 * The end of the session closes its devices on the server. The claims that
+		 * this leaves are in nobody's way, but for one that a migration waits on.
+		 */
+		rnbd_clt_teardown(to_mapping(disk), READ_ONCE(disk->info.shared) &&
+				  !rnbd_clt_admin_overdue(&sess->admin));
 	}
 }
 
@@ -191,7 +197,8 @@ static struct rnbd_clt_mapping *rnbd_clt_mapping_alloc(struct rnbd_clt_sess *ses
 	mapping->files = files;
 	INIT_WORK(&mapping->unmap_work, rnbd_clt_unmap_work);
 	init_completion(&mapping->unmapped);
-	rnbd_clt_recovery_init(&mapping->disk.recovery);
+	rnbd_clt_recovery_init(&mapping->disk);
+	rnbd_clt_follow_init(&mapping->disk.follow);
 	if (rnbd_clt_disk_init(&mapping->disk, sess, opts, files->ktype)) {
 		kobject_put(&mapping->disk.kobj);
 		return NULL;
@@ -199,39 +206,58 @@ static struct rnbd_clt_mapping *rnbd_clt_mapping_alloc(struct rnbd_clt_sess *ses
 	return mapping;
 }
 
-/* Opens the server's device, and makes a gendisk that fits it. */
-static int rnbd_clt_first_open(struct rnbd_clt_disk *disk)
+static int rnbd_clt_first_attach(struct rnbd_clt_disk *disk, const struct rnbd_clt_opening *opening)
 {
-	const struct rnbd_clt_scope scope = rnbd_clt_admin_scope(&disk->sess->admin);
-	struct rnbd_disk_info info;
 	int err;
-
-	err = rnbd_clt_disk_open_device(disk, &scope, &info);
-	if (err)
-		return err;
 
 	/*
 	 * A mainline server may have given this disk the device id of an unmapped
 	 * one, whose late writes could then land anywhere on it. Our server never
 	 * reuses an id, and refuses a disk whose earlier IO is still running.
 	 */
-	if (!info.ids.known && rnbd_clt_sess_has_doubt(disk->sess))
+	if (!opening->info.has_ids && rnbd_clt_sess_has_doubt(disk->sess))
 		rnbd_clt_hold_add_doubt(&disk->queue.hold, 0, RNBD_DISK_SECTORS_MAX);
 
-	err = rnbd_clt_disk_alloc_gendisk(disk, &info);
+	err = rnbd_clt_disk_alloc_gendisk(disk, &opening->info);
 	if (err)
-		goto close_device;
+		return err;
 	rnbd_clt_sess_lock(disk->sess);
-	err = rnbd_clt_disk_attach(disk, &scope, &info);
+	err = rnbd_clt_disk_attach(disk, opening);
+	if (!err)
+		rnbd_clt_follow_open(disk, true);
 	rnbd_clt_sess_unlock(disk->sess);
+	return err;
+}
+
+/* Opens the server's device, and makes a gendisk that fits it. */
+static int rnbd_clt_first_open(struct rnbd_clt_disk *disk, bool take_over)
+{
+	struct rnbd_clt_admin *admin = &disk->sess->admin;
+	struct rnbd_clt_opening opening = {
+		.scope = rnbd_clt_admin_scope(admin),
+		.claim = disk->claim,
+		.flags = take_over ? RNBD_OPEN_TAKE_OVER : 0,
+	};
+	int err;
+
+	err = rnbd_clt_disk_open_device(disk, &opening);
+	/* The server may have granted the claim, though its answer has not arrived. */
+	if (err && opening.claim.presented)
+		rnbd_clt_admin_release_later(admin, opening.claim.token);
 	if (err)
-		goto close_device;
+		return err;
+	err = rnbd_clt_first_attach(disk, &opening);
+	if (err)
+		goto give_up_device;
 	return 0;
 
-close_device:
+give_up_device:
 	/* If the CLOSE is left to the orphans' work item, no disk must seem to want the device. */
 	rnbd_clt_disk_map_failed(disk);
-	rnbd_clt_admin_close(&scope, disk->name, info.device_id);
+	if (opening.info.has_claims)
+		rnbd_clt_admin_release(admin, opening.claim.token);
+	else
+		rnbd_clt_admin_close(&opening.scope, disk->name, opening.info.device_id);
 	return err;
 }
 
@@ -282,7 +308,7 @@ static int rnbd_clt_add_and_scan(struct rnbd_clt_mapping *mapping)
 	return err;
 }
 
-static int rnbd_clt_map_disk(struct rnbd_clt_mapping *mapping, const char **why)
+static int rnbd_clt_map_disk(struct rnbd_clt_mapping *mapping, bool take_over, const char **why)
 {
 	struct rnbd_clt_disk *disk = &mapping->disk;
 	int err;
@@ -290,7 +316,7 @@ static int rnbd_clt_map_disk(struct rnbd_clt_mapping *mapping, const char **why)
 	err = rnbd_clt_disk_join_session(disk, why);
 	if (err)
 		return err;
-	err = rnbd_clt_first_open(disk);
+	err = rnbd_clt_first_open(disk, take_over);
 	if (err)
 		return err;
 	err = rnbd_clt_add_and_scan(mapping);
@@ -324,7 +350,7 @@ int rnbd_clt_map(const struct rnbd_map_options *opts, const struct rtrs_addr *pa
 		rnbd_clt_sess_put(sess);
 		return -ENOMEM;
 	}
-	err = rnbd_clt_map_disk(mapping, why);
+	err = rnbd_clt_map_disk(mapping, opts->take_over, why);
 	if (err)
 		goto undo;
 	return 0;

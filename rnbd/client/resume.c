@@ -8,31 +8,14 @@
 
 #include "resume.h"
 
-static bool rnbd_same_boot(const struct rnbd_disk_ids *a, const struct rnbd_disk_ids *b)
-{
-	return !memcmp(a->boot_id, b->boot_id, RNBD_ID_SIZE);
-}
-
-/* The device has stayed attached to a running server, and so has kept its cache. */
-static bool rnbd_same_attachment(const struct rnbd_disk_ids *a, const struct rnbd_disk_ids *b)
-{
-	return rnbd_same_boot(a, b) && a->disk_seq == b->disk_seq &&
-	       a->start_sector == b->start_sector;
-}
-
-static bool rnbd_same_disk(const struct rnbd_disk_info *old, const struct rnbd_disk_info *new)
+static bool rnbd_same_device(const struct rnbd_disk_info *old, const struct rnbd_disk_info *new)
 {
 	const struct rnbd_disk_ids *a = &old->ids, *b = &new->ids;
-	bool same_id = !memcmp(a->disk_id, b->disk_id, RNBD_ID_SIZE);
 
-	/* A disk id of a lasting kind settles the question. */
-	if (a->kind == b->kind && a->kind != RNBD_ID_KERNEL_NAME)
-		return same_id;
-	if (rnbd_same_boot(a, b))
-		return rnbd_same_attachment(a, b);
-	/* After a reboot the kernel's name is weak evidence, so all else must match. */
-	return a->kind == b->kind && same_id && a->start_sector == b->start_sector &&
-	       old->nsectors == new->nsectors;
+	if (!rnbd_same_disk(a, b))
+		return false;
+	/* After a reboot the kernel's name is weak evidence, so the size must match too. */
+	return rnbd_share_evidence(a, b) || rnbd_same_boot(a, b) || old->nsectors == new->nsectors;
 }
 
 /* Returns 0, or -EMEDIUMTYPE or -ESTALE with the reason in *@why. */
@@ -40,14 +23,14 @@ int rnbd_check_resume(const struct rnbd_resume_terms *terms, const struct rnbd_d
 		      const char **why)
 {
 	const struct rnbd_disk_info *old = terms->info;
-	bool has_ids = old->ids.known && new->ids.known;
+	bool has_ids = old->has_ids && new->has_ids;
 
 	*why = NULL;
 	if (new->block_size != old->block_size)
 		*why = "the server's disk has another block size";
 	else if (terms->force)
 		return 0;
-	else if (has_ids && !rnbd_same_disk(old, new))
+	else if (has_ids && !rnbd_same_device(old, new))
 		*why = "the name now leads to another disk";
 	else if (new->nsectors < terms->sectors_in_use)
 		*why = "the server's disk has shrunk";

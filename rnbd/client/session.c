@@ -13,6 +13,8 @@
 #include "session.h"
 
 #define RNBD_CLT_RECONNECT_DELAY_SEC	1
+/* The interval of the checks of a disk that has two writers */
+#define RNBD_CLT_QUICK_CHECK		(HZ / 4)
 
 /* A session is listed from before it connects until after it has closed. */
 static DEFINE_MUTEX(rnbd_clt_sessions_mutex);
@@ -108,6 +110,8 @@ static void rnbd_clt_sess_reconnected(struct rnbd_clt_sess *sess)
 	rnbd_clt_sess_lock(sess);
 	sess->ops->reopen_disks(sess);
 	rnbd_clt_sess_unlock(sess);
+	if (rnbd_clt_sess_has_feature(sess, RNBD_FEAT_CLAIMS))
+		rnbd_clt_admin_retry_releases(&sess->admin);
 }
 
 static void rnbd_clt_sess_link_ev(void *priv, enum rtrs_clt_link_ev ev)
@@ -118,13 +122,14 @@ static void rnbd_clt_sess_link_ev(void *priv, enum rtrs_clt_link_ev ev)
 		rnbd_clt_sess_reconnected(priv);
 }
 
-static bool rnbd_clt_sess_wants_device(struct rnbd_clt_admin *admin, const char *name)
+static bool rnbd_clt_sess_wants_device(struct rnbd_clt_admin *admin, const char *name,
+				       const u8 *token)
 {
 	struct rnbd_clt_sess *sess = container_of(admin, struct rnbd_clt_sess, admin);
 	bool wanted;
 
 	rnbd_clt_sess_lock(sess);
-	wanted = sess->ops->wants_device(sess, name);
+	wanted = sess->ops->wants_device(sess, name, token);
 	rnbd_clt_sess_unlock(sess);
 	return wanted;
 }
@@ -156,17 +161,33 @@ static void rnbd_clt_sess_schedule_check(struct rnbd_clt_sess *sess)
 {
 	unsigned long seconds = READ_ONCE(check_interval);
 
+	WRITE_ONCE(sess->next_check, jiffies + seconds * HZ);
 	if (seconds)
-		mod_delayed_work(system_dfl_wq, &sess->check_work, seconds * HZ);
+		mod_delayed_work(system_dfl_wq, &sess->check_work, RNBD_CLT_QUICK_CHECK);
+}
+
+/* A disk has been opened that may have two writers. */
+void rnbd_clt_sess_check_soon(struct rnbd_clt_sess *sess)
+{
+	mod_delayed_work(system_dfl_wq, &sess->check_work, RNBD_CLT_QUICK_CHECK);
 }
 
 static void rnbd_clt_sess_check_work(struct work_struct *work)
 {
 	struct rnbd_clt_sess *sess = container_of(work, struct rnbd_clt_sess, check_work.work);
+	bool quick = time_before(jiffies, READ_ONCE(sess->next_check));
+	long delay = RNBD_CLT_QUICK_CHECK;
+	bool again_soon;
 
-	if (READ_ONCE(check_interval))
-		sess->ops->check(sess);
-	rnbd_clt_sess_schedule_check(sess);
+	if (!READ_ONCE(check_interval))
+		return;
+	again_soon = sess->ops->check(sess, quick);
+	if (!quick)
+		WRITE_ONCE(sess->next_check, jiffies + READ_ONCE(check_interval) * HZ);
+	if (!again_soon)
+		delay = max_t(long, READ_ONCE(sess->next_check) - jiffies, 1);
+	/* This leaves the timer alone if someone has asked for a check meanwhile. */
+	queue_delayed_work(system_dfl_wq, &sess->check_work, delay);
 }
 
 static int rnbd_clt_set_check_interval(const char *text, const struct kernel_param *kp)

@@ -18,8 +18,9 @@ struct rnbd_map_options;
  * @resend: sends a block request whose turn in the backlog has come
  * @close_disks: an outage has begun. Returns the number of disks that it closed
  * @reopen_disks: the outage is over
- * @wants_device: does a disk that is not being unmapped have this name?
- * @check: it is time for the periodic check, which may wait for the server
+ * @wants_device: does a disk that is not being unmapped have this name, and claim if any?
+ * @check: it is time for the periodic check or, if @quick, for that of the disks that
+ *	have two writers. It may wait for the server. Returns true if there are such disks
  *
  * @close_disks, @reopen_disks and @wants_device are called under the session's mutex.
  */
@@ -27,8 +28,8 @@ struct rnbd_clt_sess_ops {
 	rnbd_clt_resend_fn *resend;
 	unsigned int (*close_disks)(struct rnbd_clt_sess *sess);
 	void (*reopen_disks)(struct rnbd_clt_sess *sess);
-	bool (*wants_device)(struct rnbd_clt_sess *sess, const char *name);
-	void (*check)(struct rnbd_clt_sess *sess);
+	bool (*wants_device)(struct rnbd_clt_sess *sess, const char *name, const u8 *token);
+	bool (*check)(struct rnbd_clt_sess *sess, bool quick);
 };
 
 /**
@@ -46,6 +47,7 @@ struct rnbd_clt_sess_ops {
  * @left_in_doubt: a disk was unmapped while some of its writes were in doubt
  * @ops: see &struct rnbd_clt_sess_ops
  * @check_work: starts the periodic check
+ * @next_check: when all disks are next checked, in jiffies
  * @node: in the list of sessions
  * @users: references to it; under the mutex of that list
  * @nr_poll_queues: if it has any, it can have only one disk
@@ -66,6 +68,7 @@ struct rnbd_clt_sess {
 
 	const struct rnbd_clt_sess_ops *ops;
 	struct delayed_work check_work;
+	unsigned long next_check;
 	struct list_head node;
 	unsigned int users;
 	unsigned int nr_poll_queues;
@@ -82,6 +85,7 @@ void rnbd_clt_sess_for_each(void (*fn)(struct rnbd_clt_sess *sess));
 
 int rnbd_clt_sess_negotiate(struct rnbd_clt_sess *sess, const struct rnbd_clt_scope *scope,
 			    u32 *features);
+void rnbd_clt_sess_check_soon(struct rnbd_clt_sess *sess);
 void rnbd_clt_sess_leave_doubt(struct rnbd_clt_sess *sess);
 bool rnbd_clt_sess_has_doubt(struct rnbd_clt_sess *sess);
 

@@ -101,7 +101,15 @@ static ssize_t mapping_path_show(struct kobject *kobj, struct kobj_attribute *at
 
 static ssize_t access_mode_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", rnbd_access_mode_name(to_disk(kobj)->access_mode));
+	enum rnbd_access_mode mode = READ_ONCE(to_disk(kobj)->access_mode);
+
+	return sysfs_emit(buf, "%s\n", rnbd_access_mode_name(mode));
+}
+
+static ssize_t requested_access_mode_show(struct kobject *kobj, struct kobj_attribute *attr,
+					  char *buf)
+{
+	return sysfs_emit(buf, "%s\n", rnbd_access_mode_name(to_disk(kobj)->requested_mode));
 }
 
 static ssize_t nr_poll_queues_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -189,7 +197,7 @@ static ssize_t resize_store(struct kobject *kobj, struct kobj_attribute *attr,
 		err = -ERANGE;
 	if (err)
 		return rnbd_clt_reject(kobj, attr, err, "takes a number of sectors below 2^54");
-	err = rnbd_clt_disk_resize(to_disk(kobj), nsectors);
+	err = rnbd_clt_resize(to_disk(kobj), nsectors);
 	return err ? rnbd_clt_reject(kobj, attr, err, "the disk is not open") : count;
 }
 
@@ -201,13 +209,22 @@ static ssize_t remap_device_show(struct kobject *kobj, struct kobj_attribute *at
 static ssize_t remap_device_store(struct kobject *kobj, struct kobj_attribute *attr,
 				  const char *buf, size_t count)
 {
-	bool force = rnbd_is_word(buf, "force");
-	const char *why;
+	char why[RNBD_CLT_ERROR_SIZE];
+	enum rnbd_clt_remap how;
 	int err;
 
-	if (!force && !rnbd_is_word(buf, "1"))
-		return rnbd_clt_reject(kobj, attr, -EINVAL, "takes 1 or force");
-	err = rnbd_clt_remap(to_disk(kobj), force, &why);
+	if (rnbd_is_word(buf, "1"))
+		how = RNBD_CLT_REMAP_PLAIN;
+	else if (rnbd_is_word(buf, "force"))
+		how = RNBD_CLT_REMAP_FORCE;
+	else if (rnbd_is_word(buf, "take_over"))
+		how = RNBD_CLT_REMAP_TAKE_OVER;
+	else
+		return rnbd_clt_reject(kobj, attr, -EINVAL, "takes 1, force or take_over");
+	if (how == RNBD_CLT_REMAP_TAKE_OVER &&
+	    READ_ONCE(to_disk(kobj)->access_mode) == RNBD_ACCESS_RO)
+		return rnbd_clt_reject(kobj, attr, -EINVAL, "take_over is only for a writer");
+	err = rnbd_clt_remap(to_disk(kobj), how, why, sizeof(why));
 	return err ? rnbd_clt_reject(kobj, attr, err, why) : count;
 }
 
@@ -217,6 +234,7 @@ static struct kobj_attribute rnbd_clt_attr_last_error = __ATTR_RO(last_error);
 static struct kobj_attribute rnbd_clt_attr_session = __ATTR_RO(session);
 static struct kobj_attribute rnbd_clt_attr_mapping_path = __ATTR_RO(mapping_path);
 static struct kobj_attribute rnbd_clt_attr_access_mode = __ATTR_RO(access_mode);
+static struct kobj_attribute rnbd_clt_attr_requested_access_mode = __ATTR_RO(requested_access_mode);
 static struct kobj_attribute rnbd_clt_attr_nr_poll_queues = __ATTR_RO(nr_poll_queues);
 static struct kobj_attribute rnbd_clt_attr_hold_time = __ATTR_RW(hold_time);
 static struct kobj_attribute rnbd_clt_attr_io_timeout = __ATTR_RW(io_timeout);
@@ -231,6 +249,7 @@ static struct attribute *rnbd_clt_disk_attrs[] = {
 	&rnbd_clt_attr_session.attr,
 	&rnbd_clt_attr_mapping_path.attr,
 	&rnbd_clt_attr_access_mode.attr,
+	&rnbd_clt_attr_requested_access_mode.attr,
 	&rnbd_clt_attr_nr_poll_queues.attr,
 	&rnbd_clt_attr_hold_time.attr,
 	&rnbd_clt_attr_io_timeout.attr,
@@ -383,13 +402,27 @@ static ssize_t map_device_store(struct device *dev, struct device_attribute *att
 }
 static DEVICE_ATTR_RW(map_device);
 
+static ssize_t features_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "identity sizes claims\n");
+}
+static DEVICE_ATTR_RO(features);
+
+static struct attribute *rnbd_clt_ctl_attrs[] = {
+	&dev_attr_features.attr,
+	&dev_attr_map_device.attr,
+	NULL
+};
+
+static const struct attribute_group rnbd_clt_ctl_group = { .attrs = rnbd_clt_ctl_attrs };
+
 int __init rnbd_clt_sysfs_init(void)
 {
 	int err = rnbd_ctl_create(&rnbd_clt_ctl, "rnbd-client");
 
 	if (err)
 		return err;
-	err = device_create_file(rnbd_clt_ctl.dev, &dev_attr_map_device);
+	err = device_add_group(rnbd_clt_ctl.dev, &rnbd_clt_ctl_group);
 	if (err)
 		rnbd_ctl_destroy(&rnbd_clt_ctl);
 	return err;
@@ -398,7 +431,7 @@ int __init rnbd_clt_sysfs_init(void)
 /* Waits for the maps that are under way, and lets no other start. */
 void rnbd_clt_sysfs_stop(void)
 {
-	device_remove_file(rnbd_clt_ctl.dev, &dev_attr_map_device);
+	device_remove_group(rnbd_clt_ctl.dev, &rnbd_clt_ctl_group);
 }
 
 void rnbd_clt_sysfs_exit(void)

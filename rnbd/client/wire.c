@@ -38,15 +38,45 @@ static void rnbd_decode_discard(const struct rnbd_msg_open_rsp *rsp,
 	info->discard_alignment = alignment % block ? 0 : alignment % granularity;
 }
 
-static void rnbd_decode_disk_id(const struct rnbd_msg_open_rsp *rsp,
-				struct rnbd_disk_ids *id)
+static void rnbd_decode_disk_id(const struct rnbd_msg_open_rsp *rsp, struct rnbd_disk_info *info)
 {
-	id->known = true;
-	id->kind = rsp->id_kind;
-	memcpy(id->boot_id, rsp->boot_id, RNBD_ID_SIZE);
-	memcpy(id->disk_id, rsp->disk_id, RNBD_ID_SIZE);
-	id->disk_seq = le64_to_cpu(rsp->disk_seq);
-	id->start_sector = le64_to_cpu(rsp->start_sector);
+	struct rnbd_disk_ids *ids = &info->ids;
+
+	info->has_ids = true;
+	info->id_kind = rsp->id_kind;
+	memcpy(info->disk_id, rsp->disk_id, RNBD_ID_SIZE);
+	if (rsp->id_kind < RNBD_ID_KINDS)
+		memcpy(ids->evidence[rsp->id_kind], rsp->disk_id, RNBD_ID_SIZE);
+	memcpy(ids->boot_id, rsp->boot_id, RNBD_ID_SIZE);
+	ids->disk_seq = le64_to_cpu(rsp->disk_seq);
+	ids->start_sector = le64_to_cpu(rsp->start_sector);
+}
+
+/* Returns a length or an offset in bytes, or 0 if it is not whole blocks of a sane size. */
+static u32 rnbd_decode_hint(__le32 hint, u32 block_size)
+{
+	u32 bytes = le32_to_cpu(hint);
+
+	return bytes % block_size || bytes > RNBD_GRANULARITY_MAX ? 0 : bytes;
+}
+
+static void rnbd_decode_claims_part(const struct rnbd_msg_open_rsp *rsp,
+				    struct rnbd_disk_info *info)
+{
+	u32 flags = le32_to_cpu(rsp->flags);
+
+	memcpy(info->ids.evidence, rsp->evidence, sizeof(info->ids.evidence));
+	info->ids.complete = true;
+	info->has_claims = true;
+	info->claim_stored = flags & RNBD_DISK_CLAIM_STORED;
+	info->sole_writer = rsp->access_mode == RNBD_ACCESS_RW;
+	info->shared = flags & RNBD_DISK_SHARED;
+	info->read_only = flags & RNBD_DISK_READ_ONLY;
+	info->rotational = flags & RNBD_DISK_ROTATIONAL;
+	info->io_min = rnbd_decode_hint(rsp->io_min, info->block_size);
+	info->io_opt = rnbd_decode_hint(rsp->io_opt, info->block_size);
+	info->alignment_offset = rnbd_decode_hint(rsp->alignment_offset, info->block_size);
+	info->writers_left = le32_to_cpu(rsp->writers_left);
 }
 
 /*
@@ -79,10 +109,27 @@ int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 	if (features & RNBD_FEAT_IDENTITY) {
 		info->max_secure_erase_sectors =
 			rnbd_decode_limit(rsp->max_secure_erase_sectors, block);
-		rnbd_decode_disk_id(rsp, &info->ids);
+		rnbd_decode_disk_id(rsp, info);
 	} else if (rsp->secure_discard) {
 		info->max_secure_erase_sectors = info->max_discard_sectors;
 	}
+	if (features & RNBD_FEAT_CLAIMS)
+		rnbd_decode_claims_part(rsp, info);
 	return 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(rnbd_decode_open_rsp);
+
+void rnbd_decode_lost_rsp(const struct rnbd_msg_lost_rsp *rsp, struct rnbd_claim_loss *loss)
+{
+	u64 time = le64_to_cpu(rsp->time);
+
+	memset(loss, 0, sizeof(*loss));
+	if (rsp->cause <= RNBD_LOSS_FORCE_CLOSED)
+		loss->cause = rsp->cause;
+	if (time <= RNBD_TIME_MAX)
+		loss->time = time;
+	memcpy(loss->successor, rsp->successor, sizeof(loss->successor) - 1);
+	if (rnbd_has_control_char(loss->successor))
+		memcpy(loss->successor, "?", sizeof("?"));
+}
+EXPORT_SYMBOL_IF_KUNIT(rnbd_decode_lost_rsp);

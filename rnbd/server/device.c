@@ -10,7 +10,7 @@
 
 #include "device.h"
 
-/* This mutex guards the devices, the mappings and the exports; device.h says why. */
+/* This mutex guards the devices, mappings, claims and exports; device.h says why. */
 DEFINE_MUTEX(rnbd_srv_mutex);
 static LIST_HEAD(rnbd_srv_devs);
 static struct kobject *rnbd_srv_devs_dir;

@@ -12,9 +12,9 @@ struct block_device;
 struct kobject;
 
 /*
- * One mutex guards the devices, the mappings and the exports, so that an OPEN and
- * a change of its export cannot pass each other. Its holders never wait for a disk
- * or a client, so a user's process may take it without being killable.
+ * One mutex guards the devices, the mappings, the claims and the exports, so that an
+ * OPEN and a change of its export cannot pass each other. Its holders never wait for
+ * a disk or a client, so a user's process may take it without being killable.
  */
 extern struct mutex rnbd_srv_mutex;
 
@@ -22,14 +22,18 @@ extern struct mutex rnbd_srv_mutex;
  * struct rnbd_srv_dev - a block device that has mappings
  * @node: in the list of devices
  * @maps: its mappings, closing ones too; map.c adds and removes them
+ * @writers_left: counts the writable mappings that have gone
+ * @failing_flushes: failed flushes that its writers' claims do not show yet
  * @dir: devices/<device> in sysfs
  * @sessions: devices/<device>/sessions, the parent of its mappings' directories
  *
- * All of it is under rnbd_srv_mutex.
+ * All but @failing_flushes is under rnbd_srv_mutex.
  */
 struct rnbd_srv_dev {
 	struct list_head node;
 	struct list_head maps;
+	u32 writers_left;
+	atomic_t failing_flushes;
 	struct kobject *dir;
 	struct kobject *sessions;
 };

@@ -126,6 +126,8 @@ static const char *rnbd_check_export_option(enum rnbd_export_option option,
 		return NULL;
 	case RNBD_EXPORT_ACCESS_MODE:
 		return rnbd_parse_access_mode(value) < 0 ? RNBD_BAD_ACCESS_MODE : NULL;
+	case RNBD_EXPORT_ALLOW_TAKE_OVER:
+		return strcmp(value, "0") && strcmp(value, "1") ? RNBD_BAD_FLAG : NULL;
 	default:
 		return strlen(value) > RNBD_EXPORT_ID_MAX ? "has more than 128 characters" : NULL;
 	}
@@ -140,7 +142,7 @@ int rnbd_parse_export_options(char *text, bool is_new,
 			      struct rnbd_option_error *error)
 {
 	static const char *const names[RNBD_EXPORT_OPTIONS] = {
-		"name", "device", "allow", "access_mode", "id",
+		"name", "device", "allow", "access_mode", "id", "allow_take_over",
 	};
 	const char *why;
 	char *word, *value;
@@ -150,6 +152,7 @@ int rnbd_parse_export_options(char *text, bool is_new,
 	if (is_new) {
 		opts->value[RNBD_EXPORT_ACCESS_MODE] = rnbd_access_mode_name(RNBD_ACCESS_RW);
 		opts->value[RNBD_EXPORT_ID] = "";
+		opts->value[RNBD_EXPORT_ALLOW_TAKE_OVER] = "1";
 	}
 	while ((word = rnbd_next_word(&text))) {
 		option = rnbd_split_option(word, names, RNBD_EXPORT_OPTIONS, &value, error);
@@ -170,3 +173,23 @@ int rnbd_parse_export_options(char *text, bool is_new,
 	return 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(rnbd_parse_export_options);
+
+/* Parses what is written to "evict" in place. *@sess_name is NULL if no session is named. */
+int rnbd_parse_evict_options(char *text, const char **name, const char **sess_name,
+			     struct rnbd_option_error *error)
+{
+	static const char *const names[] = { "name", "session" };
+	const char **values[] = { name, sess_name };
+	char *word, *value;
+	int option;
+
+	*name = NULL;
+	*sess_name = NULL;
+	while ((word = rnbd_next_word(&text))) {
+		option = rnbd_split_option(word, names, ARRAY_SIZE(names), &value, error);
+		if (option < 0)
+			return option;
+		*values[option] = value;
+	}
+	return *name ? 0 : rnbd_option_fail(error, names[0], "is required");
+}

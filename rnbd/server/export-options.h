@@ -24,6 +24,7 @@ enum rnbd_export_option {
 	RNBD_EXPORT_ALLOW,
 	RNBD_EXPORT_ACCESS_MODE,
 	RNBD_EXPORT_ID,
+	RNBD_EXPORT_ALLOW_TAKE_OVER,
 	RNBD_EXPORT_OPTIONS
 };
 
@@ -58,5 +59,7 @@ int rnbd_match_allow(const char *list,
 int rnbd_parse_export_options(char *text, bool is_new,
 			      struct rnbd_export_options *opts,
 			      struct rnbd_option_error *error);
+int rnbd_parse_evict_options(char *text, const char **name, const char **sess_name,
+			     struct rnbd_option_error *error);
 
 #endif /* RNBD_SERVER_EXPORT_OPTIONS_H */

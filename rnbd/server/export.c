@@ -15,6 +15,7 @@
 #include "device.h"
 #include "export.h"
 #include "map.h"
+#include "release.h"
 
 #define RNBD_EXPORTS_MAX	16384
 #define RNBD_SESSNAME_TOKEN	"%SESSNAME%"
@@ -23,12 +24,16 @@
  * struct rnbd_export - a name that clients may open
  * @kobj: its directory in sysfs, and its reference count
  * @node: in the table
+ * @id_node: in the table of ids, if it has an id
  * @opts: its own copies of its options
+ * @devt: the device that it led to when it was last edited, or 0
  */
 struct rnbd_export {
 	struct kobject kobj;
 	struct hlist_node node;
+	struct hlist_node id_node;
 	struct rnbd_export_options opts;
+	dev_t devt;
 };
 
 /*
@@ -37,6 +42,7 @@ struct rnbd_export {
  */
 static DEFINE_MUTEX(rnbd_exports_mutex);
 static DEFINE_HASHTABLE(rnbd_exports, 10);
+static DEFINE_HASHTABLE(rnbd_export_ids, 10);
 static unsigned int rnbd_nr_exports;
 static struct kobject *rnbd_exports_dir;
 /* Once set, under rnbd_srv_mutex, this stays set: removing the last export opens nothing up. */
@@ -83,49 +89,96 @@ static struct rnbd_export *rnbd_export_find(const char *name)
 	return NULL;
 }
 
-static int rnbd_export_permits(const struct rnbd_export_options *opts,
-			       const struct rnbd_srv_map *map)
+/* Returns an export that gives the id of @export to another device, or NULL. */
+static const struct rnbd_export *rnbd_export_find_clash(const struct rnbd_export *export)
+{
+	const char *const *own = export->opts.value;
+	const struct rnbd_export *other;
+
+	hash_for_each_possible(rnbd_export_ids, other, id_node,
+			       rnbd_export_hash(own[RNBD_EXPORT_ID])) {
+		if (strcmp(other->opts.value[RNBD_EXPORT_ID], own[RNBD_EXPORT_ID]) ||
+		    !strcmp(other->opts.value[RNBD_EXPORT_DEVICE], own[RNBD_EXPORT_DEVICE]))
+			continue;
+		if (!export->devt || other->devt != export->devt)
+			return other;
+	}
+	return NULL;
+}
+
+/* Enters an export that is new or has changed in the table of ids. */
+static void rnbd_export_index_id(struct rnbd_export *export)
+{
+	const char *id = export->opts.value[RNBD_EXPORT_ID];
+	const struct rnbd_export *clash;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	hash_del(&export->id_node);
+	if (!*id)
+		return;
+	hash_add(rnbd_export_ids, &export->id_node, rnbd_export_hash(id));
+	clash = rnbd_export_find_clash(export);
+	if (clash)
+		pr_warn_ratelimited("exports %s and %s give different devices the id %s, which is ignored\n",
+				    clash->opts.value[RNBD_EXPORT_NAME],
+				    export->opts.value[RNBD_EXPORT_NAME], id);
+}
+
+static struct rnbd_srv_rights rnbd_export_rights(const struct rnbd_export_options *opts)
 {
 	int most = rnbd_parse_access_mode(opts->value[RNBD_EXPORT_ACCESS_MODE]);
 
-	if (rnbd_match_allow(opts->value[RNBD_EXPORT_ALLOW], &map->requester) <= 0)
-		return -ECONNREFUSED;
-	/* The access modes are numbered so that each includes those before it. */
-	if ((int)map->mode > most)
-		return most == RNBD_ACCESS_RO ? -EROFS : -ECONNREFUSED;
-	return 0;
+	return (struct rnbd_srv_rights){
+		.may_share = most == RNBD_ACCESS_MIGRATION,
+		.may_take_over = *opts->value[RNBD_EXPORT_ALLOW_TAKE_OVER] == '1',
+	};
 }
 
-static int rnbd_search_path(const struct rnbd_srv_map *map, char path[PATH_MAX])
+/* Whether a writer may join another depends on the claims, so sharing.c decides that. */
+static int rnbd_export_permits(const struct rnbd_export_options *opts,
+			       const struct rnbd_srv_ask *ask)
+{
+	int most = rnbd_parse_access_mode(opts->value[RNBD_EXPORT_ACCESS_MODE]);
+
+	if (rnbd_match_allow(opts->value[RNBD_EXPORT_ALLOW], &ask->requester) <= 0)
+		return -ECONNREFUSED;
+	return ask->mode != RNBD_ACCESS_RO && most == RNBD_ACCESS_RO ? -EROFS : 0;
+}
+
+static int rnbd_search_path(const char *sess_name, const char *name, char path[PATH_MAX])
 {
 	const char *token = strstr(dev_search_path, RNBD_SESSNAME_TOKEN);
 	int len;
 
 	if (token)
 		len = snprintf(path, PATH_MAX, "%.*s/%s/%s", (int)(token - dev_search_path),
-			       dev_search_path, map->table->sess_name, map->name);
+			       dev_search_path, sess_name, name);
 	else
-		len = snprintf(path, PATH_MAX, "%s/%s", dev_search_path, map->name);
+		len = snprintf(path, PATH_MAX, "%s/%s", dev_search_path, name);
 	return len < PATH_MAX ? 0 : -EINVAL;
 }
 
-/* Fills in @grant if the client may have the name and access mode of @map. */
-int rnbd_srv_export_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
+/* Fills in @grant if the client of the session @sess_name may have what it asks for. */
+int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_name,
+			      struct rnbd_srv_grant *grant)
 {
 	const struct rnbd_export *export;
 
 	lockdep_assert_held(&rnbd_srv_mutex);
 	grant->exported = rnbd_exports_required;
+	grant->rights = (struct rnbd_srv_rights){ .may_share = true, .may_take_over = true };
 	grant->id[0] = '\0';
 	if (!grant->exported)
-		return rnbd_search_path(map, grant->path);
+		return rnbd_search_path(sess_name, ask->name, grant->path);
 
-	export = rnbd_export_find(map->name);
+	export = rnbd_export_find(ask->name);
 	if (!export)
 		return -ENOENT;
+	grant->rights = rnbd_export_rights(&export->opts);
 	strscpy(grant->path, export->opts.value[RNBD_EXPORT_DEVICE], sizeof(grant->path));
-	strscpy(grant->id, export->opts.value[RNBD_EXPORT_ID], sizeof(grant->id));
-	return rnbd_export_permits(&export->opts, map);
+	if (!rnbd_export_find_clash(export))
+		strscpy(grant->id, export->opts.value[RNBD_EXPORT_ID], sizeof(grant->id));
+	return rnbd_export_permits(&export->opts, ask);
 }
 
 /**
@@ -140,15 +193,33 @@ struct rnbd_export_terms {
 	bool same_path;
 };
 
+static bool rnbd_export_suits(struct rnbd_srv_map *map, const struct rnbd_export_terms *terms)
+{
+	if (rnbd_export_permits(&terms->opts, &map->ask))
+		return false;
+	if (rnbd_srv_map_mode(map) != RNBD_ACCESS_MIGRATION ||
+	    rnbd_export_rights(&terms->opts).may_share)
+		return true;
+	return rnbd_srv_narrow_to_rw(map);
+}
+
 /* May a mapping of the export stay open under the terms in @arg? */
-static bool rnbd_export_keeps(const struct rnbd_srv_map *map, const void *arg)
+static bool rnbd_export_keeps(struct rnbd_srv_map *map, const void *arg)
 {
 	const struct rnbd_export_terms *terms = arg;
 
-	if (rnbd_export_permits(&terms->opts, map))
+	/*
+	 * A closing mapping is not asked about, so its device is still open. If the
+	 * export keeps its id, a client would take the new device for the old one.
+	 */
+	if (terms->devt ? terms->devt != map->bdev->bd_dev : !terms->same_path) {
+		rnbd_srv_suspend(map);
 		return false;
-	/* A closing mapping is not asked about, so its device is still open. */
-	return terms->devt ? terms->devt == map->bdev->bd_dev : terms->same_path;
+	}
+	if (rnbd_export_suits(map, terms))
+		return true;
+	rnbd_srv_exclude(map);
+	return false;
 }
 
 static void rnbd_export_free_options(struct rnbd_export_options *opts)
@@ -205,9 +276,28 @@ static struct attribute *rnbd_export_attrs[] = {
 	RNBD_EXPORT_ATTR("allow", RNBD_EXPORT_ALLOW),
 	RNBD_EXPORT_ATTR("access_mode", RNBD_EXPORT_ACCESS_MODE),
 	RNBD_EXPORT_ATTR("id", RNBD_EXPORT_ID),
+	RNBD_EXPORT_ATTR("allow_take_over", RNBD_EXPORT_ALLOW_TAKE_OVER),
+	/* This file shows no option. */
+	RNBD_EXPORT_ATTR("writers", RNBD_EXPORT_OPTIONS),
 	NULL
 };
 ATTRIBUTE_GROUPS(rnbd_export);
+
+static ssize_t rnbd_export_show_writers(const struct rnbd_export *export, char *buf)
+{
+	const struct rnbd_srv_claim *claim;
+	ssize_t len = 0;
+
+	list_for_each_entry(claim, &rnbd_srv_claims, node) {
+		if (!rnbd_srv_claim_is_valid(claim) ||
+		    strcmp(claim->record.name, export->opts.value[RNBD_EXPORT_NAME]))
+			continue;
+		len += sysfs_emit_at(buf, len, "%s %s %s\n",
+				     rnbd_access_mode_name(claim->record.mode),
+				     claim->holder ? "open" : "away", claim->record.sess_name);
+	}
+	return len;
+}
 
 static ssize_t rnbd_export_show(struct kobject *kobj, struct attribute *attr, char *buf)
 {
@@ -216,7 +306,10 @@ static ssize_t rnbd_export_show(struct kobject *kobj, struct attribute *attr, ch
 	ssize_t len;
 
 	mutex_lock(&rnbd_srv_mutex);
-	len = sysfs_emit(buf, "%s\n", export->opts.value[option]);
+	if (option == RNBD_EXPORT_OPTIONS)
+		len = rnbd_export_show_writers(export, buf);
+	else
+		len = sysfs_emit(buf, "%s\n", export->opts.value[option]);
 	mutex_unlock(&rnbd_srv_mutex);
 	return len;
 }
@@ -262,12 +355,14 @@ static int rnbd_export_add(const struct rnbd_export_options *given, const char *
 	if (err)
 		goto put_export;
 	export->opts = terms.opts;
+	export->devt = terms.devt;
 	err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
 	if (err)
 		goto put_export;
 
 	mutex_lock(&rnbd_srv_mutex);
 	hash_add(rnbd_exports, &export->node, rnbd_export_hash(name));
+	rnbd_export_index_id(export);
 	rnbd_nr_exports++;
 	WRITE_ONCE(rnbd_exports_required, true);
 	/* Clients may have opened this name by way of dev_search_path. */
@@ -295,6 +390,8 @@ static int rnbd_export_change(struct rnbd_export *export, const struct rnbd_expo
 	mutex_lock(&rnbd_srv_mutex);
 	rnbd_export_free_options(&export->opts);
 	export->opts = terms.opts;
+	export->devt = terms.devt;
+	rnbd_export_index_id(export);
 	rnbd_srv_maps_close_unless(name, rnbd_export_keeps, &terms);
 	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
@@ -305,6 +402,7 @@ static void rnbd_export_withdraw(struct rnbd_export *export)
 	lockdep_assert_held(&rnbd_exports_mutex);
 	mutex_lock(&rnbd_srv_mutex);
 	hash_del(&export->node);
+	hash_del(&export->id_node);
 	rnbd_nr_exports--;
 	rnbd_srv_maps_close_unless(export->opts.value[RNBD_EXPORT_NAME], NULL, NULL);
 	mutex_unlock(&rnbd_srv_mutex);

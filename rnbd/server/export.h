@@ -8,18 +8,20 @@
 #include <linux/limits.h>
 
 #include "export-options.h"
+#include "sharing.h"
 
 struct kobject;
-struct rnbd_srv_map;
 
 /**
  * struct rnbd_srv_grant - what a name leads to, for a client that may open it
  * @exported: it comes from an export, and not from dev_search_path
- * @id: the export's id option, or empty
+ * @rights: what it allows beyond a single writer
+ * @id: the export's id option, or empty if it has none of its own
  * @path: the block device's file
  */
 struct rnbd_srv_grant {
 	bool exported;
+	struct rnbd_srv_rights rights;
 	char id[RNBD_EXPORT_ID_MAX + 1];
 	char path[PATH_MAX];
 };
@@ -30,7 +32,8 @@ enum rnbd_srv_export_edit {
 	RNBD_SRV_EXPORT_REMOVE,
 };
 
-int rnbd_srv_export_authorize(const struct rnbd_srv_map *map, struct rnbd_srv_grant *grant);
+int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_name,
+			      struct rnbd_srv_grant *grant);
 int rnbd_srv_exports_edit(const char *file, enum rnbd_srv_export_edit edit,
 			  const struct rnbd_export_options *given);
 bool rnbd_srv_exports_are_required(void);

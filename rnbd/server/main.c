@@ -9,6 +9,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "claim.h"
 #include "io.h"
 #include "map.h"
 #include "request.h"
@@ -68,14 +69,18 @@ static int __init rnbd_srv_parse_listen_addr(const char *text, struct sockaddr_s
 	return -EINVAL;
 }
 
-static int __init rnbd_srv_listen(void)
+static int __init rnbd_srv_listen(u64 server_id)
 {
 	static const struct rtrs_srv_ops ops = {
 		.link_ev = rnbd_srv_link_ev,
 		.rdma_ev_vec = rnbd_srv_rdma_ev,
 		.op_priv_size = sizeof(struct rnbd_srv_io),
 	};
-	struct rtrs_srv_config cfg = { .port = port_nr, .addr_cnt = nr_listen_addrs };
+	struct rtrs_srv_config cfg = {
+		.port = port_nr,
+		.addr_cnt = nr_listen_addrs,
+		.server_id = server_id,
+	};
 	struct sockaddr_storage *addrs;
 	int i, err;
 
@@ -99,23 +104,34 @@ free_addrs:
 
 static int __init rnbd_srv_init(void)
 {
+	u64 server_id;
 	int err;
 
-	err = rnbd_srv_maps_init();
+	err = rnbd_srv_claims_init(&server_id);
 	if (err)
 		return err;
-	err = rnbd_srv_sysfs_init();
+	err = rnbd_srv_maps_init();
+	if (err)
+		goto exit_claims;
+	err = rnbd_srv_io_init();
 	if (err)
 		goto exit_maps;
-	err = rnbd_srv_listen();
+	err = rnbd_srv_sysfs_init();
+	if (err)
+		goto exit_io;
+	err = rnbd_srv_listen(server_id);
 	if (err)
 		goto exit_sysfs;
 	return 0;
 
 exit_sysfs:
 	rnbd_srv_sysfs_exit();
+exit_io:
+	rnbd_srv_io_exit();
 exit_maps:
 	rnbd_srv_maps_exit();
+exit_claims:
+	rnbd_srv_claims_exit();
 	return err;
 }
 
@@ -124,7 +140,9 @@ static void __exit rnbd_srv_exit(void)
 	/* This ends every session, and so every mapping. */
 	rtrs_srv_close(rnbd_srv_ctx);
 	rnbd_srv_sysfs_exit();
+	rnbd_srv_io_exit();
 	rnbd_srv_maps_exit();
+	rnbd_srv_claims_exit();
 }
 
 /* Built in, it must start after the RDMA core and the transport. */

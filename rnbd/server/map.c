@@ -8,6 +8,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <crypto/sha2.h>
 #include <linux/blkdev.h>
 #include <linux/fs_struct.h>
 #include <linux/module.h>
@@ -15,6 +16,7 @@
 #include <linux/slab.h>
 
 #include "device.h"
+#include "disk-id.h"
 #include "log.h"
 #include "map.h"
 
@@ -25,11 +27,32 @@ MODULE_PARM_DESC(max_devices, "Most devices that a session may have open (defaul
 /* The published mappings of all sessions, closing ones too; under rnbd_srv_mutex. */
 static LIST_HEAD(rnbd_srv_maps);
 static struct workqueue_struct *rnbd_srv_wq;
+/* These count, and signal, each time that a mapping closes, ends a turn or goes. */
+static unsigned int rnbd_srv_news;
+static DECLARE_WAIT_QUEUE_HEAD(rnbd_srv_news_wait);
 
-static void rnbd_srv_map_release(struct work_struct *work)
+static void rnbd_srv_maps_tell_news(void)
 {
-	struct rnbd_srv_map *map = container_of(work, struct rnbd_srv_map, release_work);
+	lockdep_assert_held(&rnbd_srv_mutex);
+	WRITE_ONCE(rnbd_srv_news, rnbd_srv_news + 1);
+	wake_up_all(&rnbd_srv_news_wait);
+}
 
+/* Waits for news of any mapping, and drops rnbd_srv_mutex meanwhile. Returns the time left. */
+long rnbd_srv_maps_await_news(long timeout)
+{
+	unsigned int seen = rnbd_srv_news;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	mutex_unlock(&rnbd_srv_mutex);
+	timeout = wait_event_timeout(rnbd_srv_news_wait, READ_ONCE(rnbd_srv_news) != seen, timeout);
+	mutex_lock(&rnbd_srv_mutex);
+	/* News at the last moment leaves one jiffy, and constant news would do so for ever. */
+	return timeout > 1 ? timeout : 0;
+}
+
+static void rnbd_srv_map_release(struct rnbd_srv_map *map)
+{
 	rnbd_srv_map_close_bdev(map);
 	/* kobject_del() waits for a writer of force_close, which waits for @drained. */
 	complete_all(&map->drained);
@@ -40,67 +63,119 @@ static void rnbd_srv_map_release(struct work_struct *work)
 	list_del(&map->table_node);
 	map->table->count--;
 	list_del(&map->dev_node);
+	if (map->claim)
+		map->dev->writers_left++;
 	rnbd_srv_dev_drop_if_unused(map->dev);
+	rnbd_srv_maps_tell_news();
 	mutex_unlock(&rnbd_srv_mutex);
 
 	complete_all(&map->gone);
 	kobject_put(&map->kobj);
 }
 
-/* The last user can be a bio's completion, which must not sleep. */
-static void rnbd_srv_map_unused(struct percpu_ref *users)
+static void rnbd_srv_turn_free(struct rnbd_srv_turn *turn)
 {
-	struct rnbd_srv_map *map = container_of(users, struct rnbd_srv_map, users);
+	percpu_ref_exit(&turn->users);
+	kfree(turn);
+}
 
-	queue_work(rnbd_srv_wq, &map->release_work);
+static void rnbd_srv_turn_over(struct work_struct *work)
+{
+	struct rnbd_srv_turn *turn = container_of(work, struct rnbd_srv_turn, work);
+	struct rnbd_srv_map *map = turn->map;
+	bool last;
+
+	rnbd_srv_turn_free(turn);
+	mutex_lock(&rnbd_srv_mutex);
+	last = !--map->nr_turns;
+	rnbd_srv_maps_tell_news();
+	mutex_unlock(&rnbd_srv_mutex);
+	if (last)
+		rnbd_srv_map_release(map);
+}
+
+/* The last user can be a bio's completion, which must not sleep. */
+static void rnbd_srv_turn_unused(struct percpu_ref *users)
+{
+	struct rnbd_srv_turn *turn = container_of(users, struct rnbd_srv_turn, users);
+
+	queue_work(rnbd_srv_wq, &turn->work);
+}
+
+static struct rnbd_srv_turn *rnbd_srv_map_present_turn(struct rnbd_srv_map *map)
+{
+	return rcu_dereference_protected(map->turn, lockdep_is_held(&rnbd_srv_mutex));
+}
+
+/* The mapping's requests so far have all ended when its nr_turns is back at one. */
+int rnbd_srv_map_start_turn(struct rnbd_srv_map *map)
+{
+	struct rnbd_srv_turn *old = rnbd_srv_map_present_turn(map);
+	struct rnbd_srv_turn *turn = kzalloc_obj(*turn);
+
+	if (!turn)
+		return -ENOMEM;
+	if (percpu_ref_init(&turn->users, rnbd_srv_turn_unused, 0, GFP_KERNEL)) {
+		kfree(turn);
+		return -ENOMEM;
+	}
+	turn->map = map;
+	INIT_WORK(&turn->work, rnbd_srv_turn_over);
+	map->nr_turns++;
+	rcu_assign_pointer(map->turn, turn);
+	if (old)
+		percpu_ref_kill(&old->users);
+	return 0;
 }
 
 /*
- * The release function of the mapping's kobject. rnbd_srv_map_get() cannot still
- * see the mapping, because killing its users took an RCU grace period.
+ * The release function of the mapping's kobject. rnbd_srv_turn_get() cannot still
+ * see the mapping, because ending its last turn took an RCU grace period.
  */
 void rnbd_srv_map_free(struct kobject *kobj)
 {
 	struct rnbd_srv_map *map = container_of(kobj, struct rnbd_srv_map, kobj);
 
-	percpu_ref_exit(&map->users);
+	if (map->claim)
+		rnbd_srv_claim_put(map->claim);
 	kfree(map);
 }
 
 /* @ktype has the mapping's sysfs files, and rnbd_srv_map_free() as its release function. */
-struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table, const char *name,
-					enum rnbd_access_mode mode,
-					const struct rnbd_requester *who,
+struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
+					const struct rnbd_srv_ask *ask,
 					const struct kobj_type *ktype)
 {
 	struct rnbd_srv_map *map = kzalloc_obj(*map);
 
 	if (!map)
 		return NULL;
-	if (percpu_ref_init(&map->users, rnbd_srv_map_unused, 0, GFP_KERNEL)) {
-		kfree(map);
-		return NULL;
-	}
 	map->table = table;
-	map->mode = mode;
-	map->requester = *who;
-	strscpy(map->name, name, sizeof(map->name));
-	INIT_WORK(&map->release_work, rnbd_srv_map_release);
+	map->ask = *ask;
 	init_completion(&map->drained);
 	init_completion(&map->gone);
 	kobject_init(&map->kobj, ktype);
-	return map;
+	if (!rnbd_srv_map_start_turn(map))
+		return map;
+	kobject_put(&map->kobj);
+	return NULL;
 }
 
 /* Frees a mapping that was never published, and whose block device is not open. */
 void rnbd_srv_map_discard(struct rnbd_srv_map *map)
 {
+	rnbd_srv_turn_free(rnbd_srv_map_present_turn(map));
 	kobject_put(&map->kobj);
 }
 
-/* Opens the block device at @path. @given_id is the export's id option, or empty. */
-int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id)
+/*
+ * Opens the block device at @path. @given_id is the export's id option, or empty.
+ * @place is the export's name or, if there is no export, @path again.
+ */
+int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id,
+			   const char *place)
 {
+	u8 digest[SHA256_DIGEST_SIZE];
 	blk_mode_t mode = BLK_OPEN_READ;
 	void *holder = NULL;
 	struct file *file;
@@ -110,7 +185,7 @@ int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const cha
 	 * A writer's open is exclusive, which keeps this machine's own users out. All
 	 * writers name the same holder, and sharing.c decides between them.
 	 */
-	if (map->mode != RNBD_ACCESS_RO) {
+	if (map->ask.mode != RNBD_ACCESS_RO) {
 		mode |= BLK_OPEN_WRITE;
 		holder = &rnbd_srv_maps;
 	}
@@ -121,7 +196,15 @@ int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const cha
 		return PTR_ERR(file);
 	map->bdev_file = file;
 	map->bdev = file_bdev(file);
-	rnbd_srv_derive_disk_id(&map->disk_id, map->bdev, given_id);
+	/* The protocol has no zones, so a client's writes would break the device's rules. */
+	if (holder && bdev_is_zoned(map->bdev)) {
+		rnbd_srv_map_close_bdev(map);
+		return -EOPNOTSUPP;
+	}
+	map->block_size = bdev_logical_block_size(map->bdev);
+	rnbd_srv_gather_disk_ids(&map->ids, map->bdev, given_id);
+	sha256(place, strlen(place), digest);
+	memcpy(map->place, digest, sizeof(map->place));
 	return 0;
 }
 
@@ -131,11 +214,34 @@ void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map)
 	bdev_fput(map->bdev_file);
 }
 
-/*
- * Gives @map its device id and its directory, and lets requests find it. After a
- * success the caller is one of its users, and must call rnbd_srv_map_put().
- */
-int rnbd_srv_map_publish(struct rnbd_srv_map *map)
+/* Has the device been removed, or become one that the client must look at anew? Any context. */
+bool rnbd_srv_map_device_gone(const struct rnbd_srv_map *map)
+{
+	struct gendisk *gd = map->bdev->bd_disk;
+
+	return !disk_live(gd) || test_bit(GD_DEAD, &gd->state) ||
+	       rnbd_srv_map_medium_changed(map) ||
+	       bdev_logical_block_size(map->bdev) != map->block_size;
+}
+
+bool rnbd_srv_map_client_connected(const struct rnbd_srv_map *map)
+{
+	return rtrs_srv_is_connected(map->table->rtrs);
+}
+
+/* Fills in all of a record that says who has which disk. */
+void rnbd_srv_map_fill_record(const struct rnbd_srv_map *map, struct rnbd_claim_record *record)
+{
+	record->mode = map->ask.mode;
+	record->ids = map->ids;
+	memcpy(record->token, map->ask.token, sizeof(record->token));
+	memcpy(record->place, map->place, sizeof(record->place));
+	strscpy(record->name, map->ask.name, sizeof(record->name));
+	strscpy(record->sess_name, map->table->sess_name, sizeof(record->sess_name));
+}
+
+/* Takes all steps of publishing that can fail. The caller publishes @map before it unlocks. */
+int rnbd_srv_map_prepare(struct rnbd_srv_map *map)
 {
 	struct rnbd_srv_map_table *table = map->table;
 	struct rnbd_srv_dev *dev;
@@ -145,22 +251,14 @@ int rnbd_srv_map_publish(struct rnbd_srv_map *map)
 	dev = rnbd_srv_dev_find_or_create(map->bdev);
 	if (IS_ERR(dev))
 		return PTR_ERR(dev);
-	/* The reservation keeps the xa_store() below from failing. */
+	/* The reservation keeps the later xa_store() from failing. */
 	err = xa_reserve(&table->open, table->ids_used, GFP_KERNEL);
 	if (err)
 		goto drop_dev;
 	err = kobject_add(&map->kobj, dev->sessions, "%s", table->sess_name);
 	if (err)
 		goto release_id;
-
 	map->dev = dev;
-	map->id = table->first_id + table->ids_used;
-	list_add_tail(&map->node, &rnbd_srv_maps);
-	list_add_tail(&map->dev_node, &dev->maps);
-	list_add_tail(&map->table_node, &table->all);
-	table->count++;
-	percpu_ref_get(&map->users);
-	xa_store(&table->open, table->ids_used++, map, GFP_KERNEL);
 	return 0;
 
 release_id:
@@ -170,15 +268,38 @@ drop_dev:
 	return err;
 }
 
+/* Gives @map its device id, and lets requests find it. A reader has no @claim. */
+void rnbd_srv_map_publish(struct rnbd_srv_map *map, struct rnbd_srv_claim *claim, bool made_claim)
+{
+	struct rnbd_srv_map_table *table = map->table;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	if (claim) {
+		map->claim = rnbd_srv_claim_get(claim);
+		map->made_claim = made_claim;
+		claim->holder = map;
+		claim->awaited_until = get_jiffies_64();
+	}
+	map->id = table->first_id + table->ids_used;
+	list_add_tail(&map->node, &rnbd_srv_maps);
+	list_add_tail(&map->dev_node, &map->dev->maps);
+	list_add_tail(&map->table_node, &table->all);
+	table->count++;
+	xa_store(&table->open, table->ids_used++, map, GFP_KERNEL);
+}
+
 /* Refuses new requests. rnbd_srv_map_release() follows when the running ones have ended. */
-static void rnbd_srv_map_close(struct rnbd_srv_map *map)
+void rnbd_srv_map_close(struct rnbd_srv_map *map)
 {
 	lockdep_assert_held(&rnbd_srv_mutex);
 	if (map->closing)
 		return;
 	map->closing = true;
+	if (map->claim)
+		map->claim->holder = NULL;
 	xa_erase(&map->table->open, map->id - map->table->first_id);
-	percpu_ref_kill(&map->users);
+	percpu_ref_kill(&rnbd_srv_map_present_turn(map)->users);
+	rnbd_srv_maps_tell_news();
 }
 
 /*
@@ -197,47 +318,16 @@ long rnbd_srv_map_await_gone(struct rnbd_srv_map *map, long timeout)
 	return max(timeout, 0L);
 }
 
-/* Serves a client's CLOSE. An id that is not open needs no closing, and is no error. */
-void rnbd_srv_map_close_id(struct rnbd_srv_map_table *table, u32 id)
-{
-	struct rnbd_srv_map *map;
-
-	mutex_lock(&rnbd_srv_mutex);
-	map = xa_load(&table->open, id - table->first_id);
-	if (map) {
-		rnbd_srv_log(table->log, pr_info, "closed %s", map->name);
-		rnbd_srv_map_close(map);
-		rnbd_srv_map_await_gone(map, RNBD_SRV_CLOSE_WAIT);
-	}
-	mutex_unlock(&rnbd_srv_mutex);
-}
-
-/*
- * Serves a write to the mapping's force_close file. The mapping cannot go while
- * one of its files is being written, so this waits only for @drained.
- */
-void rnbd_srv_map_force_close(struct rnbd_srv_map *map)
-{
-	const char *sess_name = map->table->sess_name;
-
-	pr_notice("session %s: closed %s by force\n", sess_name, map->name);
-	mutex_lock(&rnbd_srv_mutex);
-	rnbd_srv_map_close(map);
-	mutex_unlock(&rnbd_srv_mutex);
-	if (!wait_for_completion_killable_timeout(&map->drained, RNBD_SRV_FORCE_CLOSE_WAIT))
-		pr_warn("session %s: IO on %s is still running\n", sess_name, map->name);
-}
-
 /* Closes every session's mapping of @name, unless there is a @keep that wants it. */
 void rnbd_srv_maps_close_unless(const char *name,
-				bool (*keep)(const struct rnbd_srv_map *map, const void *arg),
+				bool (*keep)(struct rnbd_srv_map *map, const void *arg),
 				const void *arg)
 {
 	struct rnbd_srv_map *map;
 
 	lockdep_assert_held(&rnbd_srv_mutex);
 	list_for_each_entry(map, &rnbd_srv_maps, node) {
-		if (map->closing || strcmp(map->name, name) || (keep && keep(map, arg)))
+		if (map->closing || strcmp(map->ask.name, name) || (keep && keep(map, arg)))
 			continue;
 		rnbd_srv_log(map->table->log, pr_notice,
 			     "closed %s, which is no longer exported to it", name);
@@ -251,36 +341,89 @@ static struct rnbd_srv_map *rnbd_srv_maps_find_closing(const char *name)
 
 	lockdep_assert_held(&rnbd_srv_mutex);
 	list_for_each_entry(map, &rnbd_srv_maps, node)
-		if (map->closing && !strcmp(map->name, name))
+		if (map->closing && !strcmp(map->ask.name, name))
 			return map;
 	return NULL;
 }
 
-/* Gives the closing mappings of @name a bounded time to finish their IO. */
-void rnbd_srv_maps_await_closed(const char *name)
+/* May a closed writer still have IO in this disk, by any of the devices that lead to it? */
+bool rnbd_srv_maps_writer_closing(const struct rnbd_disk_ids *ids)
+{
+	const struct rnbd_srv_map *map;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	list_for_each_entry(map, &rnbd_srv_maps, node)
+		if (map->closing && map->claim &&
+		    (rnbd_same_attachment(&map->ids, ids) || rnbd_same_disk(&map->ids, ids)))
+			return true;
+	return false;
+}
+
+/* Gives the closing mappings of @name a bounded time to finish their IO. Have they? */
+bool rnbd_srv_maps_await_closed(const char *name)
 {
 	long timeout = RNBD_SRV_FORCE_CLOSE_WAIT;
 	struct rnbd_srv_map *map;
 
 	mutex_lock(&rnbd_srv_mutex);
-	while (timeout && (map = rnbd_srv_maps_find_closing(name)))
+	while ((map = rnbd_srv_maps_find_closing(name)) && timeout)
 		timeout = rnbd_srv_map_await_gone(map, timeout);
 	mutex_unlock(&rnbd_srv_mutex);
+	return !map;
 }
 
-/* Returns the open mapping of that name for rnbd_srv_map_put(), or NULL. */
-struct rnbd_srv_map *rnbd_srv_map_get_by_name(struct rnbd_srv_map_table *table, const char *name)
+/* Each of these three returns one of a session's open mappings, or NULL. */
+struct rnbd_srv_map *rnbd_srv_map_find_id(struct rnbd_srv_map_table *table, u32 id)
+{
+	lockdep_assert_held(&rnbd_srv_mutex);
+	return xa_load(&table->open, id - table->first_id);
+}
+
+struct rnbd_srv_map *rnbd_srv_map_find_name(struct rnbd_srv_map_table *table, const char *name)
 {
 	struct rnbd_srv_map *map;
 
 	lockdep_assert_held(&rnbd_srv_mutex);
-	list_for_each_entry(map, &table->all, table_node) {
-		if (!map->closing && !strcmp(map->name, name)) {
-			percpu_ref_get(&map->users);
+	list_for_each_entry(map, &table->all, table_node)
+		if (!map->closing && !strcmp(map->ask.name, name))
 			return map;
-		}
-	}
 	return NULL;
+}
+
+struct rnbd_srv_map *rnbd_srv_map_find_token(struct rnbd_srv_map_table *table,
+					     const u8 token[RNBD_ID_SIZE])
+{
+	struct rnbd_srv_map *map;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	list_for_each_entry(map, &table->all, table_node)
+		if (!map->closing && !memcmp(map->ask.token, token, RNBD_ID_SIZE))
+			return map;
+	return NULL;
+}
+
+/*
+ * A client asks how its mapping @id is. Returns that mapping, or NULL if it is not open.
+ * One whose device has gone is closed here, so that the device can come back.
+ */
+struct rnbd_srv_map *rnbd_srv_map_poll(struct rnbd_srv_map_table *table, u32 id)
+{
+	struct rnbd_srv_map *map = rnbd_srv_map_find_id(table, id);
+
+	if (!map)
+		return NULL;
+	if (rnbd_srv_map_device_gone(map)) {
+		rnbd_srv_log(table->log, pr_warn, "closed %s, whose device has gone or changed",
+			     map->ask.name);
+		if (map->claim)
+			rnbd_srv_claim_expect_client(map->claim);
+		rnbd_srv_map_close(map);
+		return NULL;
+	}
+	map->polls++;
+	if (map->watchers)
+		rnbd_srv_maps_tell_news();
+	return map;
 }
 
 bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table)
@@ -289,8 +432,8 @@ bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table)
 	return table->count >= max_devices || table->ids_used == U32_MAX;
 }
 
-void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, const char *sess_name,
-			     struct rnbd_srv_log *log)
+void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_sess *rtrs,
+			     const char *sess_name, struct rnbd_srv_log *log)
 {
 	xa_init(&table->open);
 	/* With a random start, an id from the client's previous session finds nothing. */
@@ -298,6 +441,7 @@ void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, const char *sess_
 	table->ids_used = 0;
 	INIT_LIST_HEAD(&table->all);
 	table->count = 0;
+	table->rtrs = rtrs;
 	table->sess_name = sess_name;
 	table->log = log;
 }
@@ -333,6 +477,6 @@ int __init rnbd_srv_maps_init(void)
 void rnbd_srv_maps_exit(void)
 {
 	destroy_workqueue(rnbd_srv_wq);
-	/* The last count of a mapping's users may have been dropped by an RCU callback. */
+	/* The last count of a turn's users may have been dropped by an RCU callback. */
 	rcu_barrier();
 }

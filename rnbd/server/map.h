@@ -5,13 +5,14 @@
 #ifndef RNBD_SERVER_MAP_H
 #define RNBD_SERVER_MAP_H
 
+#include <linux/blkdev.h>
 #include <linux/completion.h>
 #include <linux/kobject.h>
 #include <linux/percpu-refcount.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
-#include "disk-id.h"
+#include "claim.h"
 #include "export-options.h"
 
 struct rnbd_srv_dev;
@@ -28,6 +29,7 @@ struct rnbd_srv_log;
  * @ids_used: how many device ids have been given out; none is given out twice
  * @all: the open and the closing ones
  * @count: the length of @all
+ * @rtrs: the transport's session
  * @sess_name: the session's name
  * @log: the session's log
  *
@@ -39,97 +41,181 @@ struct rnbd_srv_map_table {
 	u32 ids_used;
 	struct list_head all;
 	unsigned int count;
+	struct rtrs_srv_sess *rtrs;
 	const char *sess_name;
 	struct rnbd_srv_log *log;
 };
 
 /**
- * struct rnbd_srv_map - one session's use of one block device
- * @users: counts its running requests, plus one until it is closed
- * @bdev: the block device; valid while @users is held
- * @mode: what the client may do
- * @id: the device id on the wire
- * @bdev_file: keeps @bdev open
- * @table: its session's table, which lasts until @gone
- * @dev: gathers the mappings of @bdev
- * @node: in the list of all mappings; under rnbd_srv_mutex
- * @table_node: in @table's list; under rnbd_srv_mutex
- * @dev_node: in @dev's list; under rnbd_srv_mutex
- * @closing: it takes no new requests; under rnbd_srv_mutex
- * @requester: who opened it, for when its export changes
- * @disk_id: lets the client recognise the disk
- * @release_work: runs when @users has reached zero
- * @drained: its last request has ended, and @bdev is closed
- * @gone: it has also left sysfs and the lists
- * @kobj: its directory in sysfs, and the reference count of this memory
- * @name: the name that the client opened
- *
- * Other files may read it, but only map.c changes it.
+ * struct rnbd_srv_ask - what a client asks for in an OPEN
+ * @requester: who it is
+ * @mode: the access mode
+ * @legacy: the client knows nothing of claims, and the server has made @token for it
+ * @flags: RNBD_OPEN_RESUME and those that follow it
+ * @serial: orders the tokens of one client
+ * @token: names the client's claim
+ * @name: an export, or a path below dev_search_path
  */
-struct rnbd_srv_map {
-	struct percpu_ref users;
-	struct block_device *bdev;
-	enum rnbd_access_mode mode;
-	u32 id;
-	struct file *bdev_file;
-	struct rnbd_srv_map_table *table;
-	struct rnbd_srv_dev *dev;
-	struct list_head node;
-	struct list_head table_node;
-	struct list_head dev_node;
-	bool closing;
+struct rnbd_srv_ask {
 	struct rnbd_requester requester;
-	struct rnbd_srv_disk_id disk_id;
-	struct work_struct release_work;
-	struct completion drained;
-	struct completion gone;
-	struct kobject kobj;
+	enum rnbd_access_mode mode;
+	bool legacy;
+	u32 flags;
+	u64 serial;
+	u8 token[RNBD_ID_SIZE];
 	char name[RNBD_NAME_MAX + 1];
 };
 
-/* Returns the mapping for rnbd_srv_map_put(), or NULL if @id is not open. */
-static inline struct rnbd_srv_map *rnbd_srv_map_get(struct rnbd_srv_map_table *table, u32 id)
+/**
+ * struct rnbd_srv_turn - the requests that a mapping started in one period of time
+ * @users: counts those that are running, plus one until the period ends
+ * @map: the mapping, which stays open for as long as it has a turn
+ * @work: runs when @users has reached zero
+ *
+ * A mapping starts a new turn when someone has to wait for the requests that it has
+ * now, without stopping those that come later.
+ */
+struct rnbd_srv_turn {
+	struct percpu_ref users;
+	struct rnbd_srv_map *map;
+	struct work_struct work;
+};
+
+/**
+ * struct rnbd_srv_map - one session's use of one block device
+ * @turn: the turn that new requests join; read under RCU
+ * @bdev: the block device; valid while a turn is held
+ * @claim: a reference to a writer's claim, or NULL for a reader
+ * @ids: what is known of the disk
+ * @id: the device id on the wire
+ * @block_size: the device's logical block size when it was opened
+ * @bdev_file: keeps @bdev open
+ * @table: its session's table, which lasts until @gone
+ * @dev: gathers the mappings of @bdev
+ * @node: in the list of all mappings
+ * @table_node: in @table's list
+ * @dev_node: in @dev's list
+ * @nr_turns: the present turn, and the ended ones that still have requests
+ * @closing: it takes no new requests
+ * @made_claim: @claim was made for this mapping, and not presented by its client
+ * @polls: counts the STATUS requests that have asked about it
+ * @watchers: how many wait for @polls to change
+ * @drained: its last request has ended, and @bdev is closed
+ * @gone: it has also left sysfs and the lists
+ * @kobj: its directory in sysfs, and the reference count of this memory
+ * @place: a digest of the export's name, or of the device's path if there is no export
+ * @ask: the OPEN that made it
+ *
+ * rnbd_srv_mutex guards the members from @node to @watchers.
+ */
+struct rnbd_srv_map {
+	struct rnbd_srv_turn __rcu *turn;
+	struct block_device *bdev;
+	struct rnbd_srv_claim *claim;
+	struct rnbd_disk_ids ids;
+	u32 id;
+	u32 block_size;
+	struct file *bdev_file;
+	struct rnbd_srv_map_table *table;
+	struct rnbd_srv_dev *dev;
+
+	struct list_head node;
+	struct list_head table_node;
+	struct list_head dev_node;
+	unsigned int nr_turns;
+	bool closing;
+	bool made_claim;
+	unsigned int polls;
+	unsigned int watchers;
+
+	struct completion drained;
+	struct completion gone;
+	struct kobject kobj;
+	u8 place[RNBD_ID_SIZE];
+	struct rnbd_srv_ask ask;
+};
+
+/*
+ * Joins the present turn of a mapping that is open. A turn is ended only after RCU
+ * readers can no longer find it, and keeps its last count until they have all left.
+ */
+static inline struct rnbd_srv_turn *rnbd_srv_map_get_turn(struct rnbd_srv_map *map)
 {
+	struct rnbd_srv_turn *turn;
+
+	rcu_read_lock();
+	turn = rcu_dereference(map->turn);
+	percpu_ref_get(&turn->users);
+	rcu_read_unlock();
+	return turn;
+}
+
+/* Returns a turn for rnbd_srv_turn_put(), or NULL if @id is not open. */
+static inline struct rnbd_srv_turn *rnbd_srv_turn_get(struct rnbd_srv_map_table *table, u32 id)
+{
+	struct rnbd_srv_turn *turn = NULL;
 	struct rnbd_srv_map *map;
 
 	rcu_read_lock();
 	map = xa_load(&table->open, id - table->first_id);
-	if (map && !percpu_ref_tryget_live_rcu(&map->users))
-		map = NULL;
+	if (map)
+		turn = rnbd_srv_map_get_turn(map);
 	rcu_read_unlock();
-	return map;
+	return turn;
 }
 
-static inline void rnbd_srv_map_put(struct rnbd_srv_map *map)
+static inline void rnbd_srv_turn_put(struct rnbd_srv_turn *turn)
 {
-	percpu_ref_put(&map->users);
+	percpu_ref_put(&turn->users);
+}
+
+static inline enum rnbd_access_mode rnbd_srv_map_mode(const struct rnbd_srv_map *map)
+{
+	return map->claim ? READ_ONCE(map->claim->record.mode) : map->ask.mode;
+}
+
+/* Has another medium taken the place of the one that was opened? */
+static inline bool rnbd_srv_map_medium_changed(const struct rnbd_srv_map *map)
+{
+	return map->bdev->bd_disk->diskseq != map->ids.disk_seq;
 }
 
 int rnbd_srv_maps_init(void);
 void rnbd_srv_maps_exit(void);
 
-void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, const char *sess_name,
-			     struct rnbd_srv_log *log);
+void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_sess *rtrs,
+			     const char *sess_name, struct rnbd_srv_log *log);
 void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table);
 bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table);
-struct rnbd_srv_map *rnbd_srv_map_get_by_name(struct rnbd_srv_map_table *table, const char *name);
+struct rnbd_srv_map *rnbd_srv_map_find_id(struct rnbd_srv_map_table *table, u32 id);
+struct rnbd_srv_map *rnbd_srv_map_find_name(struct rnbd_srv_map_table *table, const char *name);
+struct rnbd_srv_map *rnbd_srv_map_find_token(struct rnbd_srv_map_table *table,
+					     const u8 token[RNBD_ID_SIZE]);
 
-struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table, const char *name,
-					enum rnbd_access_mode mode,
-					const struct rnbd_requester *who,
+struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
+					const struct rnbd_srv_ask *ask,
 					const struct kobj_type *ktype);
 void rnbd_srv_map_discard(struct rnbd_srv_map *map);
 void rnbd_srv_map_free(struct kobject *kobj);
-int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id);
+int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id,
+			   const char *place);
 void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map);
-int rnbd_srv_map_publish(struct rnbd_srv_map *map);
+int rnbd_srv_map_prepare(struct rnbd_srv_map *map);
+void rnbd_srv_map_publish(struct rnbd_srv_map *map, struct rnbd_srv_claim *claim, bool made_claim);
+void rnbd_srv_map_fill_record(const struct rnbd_srv_map *map, struct rnbd_claim_record *record);
 
+bool rnbd_srv_map_device_gone(const struct rnbd_srv_map *map);
+bool rnbd_srv_map_client_connected(const struct rnbd_srv_map *map);
+int rnbd_srv_map_start_turn(struct rnbd_srv_map *map);
+struct rnbd_srv_map *rnbd_srv_map_poll(struct rnbd_srv_map_table *table, u32 id);
+
+void rnbd_srv_map_close(struct rnbd_srv_map *map);
 long rnbd_srv_map_await_gone(struct rnbd_srv_map *map, long timeout);
-void rnbd_srv_map_close_id(struct rnbd_srv_map_table *table, u32 id);
-void rnbd_srv_map_force_close(struct rnbd_srv_map *map);
+long rnbd_srv_maps_await_news(long timeout);
 void rnbd_srv_maps_close_unless(const char *name,
-				bool (*keep)(const struct rnbd_srv_map *map, const void *arg),
+				bool (*keep)(struct rnbd_srv_map *map, const void *arg),
 				const void *arg);
-void rnbd_srv_maps_await_closed(const char *name);
+bool rnbd_srv_maps_writer_closing(const struct rnbd_disk_ids *ids);
+bool rnbd_srv_maps_await_closed(const char *name);
 
 #endif /* RNBD_SERVER_MAP_H */

@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The steps of an OPEN, in their order: the exports say whether the client may have
- * the name and where it leads, the block device is opened, the rules of sharing are
- * checked, and the mapping is published.
+ * the name and where it leads, the block device is opened, the rules of sharing admit
+ * the mapping, and a writer waits for the disk to be handed over.
+ *
+ * rnbd_srv_mutex is held throughout, but for the steps that say that they drop it.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/slab.h>
 
+#include "claim.h"
+#include "describe.h"
 #include "device.h"
 #include "export.h"
+#include "hand-over.h"
 #include "map.h"
 #include "open.h"
+#include "release.h"
 #include "session.h"
 #include "sharing.h"
 #include "sysfs.h"
@@ -22,112 +28,192 @@ struct rnbd_srv_open_grants {
 	struct rnbd_srv_grant after;
 };
 
+/* The client can tell a device that is missing from an unknown name, and waits for it. */
+static int rnbd_srv_device_missing(const struct rnbd_srv_map *map,
+				   const struct rnbd_srv_grant *grant, int err)
+{
+	struct rnbd_srv_claim *claim = rnbd_srv_claim_find(map->ask.token);
+
+	if (claim)
+		rnbd_srv_claim_expect_client(claim);
+	return grant->exported || (map->ask.flags & RNBD_OPEN_RESUME) ? -ENOMEDIUM : err;
+}
+
+/* Opening a block device can take long, so this drops rnbd_srv_mutex for it. */
 static int rnbd_srv_open_granted(struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
 {
 	int err;
 
-	mutex_lock(&rnbd_srv_mutex);
-	err = rnbd_srv_export_authorize(map, grant);
-	mutex_unlock(&rnbd_srv_mutex);
+	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, grant);
 	if (err)
 		return err;
-
-	err = rnbd_srv_map_open_bdev(map, grant->path, grant->id);
-	/* The client can tell an export whose device is missing from an unknown name. */
-	if (grant->exported && (err == -ENOENT || err == -ENXIO))
-		return -ENOMEDIUM;
+	mutex_unlock(&rnbd_srv_mutex);
+	err = rnbd_srv_map_open_bdev(map, grant->path, grant->id,
+				     grant->exported ? map->ask.name : grant->path);
+	mutex_lock(&rnbd_srv_mutex);
+	if (err == -ENOENT || err == -ENXIO)
+		return rnbd_srv_device_missing(map, grant, err);
 	return err;
 }
 
 /*
- * Opening a block device can take long, so it was done without rnbd_srv_mutex, and
- * the exports are asked again. Returns -ERESTART if they lead elsewhere. From
- * that answer until the mapping is published the mutex is not dropped, so any later
- * change of the export finds the mapping.
+ * The exports may have changed while the mutex was dropped, so they are asked again.
+ * Returns -ERESTART if they lead elsewhere. From that answer until the mapping is
+ * published the mutex is held, so any later change of the export finds the mapping.
  */
-static int rnbd_srv_open_admit(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants)
+static int rnbd_srv_open_admit(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants,
+			       struct rnbd_msg_lost_rsp *loss)
 {
 	int err;
 
-	lockdep_assert_held(&rnbd_srv_mutex);
-	rnbd_srv_await_predecessors(map);
-	err = rnbd_srv_export_authorize(map, &grants->after);
+	rnbd_srv_await_namesake(map);
+	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, &grants->after);
 	if (err)
 		return err;
 	if (strcmp(grants->before.path, grants->after.path) ||
 	    strcmp(grants->before.id, grants->after.id))
 		return -ERESTART;
-	err = rnbd_srv_check_sharing(map);
-	if (err)
-		return err;
-	return rnbd_srv_map_publish(map);
+	return rnbd_srv_admit(map, &grants->after.rights, loss);
 }
 
-static int rnbd_srv_open_attempt(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants)
+static int rnbd_srv_open_attempt(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants,
+				 struct rnbd_msg_lost_rsp *loss)
 {
 	int err;
 
 	err = rnbd_srv_open_granted(map, &grants->before);
 	if (err)
 		return err;
-
-	mutex_lock(&rnbd_srv_mutex);
-	err = rnbd_srv_open_admit(map, grants);
-	mutex_unlock(&rnbd_srv_mutex);
-	if (err)
+	err = rnbd_srv_open_admit(map, grants, loss);
+	if (err) {
+		mutex_unlock(&rnbd_srv_mutex);
 		rnbd_srv_map_close_bdev(map);
+		mutex_lock(&rnbd_srv_mutex);
+	}
 	return err;
 }
 
-static struct rnbd_srv_map *rnbd_srv_open_new(struct rnbd_srv_sess *sess, const char *name,
-					      enum rnbd_access_mode mode,
-					      const struct rnbd_requester *who)
+/* Answers for a mapping that has just been published. A failure closes it again. */
+static int rnbd_srv_open_finish(struct rnbd_srv_map *map, struct rnbd_msg_open_rsp *rsp)
 {
-	struct rnbd_srv_open_grants *grants;
-	struct rnbd_srv_map *map;
-	int err = -ENOMEM;
+	struct rnbd_srv_turn *turn = rnbd_srv_map_get_turn(map);
+	bool is_new = map->ask.legacy ? map->made_claim : !(map->ask.flags & RNBD_OPEN_RESUME);
+	int err = 0;
 
-	lockdep_assert_held(&sess->open_mutex);
-	map = rnbd_srv_map_alloc(&sess->maps, name, mode, who, &rnbd_srv_map_ktype);
+	if (map->claim)
+		err = rnbd_srv_hand_over(map, is_new);
+	if (err) {
+		rnbd_srv_withdraw_grant(map);
+		goto put_turn;
+	}
+	rnbd_srv_describe(map, rsp);
+	/* A claim that was made for a device with a cache needs flushes, even if that has gone. */
+	if (map->claim && is_new && map->claim->client_flushes)
+		rsp->cache_policy |= RNBD_CACHE_WRITEBACK;
+	rnbd_srv_log(map->table->log, pr_info, "opened %s (%pg, %s)", map->ask.name, map->bdev,
+		     rnbd_access_mode_name(rnbd_srv_map_mode(map)));
+put_turn:
+	rnbd_srv_turn_put(turn);
+	return err;
+}
+
+static int rnbd_srv_open_new(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
+			     struct rnbd_srv_open_grants *grants, union rnbd_open_reply *reply)
+{
+	struct rnbd_srv_map *map;
+	int err;
+
+	/* A client that has lost its claim is told so, whatever has become of the export. */
+	err = rnbd_srv_check_claim(ask, &reply->lost);
+	if (err)
+		return err;
+	if (rnbd_srv_map_table_is_full(&sess->maps))
+		return -EMFILE;
+	map = rnbd_srv_map_alloc(&sess->maps, ask, &rnbd_srv_map_ktype);
 	if (!map)
-		return ERR_PTR(err);
-	grants = kvzalloc_obj(*grants);
-	if (!grants)
-		goto discard_map;
+		return -ENOMEM;
 	do {
-		err = rnbd_srv_open_attempt(map, grants);
+		err = rnbd_srv_open_attempt(map, grants, &reply->lost);
 	} while (err == -ERESTART);
-	kvfree(grants);
 	if (err)
 		goto discard_map;
-
-	rnbd_srv_log(&sess->log, pr_info, "opened %s (%pg, %s)", name, map->bdev,
-		     rnbd_access_mode_name(mode));
-	return map;
+	return rnbd_srv_open_finish(map, &reply->opened);
 
 discard_map:
 	rnbd_srv_map_discard(map);
-	return ERR_PTR(err);
+	return err;
+}
+
+static int rnbd_srv_open_take_over(struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
+{
+	int err;
+
+	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, grant);
+	if (err)
+		return err;
+	err = rnbd_srv_take_over(map, &grant->rights);
+	if (err)
+		return err;
+	return rnbd_srv_claim_await_stored(map->claim);
+}
+
+/* A failover can deliver an OPEN twice, and a session can outlast its client's outage. */
+static int rnbd_srv_open_again(struct rnbd_srv_map *map, const struct rnbd_srv_ask *ask,
+			       struct rnbd_srv_grant *grant, struct rnbd_msg_open_rsp *rsp)
+{
+	struct rnbd_srv_turn *turn = rnbd_srv_map_get_turn(map);
+	int err = 0;
+
+	if (map->claim && (ask->flags & RNBD_OPEN_TAKE_OVER))
+		err = rnbd_srv_open_take_over(map, grant);
+	if (map->claim && !err)
+		err = rnbd_srv_hand_over(map, false);
+	if (!err)
+		rnbd_srv_describe(map, rsp);
+	rnbd_srv_turn_put(turn);
+	return err;
+}
+
+static int rnbd_srv_open_locked(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
+				struct rnbd_srv_open_grants *grants, union rnbd_open_reply *reply)
+{
+	struct rnbd_srv_map *map = rnbd_srv_map_find_name(&sess->maps, ask->name);
+
+	lockdep_assert_held(&sess->open_mutex);
+	if (!map)
+		return rnbd_srv_open_new(sess, ask, grants, reply);
+	if (memcmp(map->ask.token, ask->token, RNBD_ID_SIZE)) {
+		/* The client has mapped the name twice, and has given up the earlier of the two. */
+		if (ask->serial < map->ask.serial)
+			return -EEXIST;
+	} else if (!rnbd_srv_map_device_gone(map)) {
+		return rnbd_srv_open_again(map, ask, &grants->before, &reply->opened);
+	}
+	rnbd_srv_map_close(map);
+	return rnbd_srv_open_new(sess, ask, grants, reply);
 }
 
 /*
- * Returns a mapping for rnbd_srv_map_put(), or the errno to refuse the OPEN with.
- * A failover can deliver an OPEN twice, so a name that the session has open gives
- * the mapping that it has.
+ * Returns 0 with the mapping's description in @reply, -EIDRM with the news of a
+ * lost claim there, or another errno to refuse the OPEN with.
  */
-struct rnbd_srv_map *rnbd_srv_open(struct rnbd_srv_sess *sess, const char *name,
-				   enum rnbd_access_mode mode, const struct rnbd_requester *who)
+int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
+		  union rnbd_open_reply *reply)
 {
-	struct rnbd_srv_map *map;
+	struct rnbd_srv_open_grants *grants;
+	int err;
 
+	err = rnbd_srv_claims_await_loaded();
+	if (err && ask->mode != RNBD_ACCESS_RO)
+		return err;
+	grants = kvzalloc_obj(*grants);
+	if (!grants)
+		return -ENOMEM;
 	mutex_lock(&sess->open_mutex);
 	mutex_lock(&rnbd_srv_mutex);
-	map = rnbd_srv_map_get_by_name(&sess->maps, name);
-	if (!map && rnbd_srv_map_table_is_full(&sess->maps))
-		map = ERR_PTR(-EMFILE);
+	err = rnbd_srv_open_locked(sess, ask, grants, reply);
 	mutex_unlock(&rnbd_srv_mutex);
-	if (!map)
-		map = rnbd_srv_open_new(sess, name, mode, who);
 	mutex_unlock(&sess->open_mutex);
-	return map;
+	kvfree(grants);
+	return err;
 }

@@ -7,11 +7,10 @@
 
 #include "proto.h"
 
-struct rnbd_requester;
-struct rnbd_srv_map;
+struct rnbd_srv_ask;
 struct rnbd_srv_sess;
 
-struct rnbd_srv_map *rnbd_srv_open(struct rnbd_srv_sess *sess, const char *name,
-				   enum rnbd_access_mode mode, const struct rnbd_requester *who);
+int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
+		  union rnbd_open_reply *reply);
 
 #endif /* RNBD_SERVER_OPEN_H */

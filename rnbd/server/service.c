@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The messages SESS_INFO, OPEN, CLOSE and SIZES: this file checks them and builds
- * their replies. Each is answered before its handler returns.
+ * All messages other than IO: this file checks them and builds their replies. Each
+ * is answered before its handler returns.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <crypto/sha2.h>
 #include <linux/blkdev.h>
 #include <linux/in.h>
 #include <linux/in6.h>
 #include <linux/uio.h>
 #include <rdma/ib.h>
 
-#include "boot-id.h"
+#include "describe.h"
+#include "device.h"
 #include "error.h"
 #include "map.h"
 #include "open.h"
+#include "release.h"
 #include "request.h"
 #include "rnbd_srv_trace.h"
 #include "service.h"
@@ -83,58 +86,66 @@ static void rnbd_srv_get_requester(struct rnbd_srv_sess *sess, const struct rtrs
 	}
 }
 
-static void rnbd_srv_describe(const struct rnbd_srv_map *map, struct rnbd_msg_open_rsp *rsp)
+/* A session's UUID stays the same when its client returns, and a new client has another. */
+static void rnbd_srv_make_legacy_token(struct rnbd_srv_sess *sess, struct rnbd_srv_ask *ask)
 {
-	struct block_device *bdev = map->bdev;
+	u8 input[UUID_SIZE + RNBD_NAME_MAX];
+	size_t len = strlen(ask->name);
+	u8 digest[SHA256_DIGEST_SIZE];
 
-	*rsp = (struct rnbd_msg_open_rsp){
-		.hdr.type = cpu_to_le16(RNBD_MSG_OPEN_RSP),
-		.device_id = cpu_to_le32(map->id),
-		.nsectors = cpu_to_le64(bdev_nr_sectors(bdev)),
-		.max_hw_sectors = cpu_to_le32(queue_max_hw_sectors(bdev_get_queue(bdev))),
-		.max_write_zeroes_sectors = cpu_to_le32(bdev_write_zeroes_sectors(bdev)),
-		.max_discard_sectors = cpu_to_le32(bdev_max_discard_sectors(bdev)),
-		.discard_granularity = cpu_to_le32(bdev_discard_granularity(bdev)),
-		.discard_alignment = cpu_to_le32(bdev_discard_alignment(bdev)),
-		.physical_block_size = cpu_to_le16(min(bdev_physical_block_size(bdev), 32768U)),
-		.logical_block_size = cpu_to_le16(bdev_logical_block_size(bdev)),
-		.max_segments = cpu_to_le16(bdev_max_segments(bdev)),
-		.disk_seq = cpu_to_le64(bdev->bd_disk->diskseq),
-		.start_sector = cpu_to_le64(get_start_sect(bdev)),
-		.max_secure_erase_sectors = cpu_to_le32(bdev_max_secure_erase_sectors(bdev)),
-		.id_kind = map->disk_id.kind,
-	};
-	if (bdev_write_cache(bdev))
-		rsp->cache_policy |= RNBD_CACHE_WRITEBACK;
-	if (bdev_fua(bdev))
-		rsp->cache_policy |= RNBD_CACHE_FUA;
-	memcpy(rsp->disk_id, map->disk_id.bytes, RNBD_ID_SIZE);
-	rnbd_srv_get_boot_id(rsp->boot_id);
+	export_uuid(input, rtrs_srv_get_uuid(sess->rtrs));
+	memcpy(input + UUID_SIZE, ask->name, len);
+	sha256(input, UUID_SIZE + len, digest);
+	memcpy(ask->token, digest, sizeof(ask->token));
 }
 
-static int rnbd_srv_msg_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
+static noinline_for_stack void rnbd_srv_decode_open(struct rnbd_srv_sess *sess, u32 features,
+						    const struct rnbd_srv_request *req,
+						    struct rnbd_srv_ask *ask)
 {
-	size_t len = rnbd_open_rsp_len(READ_ONCE(sess->features));
 	const struct rnbd_msg_open *msg = req->msg;
-	struct rnbd_msg_open_rsp rsp;
-	struct rnbd_requester who;
-	struct rnbd_srv_map *map;
 
-	if (rnbd_check_open(msg, req->msglen) || !rnbd_srv_can_reply(req, len))
+	*ask = (struct rnbd_srv_ask){
+		.mode = msg->access_mode,
+		.legacy = !(features & RNBD_FEAT_CLAIMS),
+	};
+	strscpy(ask->name, msg->dev_name, sizeof(ask->name));
+	rnbd_srv_get_requester(sess, req->op, &ask->requester);
+	if (ask->legacy) {
+		rnbd_srv_make_legacy_token(sess, ask);
+		return;
+	}
+	ask->flags = le32_to_cpu(msg->flags);
+	ask->serial = le64_to_cpu(msg->serial);
+	memcpy(ask->token, msg->claim, sizeof(ask->token));
+}
+
+static noinline_for_stack int rnbd_srv_msg_open(struct rnbd_srv_sess *sess,
+						const struct rnbd_srv_request *req)
+{
+	u32 features = READ_ONCE(sess->features);
+	size_t len = rnbd_open_rsp_len(features);
+	const struct rnbd_msg_open *msg = req->msg;
+	union rnbd_open_reply reply;
+	struct rnbd_srv_ask ask;
+	int err;
+
+	if (rnbd_check_open(msg, req->msglen, features) || !rnbd_srv_can_reply(req, len))
 		return -EINVAL;
 	trace_process_msg_open(sess, msg);
 
-	rnbd_srv_get_requester(sess, req->op, &who);
-	map = rnbd_srv_open(sess, msg->dev_name, msg->access_mode, &who);
-	if (IS_ERR(map)) {
-		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", msg->dev_name,
-			     rnbd_access_mode_name(msg->access_mode),
-			     rnbd_refusal(PTR_ERR(map)), map);
-		return PTR_ERR(map);
-	}
-	rnbd_srv_describe(map, &rsp);
-	rnbd_srv_map_put(map);
-	rnbd_srv_reply(req, &rsp, len);
+	rnbd_srv_decode_open(sess, features, req, &ask);
+	memset(&reply, 0, sizeof(reply));
+	err = rnbd_srv_open(sess, &ask, &reply);
+	if (err)
+		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", ask.name,
+			     rnbd_access_mode_name(ask.mode), rnbd_refusal(err), ERR_PTR(err));
+	/* A legacy client is told in the words that it knows for another writer. */
+	if (ask.legacy && (err == -EIDRM || err == -EINPROGRESS))
+		return -EPERM;
+	if (err && err != -EIDRM)
+		return err;
+	rnbd_srv_reply(req, &reply, len);
 	return 0;
 }
 
@@ -145,7 +156,61 @@ static int rnbd_srv_msg_close(struct rnbd_srv_sess *sess, const struct rnbd_srv_
 	if (req->msglen < sizeof(*msg) || req->op->dir != WRITE || req->datalen)
 		return -EINVAL;
 	trace_process_msg_close(sess, le32_to_cpu(msg->device_id));
-	rnbd_srv_map_close_id(&sess->maps, le32_to_cpu(msg->device_id));
+	rnbd_srv_close(&sess->maps, le32_to_cpu(msg->device_id));
+	return 0;
+}
+
+static int rnbd_srv_msg_release(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
+{
+	const struct rnbd_msg_release *msg = req->msg;
+	struct rnbd_srv_map *map;
+
+	if (req->msglen < sizeof(*msg) || req->op->dir != WRITE || req->datalen)
+		return -EINVAL;
+	mutex_lock(&rnbd_srv_mutex);
+	map = rnbd_srv_map_find_token(&sess->maps, msg->claim);
+	if (map)
+		trace_process_msg_close(sess, map->id);
+	mutex_unlock(&rnbd_srv_mutex);
+	rnbd_srv_release(&sess->maps, msg->claim);
+	return 0;
+}
+
+/* Leaves @rsp zeroed if the device id is not open. */
+static void rnbd_srv_get_status(struct rnbd_srv_sess *sess, u32 id, u32 flags,
+				struct rnbd_msg_open_rsp *rsp)
+{
+	struct rnbd_srv_map *map;
+
+	memset(rsp, 0, sizeof(*rsp));
+	mutex_lock(&rnbd_srv_mutex);
+	map = rnbd_srv_map_poll(&sess->maps, id);
+	if (map && map->claim && (flags & RNBD_STATUS_FLUSHES))
+		rnbd_srv_claim_set_flag(map->claim, RNBD_CLAIM_FLUSHES, true);
+	if (map)
+		rnbd_srv_describe(map, rsp);
+	mutex_unlock(&rnbd_srv_mutex);
+}
+
+static noinline_for_stack int rnbd_srv_msg_status(struct rnbd_srv_sess *sess,
+						  const struct rnbd_srv_request *req)
+{
+	const struct rnbd_msg_status *msg = req->msg;
+	int i, count = rnbd_check_status(msg, req->msglen);
+	struct rnbd_msg_open_rsp rsp;
+	struct iov_iter to;
+
+	if (count < 0 || !rnbd_srv_can_reply(req, count * sizeof(rsp)))
+		return -EINVAL;
+
+	iov_iter_bvec(&to, ITER_DEST, req->vecs, req->nr_vecs, req->datalen);
+	for (i = 0; i < count; i++) {
+		rnbd_srv_get_status(sess, le32_to_cpu(msg->devices[i].device_id),
+				    le32_to_cpu(msg->devices[i].flags), &rsp);
+		if (copy_to_iter(&rsp, sizeof(rsp), &to) != sizeof(rsp))
+			return -EINVAL;
+	}
+	iov_iter_zero(iov_iter_count(&to), &to);
 	return 0;
 }
 
@@ -161,14 +226,14 @@ static noinline_for_stack int rnbd_srv_msg_sizes(struct rnbd_srv_sess *sess,
 		return -EINVAL;
 
 	rsp.count = msg->count;
+	mutex_lock(&rnbd_srv_mutex);
 	for (i = 0; i < count; i++) {
 		u32 id = le32_to_cpu(msg->device_id[i]);
-		struct rnbd_srv_map *map = rnbd_srv_map_get(&sess->maps, id);
+		struct rnbd_srv_map *map = rnbd_srv_map_poll(&sess->maps, id);
 
 		rsp.nsectors[i] = cpu_to_le64(map ? bdev_nr_sectors(map->bdev) : RNBD_SIZE_UNKNOWN);
-		if (map)
-			rnbd_srv_map_put(map);
 	}
+	mutex_unlock(&rnbd_srv_mutex);
 	rnbd_srv_reply(req, &rsp, rnbd_sizes_rsp_len(count));
 	return 0;
 }
@@ -194,6 +259,12 @@ noinline_for_stack int rnbd_srv_service(struct rnbd_srv_sess *sess, u16 type,
 		break;
 	case RNBD_MSG_SIZES:
 		err = rnbd_srv_msg_sizes(sess, req);
+		break;
+	case RNBD_MSG_STATUS:
+		err = rnbd_srv_msg_status(sess, req);
+		break;
+	case RNBD_MSG_RELEASE:
+		err = rnbd_srv_msg_release(sess, req);
 		break;
 	}
 	if (err == -EINVAL)

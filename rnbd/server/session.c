@@ -24,7 +24,7 @@ int rnbd_srv_sess_create(struct rtrs_srv_sess *rtrs)
 	sess->rtrs = rtrs;
 	mutex_init(&sess->open_mutex);
 	rnbd_srv_log_init(&sess->log, sess->name);
-	rnbd_srv_map_table_init(&sess->maps, sess->name, &sess->log);
+	rnbd_srv_map_table_init(&sess->maps, rtrs, sess->name, &sess->log);
 	rtrs_srv_set_sess_priv(rtrs, sess);
 	trace_create_sess(sess);
 	return 0;

@@ -9,6 +9,7 @@
 #include "device.h"
 #include "export.h"
 #include "map.h"
+#include "release.h"
 #include "sysfs.h"
 
 static struct rnbd_ctl rnbd_srv_ctl;
@@ -20,17 +21,17 @@ static struct rnbd_srv_map *to_map(struct kobject *kobj)
 
 static ssize_t read_only_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%d\n", to_map(kobj)->mode == RNBD_ACCESS_RO);
+	return sysfs_emit(buf, "%d\n", to_map(kobj)->ask.mode == RNBD_ACCESS_RO);
 }
 
 static ssize_t access_mode_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", rnbd_access_mode_name(to_map(kobj)->mode));
+	return sysfs_emit(buf, "%s\n", rnbd_access_mode_name(rnbd_srv_map_mode(to_map(kobj))));
 }
 
 static ssize_t mapping_path_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%s\n", to_map(kobj)->name);
+	return sysfs_emit(buf, "%s\n", to_map(kobj)->ask.name);
 }
 
 static ssize_t force_close_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -45,7 +46,7 @@ static ssize_t force_close_store(struct kobject *kobj, struct kobj_attribute *at
 		pr_err("force_close: takes only 1\n");
 		return -EINVAL;
 	}
-	rnbd_srv_map_force_close(to_map(kobj));
+	rnbd_srv_force_close_map(to_map(kobj));
 	return count;
 }
 
@@ -103,7 +104,7 @@ static ssize_t add_export_show(struct device *dev, struct device_attribute *attr
 {
 	return sysfs_emit(buf, "Usage: echo \"%s %s\" > add_export\n\nclient ::= [ %s ]\n",
 			  "name=<name> device=<path> allow=<client>[,<client>...]",
-			  "[access_mode=<ro|rw|migration>] [id=<text>]",
+			  "[access_mode=<ro|rw|migration>] [id=<text>] [allow_take_over=<0|1>]",
 			  "any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>]");
 }
 
@@ -149,6 +150,35 @@ static ssize_t remove_export_store(struct device *dev, struct device_attribute *
 }
 static DEVICE_ATTR_RW(remove_export);
 
+static int rnbd_srv_evict_text(char *text)
+{
+	const char *name, *sess_name, *why;
+	struct rnbd_option_error error;
+	int err;
+
+	err = rnbd_parse_evict_options(text, &name, &sess_name, &error);
+	if (err) {
+		pr_err("evict: %.64s %s\n", error.option, error.why);
+		return err;
+	}
+	err = rnbd_srv_evict(name, sess_name, &why);
+	if (err)
+		pr_err("evict: %.254s: %s\n", name, why);
+	return err;
+}
+
+static ssize_t evict_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "Usage: echo \"name=<name> [session=<name>]\" > evict\n");
+}
+
+static ssize_t evict_store(struct device *dev, struct device_attribute *attr, const char *buf,
+			   size_t count)
+{
+	return rnbd_store_text(attr->attr.name, buf, count, rnbd_srv_evict_text);
+}
+static DEVICE_ATTR_RW(evict);
+
 static ssize_t exports_required_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%d\n", rnbd_srv_exports_are_required());
@@ -170,6 +200,7 @@ static struct attribute *rnbd_exports_ctl_attrs[] = {
 	&dev_attr_add_export.attr,
 	&dev_attr_change_export.attr,
 	&dev_attr_remove_export.attr,
+	&dev_attr_evict.attr,
 	&dev_attr_exports_required.attr,
 	NULL
 };

@@ -11,15 +11,20 @@
 #define RNBD_PRIO_CLASS_SHIFT	13
 #define RNBD_PRIO_CLASS_MAX	3
 
-int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len);
+int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len, u32 features);
+int rnbd_check_status(const struct rnbd_msg_status *msg, size_t len);
 int rnbd_check_sizes(const struct rnbd_msg_sizes *msg, size_t len);
 
-/* A decoded IO message. An empty write with PREFLUSH has become RNBD_OP_FLUSH. */
+/*
+ * A decoded IO message. An empty write with PREFLUSH has become RNBD_OP_FLUSH.
+ * Only a flush has @flush_failures, which travels in the place of its sector.
+ */
 struct rnbd_io_desc {
 	u64 sector;
 	u32 device_id;
 	u32 bytes;
 	u32 flags;
+	u32 flush_failures;
 	u16 prio;
 	u8 op;
 };
@@ -55,6 +60,7 @@ static inline int rnbd_decode_io(const struct rnbd_msg_io *msg, size_t len,
 
 	if (io->op == RNBD_OP_WRITE && (io->flags & RNBD_F_PREFLUSH))
 		io->op = RNBD_OP_FLUSH;
+	io->flush_failures = io->sector;
 	io->sector = 0;
 	return io->op == RNBD_OP_FLUSH ? 0 : -EINVAL;
 }

@@ -98,10 +98,11 @@ static void disk_life(struct kunit *test)
 		{ RNBD_CLT_DISK_EV_REFUSED,	"closed",	RNBD_CLT_FAILING },
 		{ RNBD_CLT_DISK_EV_OUTAGE,	"closed",	RNBD_CLT_FAILING },
 		{ RNBD_CLT_DISK_EV_OPENED,	"open",		RNBD_CLT_RUNNING },
-		{ RNBD_CLT_DISK_EV_REVOKED,	"open",		RNBD_CLT_FAILING },
-		{ RNBD_CLT_DISK_EV_REFUSED,	"open",		RNBD_CLT_FAILING },
+		{ RNBD_CLT_DISK_EV_ID_GONE,	"closed",	RNBD_CLT_HOLDING },
+		{ RNBD_CLT_DISK_EV_DELAYED,	"closed",	RNBD_CLT_HOLDING },
 		{ RNBD_CLT_DISK_EV_OPENED,	"open",		RNBD_CLT_RUNNING },
-		{ RNBD_CLT_DISK_EV_REVOKED,	"open",		RNBD_CLT_FAILING },
+		{ RNBD_CLT_DISK_EV_ID_GONE,	"closed",	RNBD_CLT_HOLDING },
+		{ RNBD_CLT_DISK_EV_REVOKED,	"closed",	RNBD_CLT_FAILING },
 		{ RNBD_CLT_DISK_EV_OUTAGE,	"closed",	RNBD_CLT_FAILING },
 		{ RNBD_CLT_DISK_EV_UNMAPPED,	"unmapped",	RNBD_CLT_FAILING },
 		{ RNBD_CLT_DISK_EV_OPENED,	"unmapped",	RNBD_CLT_FAILING },
@@ -125,12 +126,14 @@ static void disk_check_move(struct kunit *test, enum rnbd_clt_disk_state from,
 	unsigned int actions = disk_step(&to, event);
 	bool ran = rnbd_clt_disk_state_gate(from) == RNBD_CLT_RUNNING;
 	bool runs = rnbd_clt_disk_state_gate(to) == RNBD_CLT_RUNNING;
+	bool ends_id = event == RNBD_CLT_DISK_EV_ID_GONE || event == RNBD_CLT_DISK_EV_OUTAGE ||
+		       event == RNBD_CLT_DISK_EV_UNMAPPED;
 
 	/* IO starts only on a device that was just opened, and never outlasts its id. */
 	if (event == RNBD_CLT_DISK_EV_OPENED)
 		KUNIT_EXPECT_EQ(test, runs, from != RNBD_CLT_DISK_UNMAPPED);
 	else
-		KUNIT_EXPECT_EQ(test, runs, ran && event == RNBD_CLT_DISK_EV_REFUSED);
+		KUNIT_EXPECT_EQ(test, runs, ran && !ends_id);
 	if (event == RNBD_CLT_DISK_EV_UNMAPPED || from == RNBD_CLT_DISK_UNMAPPED)
 		KUNIT_EXPECT_EQ(test, to, RNBD_CLT_DISK_UNMAPPED);
 
@@ -139,8 +142,12 @@ static void disk_check_move(struct kunit *test, enum rnbd_clt_disk_state from,
 			ran && event == RNBD_CLT_DISK_EV_UNMAPPED);
 	KUNIT_EXPECT_EQ(test, !!(actions & RNBD_CLT_DISK_DO_ONLINE),
 			runs && !ran && from != RNBD_CLT_DISK_INIT);
-	KUNIT_EXPECT_EQ(test, !!(actions & RNBD_CLT_DISK_DO_OFFLINE),
-			rnbd_clt_disk_state_closed(to) && !rnbd_clt_disk_state_closed(from));
+	/* Whoever stops the disk says so, or asks the server for the reason first. */
+	if (!runs && to != from && to != RNBD_CLT_DISK_UNMAPPED)
+		KUNIT_EXPECT_TRUE(test, actions & (RNBD_CLT_DISK_DO_OFFLINE |
+						   RNBD_CLT_DISK_DO_ASK));
+	if (from == RNBD_CLT_DISK_REVOKED && !runs)
+		KUNIT_EXPECT_FALSE(test, rnbd_clt_disk_state_reopens(to));
 	KUNIT_EXPECT_EQ(test, !!(actions & RNBD_CLT_DISK_DO_TRACE), (runs && !ran) ||
 			strcmp(rnbd_clt_disk_state_name(from), rnbd_clt_disk_state_name(to)));
 }

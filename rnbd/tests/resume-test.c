@@ -28,14 +28,15 @@ static int resume(u32 what, const char **why)
 		.nsectors = 100,
 		.block_size = 512,
 		.write_cache = !(what & NO_CACHE),
-		.ids.known = !(what & MAINLINE),
-		.ids.kind = what & HAS_SERIAL ? RNBD_ID_HARDWARE : RNBD_ID_KERNEL_NAME,
+		.has_ids = !(what & MAINLINE),
+		.ids.evidence[RNBD_ID_HARDWARE] = { !!(what & HAS_SERIAL) },
 	}, new = old;
+	enum rnbd_id_kind best = what & HAS_SERIAL ? RNBD_ID_HARDWARE : RNBD_ID_KERNEL_NAME;
 	struct rnbd_resume_terms terms = { &old, 100, what & UNFLUSHED, what & FORCED };
 
 	new.ids.boot_id[15] = !!(what & REBOOTED);
 	new.ids.disk_seq = !!(what & REATTACHED);
-	new.ids.disk_id[15] = !!(what & OTHER_ID);
+	new.ids.evidence[best][15] = !!(what & OTHER_ID);
 	new.ids.start_sector = !!(what & MOVED);
 	new.nsectors += !!(what & GROWN) - !!(what & SHRUNK);
 	new.block_size <<= !!(what & OTHER_BLOCKS);
@@ -84,9 +85,53 @@ static void resume_never_after_lost_writes(struct kunit *test)
 					    "%#x", what);
 }
 
+/* @digits has one for each kind of evidence, in the order of their numbers; 0 is none. */
+static struct rnbd_disk_ids ids_from(const char *digits, u8 boot)
+{
+	struct rnbd_disk_ids ids = { .boot_id = { boot }, .complete = true };
+	int kind;
+
+	for (kind = 0; kind < RNBD_ID_KINDS; kind++)
+		ids.evidence[kind][0] = digits[kind] - '0';
+	return ids;
+}
+
+static void resume_weighs_all_evidence(struct kunit *test)
+{
+	static const struct {
+		const char *before, *after;
+		bool same;
+		const char *what;
+	} rows[] = {
+		{ "10110", "20110", true, "another kernel name" },
+		{ "10110", "10210", false, "an id does not overrule the hardware" },
+		{ "10110", "10120", false, "nor the hardware an id" },
+		{ "10100", "20110", true, "an id was added" },
+		{ "10001", "20001", true, "a volume with another minor" },
+		{ "10011", "10012", false, "another volume with the same minor and id" },
+		{ "11100", "11200", false, "a copy of the partition on another disk" },
+		{ "10001", "10000", false, "a device without a UUID has the volume's name" },
+		{ "10000", "10000", true, "nothing but the kernel's name" },
+	};
+	struct rnbd_disk_ids before, after;
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(rows); i++) {
+		before = ids_from(rows[i].before, 1);
+		after = ids_from(rows[i].after, 2);
+		KUNIT_EXPECT_EQ_MSG(test, rnbd_same_disk(&before, &after), rows[i].same, "%s",
+				    rows[i].what);
+	}
+	before = ids_from("10000", 1);
+	before.complete = false;
+	after = ids_from("10001", 2);
+	KUNIT_EXPECT_TRUE_MSG(test, rnbd_same_disk(&before, &after), "an upgrade from 1.0.0");
+}
+
 static struct kunit_case resume_cases[] = {
 	KUNIT_CASE(resume_decisions),
 	KUNIT_CASE(resume_never_after_lost_writes),
+	KUNIT_CASE(resume_weighs_all_evidence),
 	{}
 };
 

@@ -99,18 +99,18 @@ static void rnbd_open_messages(struct kunit *test)
 	struct rnbd_msg_open msg = { .access_mode = 2, .dev_name = "/dev/disk/by-id/a.b" };
 	int i;
 
-	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264), 0);
-	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 263), -EINVAL);
+	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264, 0), 0);
+	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 263, 0), -EINVAL);
 	for (i = 0; i < ARRAY_SIZE(bad_names); i++) {
 		strscpy(msg.dev_name, bad_names[i], sizeof(msg.dev_name));
-		KUNIT_EXPECT_EQ_MSG(test, rnbd_check_open(&msg, 264), -EINVAL, "name %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, rnbd_check_open(&msg, 264, 0), -EINVAL, "name %d", i);
 	}
 	memset(msg.dev_name, 'x', sizeof(msg.dev_name));
-	KUNIT_EXPECT_EQ_MSG(test, rnbd_check_open(&msg, 264), -EINVAL, "no NUL");
+	KUNIT_EXPECT_EQ_MSG(test, rnbd_check_open(&msg, 264, 0), -EINVAL, "no NUL");
 	msg.dev_name[254] = '\0';
-	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264), 0);
+	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264, 0), 0);
 	msg.access_mode = 3;
-	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264), -EINVAL);
+	KUNIT_EXPECT_EQ(test, rnbd_check_open(&msg, 264, 0), -EINVAL);
 }
 
 static void rnbd_size_queries(struct kunit *test)
@@ -146,11 +146,11 @@ static void rnbd_open_reply(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, rnbd_decode_open_rsp(&rsp, 0, 4096, &info), 0);
 	KUNIT_EXPECT_TRUE(test, info.nsectors == SZ_8G && info.write_cache && info.fua);
 	KUNIT_EXPECT_EQ(test, info.max_secure_erase_sectors, 1024);
-	KUNIT_EXPECT_FALSE(test, info.ids.known);
+	KUNIT_EXPECT_FALSE(test, info.has_ids);
 
 	KUNIT_ASSERT_EQ(test, rnbd_decode_open_rsp(&rsp, RNBD_FEAT_IDENTITY, 4096, &info), 0);
 	KUNIT_EXPECT_EQ(test, info.max_secure_erase_sectors, 64);
-	KUNIT_EXPECT_MEMEQ(test, info.ids.disk_id, rsp.disk_id, RNBD_ID_SIZE);
+	KUNIT_EXPECT_MEMEQ(test, info.disk_id, rsp.disk_id, RNBD_ID_SIZE);
 
 	KUNIT_EXPECT_EQ(test, rnbd_decode_open_rsp(&rsp, 0, 2048, &info), -EPROTO);
 	KUNIT_EXPECT_EQ_MSG(test, info.device_id, 9, "the caller can still close it");

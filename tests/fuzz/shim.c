@@ -16,6 +16,16 @@ char *strim(char *text)
 	return text;
 }
 
+void *memchr_inv(const void *start, int byte, size_t len)
+{
+	const u8 *at;
+
+	for (at = start; len; at++, len--)
+		if (*at != byte)
+			return (void *)at;
+	return NULL;
+}
+
 int kstrtoint(const char *text, unsigned int base, int *to)
 {
 	char *end;

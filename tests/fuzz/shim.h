@@ -62,6 +62,7 @@ static inline int order_base_2(u64 n)
 /* Text */
 
 char *strim(char *text);
+void *memchr_inv(const void *start, int byte, size_t len);
 int kstrtoint(const char *text, unsigned int base, int *to);
 int kstrtouint(const char *text, unsigned int base, unsigned int *to);
 int scnprintf(char *buf, size_t size, const char *format, ...);

@@ -9,10 +9,14 @@ static void check_control(struct input *in)
 	size_t size;
 	void *msg = take_rest(in, &size);
 	const struct rnbd_msg_open *open = msg;
-	int count = rnbd_check_sizes(msg, size);
+	int count = rnbd_check_sizes(msg, size), devices = rnbd_check_status(msg, size);
 
 	assert(count == -EINVAL || (count <= RNBD_SIZES_MAX && 8 + 4 * (size_t)count <= size));
-	if (!rnbd_check_open(msg, size))
+	assert(devices == -EINVAL ||
+	       (devices <= RNBD_STATUS_MAX && 8 + 8 * (size_t)devices <= size));
+	if (!rnbd_check_open(msg, size, RNBD_FEATURES))
+		assert(size >= sizeof(*open) && !rnbd_check_open(msg, size, 0));
+	if (!rnbd_check_open(msg, size, 0))
 		assert(open->access_mode <= RNBD_ACCESS_MIGRATION && *open->dev_name &&
 		       memchr(open->dev_name, 0, sizeof(open->dev_name)) &&
 		       !strstr(open->dev_name, "..") && !strchr(open->dev_name, '\n'));
@@ -67,14 +71,26 @@ static void check_open_rsp(struct input *in)
 		       (info.discard_alignment < info.discard_granularity &&
 			!(info.discard_granularity % info.block_size)));
 		assert(info.write_cache || !info.fua);
+		assert(!((info.io_min | info.io_opt | info.alignment_offset) % info.block_size));
 	}
 	free(rsp);
+}
+
+static void check_lost_rsp(struct input *in)
+{
+	struct rnbd_msg_lost_rsp rsp;
+	struct rnbd_claim_loss loss;
+
+	take(in, &rsp, sizeof(rsp));
+	rnbd_decode_lost_rsp(&rsp, &loss);
+	assert(loss.cause <= RNBD_LOSS_FORCE_CLOSED && loss.time >= 0);
+	assert(memchr(loss.successor, 0, sizeof(loss.successor)) && !strchr(loss.successor, '\n'));
 }
 
 void fuzz(struct input *in)
 {
 	static void (*const checks[])(struct input *in) = {
-		check_control, check_io, check_open_rsp,
+		check_control, check_io, check_open_rsp, check_lost_rsp,
 	};
 
 	checks[take_u32(in) % ARRAY_SIZE(checks)](in);
