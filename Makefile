@@ -19,6 +19,7 @@ install: install-modules install-tools
 install-modules: modules
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_PATH="$(DESTDIR)" INSTALL_MOD_DIR=updates modules_install
 	install -D -m 644 tools/modules/modprobe.conf "$(DESTDIR)/lib/modprobe.d/rtrs.conf"
+	install -d "$(DESTDIR)/var/lib/rtrs"
 	install -D -m 644 tools/modules/depmod.conf "$(DESTDIR)/lib/depmod.d/rtrs.conf"
 	test -n "$(DESTDIR)" || depmod $$(modinfo -F vermagic rtrs-core.ko | cut -d' ' -f1)
 

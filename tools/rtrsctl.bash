@@ -34,7 +34,7 @@ _rtrsctl_operands() {
 	status | top | events | metrics) _rtrsctl_names "$sessions" ;;
 	set | get) _rtrsctl_names 'class/rtrs-client/*' "$disks" ;;
 	'set '*) "$program" get "${words[1]}" 2>/dev/null | sed '1d; s/ .*/=/' ;;
-	'export change' | 'export remove')
+	'export change' | 'export evict' | 'export remove')
 		_rtrsctl_names 'class/rnbd-server/ctl/exports/*' | tr '!' /
 		;;
 	'path add '*) ;;
@@ -48,6 +48,7 @@ _rtrsctl_operands() {
 _rtrsctl_choices() {
 	case $previous in
 	--access) printf '%s\n' ro rw migration ;;
+	--allow-take-over) printf '%s\n' yes no ;;
 	--session) _rtrsctl_names 'class/rtrs-*/*' ;;
 	--soft-roce) _rtrsctl_names 'class/net/*' ;;
 	--config | --key-file) ;;

@@ -39,6 +39,13 @@ static bool same_polling(const char *wanted, const char *actual)
 	return same(wanted, "-1") ? !same(actual, "0") : same(wanted ?: "0", actual);
 }
 
+/* A migration's destination becomes "rw" by itself when the source has gone. */
+static bool same_access(const char *wanted, const char *dir)
+{
+	return same(wanted, sysfs_read(dir, "access_mode")) ||
+	       same(wanted, sysfs_read(dir, "requested_access_mode"));
+}
+
 /* Returns why a mapped disk has to go, perhaps to be mapped anew, or NULL if it can stay. */
 static const char *reason_to_unmap(const struct round *round, const char *disk)
 {
@@ -47,7 +54,7 @@ static const char *reason_to_unmap(const struct round *round, const char *disk)
 
 	if (!section)
 		return "it is not in the file";
-	if (!same(section->disk.spec.access, sysfs_read(dir, "access_mode")))
+	if (!same_access(section->disk.spec.access, dir))
 		return "its access changes";
 	if (!same_polling(section->disk.spec.poll_queues, sysfs_read(dir, "nr_poll_queues")))
 		return "its poll queues change";

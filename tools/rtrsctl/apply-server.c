@@ -6,8 +6,6 @@
 #include "apply.h"
 #include "key.h"
 
-#define PARAMETERS	"module/rnbd_server/parameters"
-
 static const struct section *server_section(const struct round *round)
 {
 	static const struct section defaults = { .title = "server" };
@@ -24,19 +22,25 @@ static const char *load_parameters(const struct section *section)
 	if (section->server.listen.count)
 		list_add(&parameters,
 			 format("listen_addrs=%s", list_join(&section->server.listen, ",")));
+	if (section->server.state_dir)
+		list_add(&parameters, format("state_dir=%s", section->server.state_dir));
 	return list_join(&parameters, " ");
 }
 
-static enum status check_listener(const struct section *section)
+static enum status check_parameters(const struct section *section)
 {
-	struct list listening = split(sysfs_read(PARAMETERS, "listen_addrs"), ",");
-	const char *port = sysfs_read(PARAMETERS, "port_nr");
+	struct list listening = split(sysfs_read(SERVER_PARAMETERS, "listen_addrs"), ",");
+	const char *port = sysfs_read(SERVER_PARAMETERS, "port_nr");
 	const struct list *wanted = &section->server.listen;
 
 	if ((section->server.port && !same(section->server.port, port)) ||
 	    (wanted->count && !same_texts(wanted, &listening)))
 		return fail(IN_USE,
 			    "the server listens elsewhere; 'systemctl restart rtrs-server' moves it");
+	if (section->server.state_dir &&
+	    !same(section->server.state_dir, sysfs_read(SERVER_PARAMETERS, "state_dir")))
+		return fail(IN_USE,
+			    "the server has another state_dir; 'systemctl restart rtrs-server' changes it");
 	return OK;
 }
 
@@ -53,7 +57,7 @@ static enum status load_server(struct round *round, const struct section *sectio
 	status = modules_need_ours(SERVER, "exports");
 	if (status)
 		return status;
-	return check_listener(section);
+	return check_parameters(section);
 }
 
 static enum status start_server(struct round *round, const struct section *section)
@@ -99,9 +103,10 @@ static void prune_identities(struct round *round)
 
 static const char *describe(const struct export_spec *export)
 {
-	return format("%s: %s, %s, for %s%s", export->name, export->device, export->access,
+	return format("%s: %s, %s, for %s%s%s", export->name, export->device, export->access,
 		      list_join(&export->allow, " "),
-		      same(export->id, "none") ? "" : format(", id %s", export->id));
+		      same(export->id, "none") ? "" : format(", id %s", export->id),
+		      same(export->allow_take_over, "0") ? ", no take-over" : "");
 }
 
 static enum status apply_export(struct round *round, const struct section *section)
@@ -112,7 +117,8 @@ static enum status apply_export(struct round *round, const struct section *secti
 		return announce(round, "add export %s", describe(wanted)) ?
 			export_write(wanted, "add_export") : OK;
 	if (same(actual->device, wanted->device) && same(actual->access, wanted->access) &&
-	    same(actual->id, wanted->id) && same_texts(&actual->allow, &wanted->allow))
+	    same(actual->id, wanted->id) && same_texts(&actual->allow, &wanted->allow) &&
+	    same(actual->allow_take_over, wanted->allow_take_over))
 		return OK;
 	if (!same(actual->device, wanted->device) && !round->force &&
 	    export_check_unused(wanted->name))
@@ -139,8 +145,12 @@ static void prune_exports(struct round *round)
 void apply_server(struct round *round)
 {
 	const struct list *sections = round->config->sections;
+	struct list warnings = config_warnings(round->config);
 	enum status status = OK;
+	const char *warning;
 
+	list_for_each(warning, &warnings)
+		fail(OK, "warning: %s", warning);
 	if (sections[SECTION_SERVER].count || sections[SECTION_EXPORT].count ||
 	    sections[SECTION_IDENTITY].count)
 		status = start_server(round, server_section(round));

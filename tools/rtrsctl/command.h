@@ -12,6 +12,7 @@ enum option_id {
 	OPT_ALL,
 	OPT_ALLOW,
 	OPT_ALLOW_PARTIAL,
+	OPT_ALLOW_TAKE_OVER,
 	OPT_CLIENT,
 	OPT_CONFIG,
 	OPT_CONNECTIONS,
@@ -32,6 +33,7 @@ enum option_id {
 	OPT_SESSION,
 	OPT_SET,
 	OPT_SOFT_ROCE,
+	OPT_TAKE_OVER,
 	OPT_VERSION,
 	NR_OPTIONS
 };
@@ -77,6 +79,7 @@ enum status cmd_doctor(const struct args *args);
 enum status cmd_events(const struct args *args);
 enum status cmd_export_add(const struct args *args);
 enum status cmd_export_change(const struct args *args);
+enum status cmd_export_evict(const struct args *args);
 enum status cmd_export_list(const struct args *args);
 enum status cmd_export_remove(const struct args *args);
 enum status cmd_get(const struct args *args);

@@ -13,7 +13,8 @@
 #include "rdma.h"
 #include "setting.h"
 
-#define LISTEN_MAX	16
+#define LISTEN_MAX		16
+#define STATE_DIR_LEN_MAX	1023
 
 struct parser {
 	const char *file;
@@ -69,6 +70,14 @@ static const char *parse_listen_address(const char *text)
 	return address;
 }
 
+static const char *parse_state_dir(const char *text)
+{
+	check_word("the state directory", text, STATE_DIR_LEN_MAX, "\"");
+	if (*text != '/')
+		die(BAD_INPUT, "'%s': the state directory's path starts with '/'", text);
+	return text;
+}
+
 /* Each set_in_*() function takes one line, and returns false if its section has no such key. */
 static bool set_in_server(struct parser *parser, const char *key, const char *value)
 {
@@ -76,6 +85,8 @@ static bool set_in_server(struct parser *parser, const char *key, const char *va
 
 	if (is_word(key, "port"))
 		section->server.port = parse_port(value);
+	else if (is_word(key, "state_dir"))
+		section->server.state_dir = parse_state_dir(value);
 	else if (is_word(key, "listen"))
 		add_words(&section->server.listen, value, parse_listen_address);
 	else
@@ -97,6 +108,8 @@ static bool set_in_export(struct parser *parser, const char *key, const char *va
 		export->access = parse_access(value);
 	else if (is_word(key, "id"))
 		export->id = parse_disk_id(value);
+	else if (is_word(key, "allow_take_over"))
+		export->allow_take_over = parse_allow_take_over(value);
 	else
 		return false;
 	return true;
@@ -211,7 +224,7 @@ static void init_section(struct section *section)
 
 	if (section->type == SECTION_EXPORT)
 		section->export = (struct export_spec){ parse_export_name(name), .access = "rw",
-							.id = "none" };
+							.id = "none", .allow_take_over = "1" };
 	else if (section->type == SECTION_IDENTITY)
 		parse_identity(name);
 	else if (section->type == SECTION_SESSION)
@@ -319,6 +332,24 @@ const struct config *config_read(const char *file, bool with_secrets)
 	error_context = NULL;
 	json_object_put(parser.titles);
 	return parser.config;
+}
+
+/* Returns a text, with its line, for each thing in the file that is valid but a mistake. */
+struct list config_warnings(const struct config *config)
+{
+	const struct list *sections = &config->sections[SECTION_EXPORT];
+	struct list exports = {}, clashes, warnings = {};
+	const struct section *section;
+	const struct id_clash *clash;
+
+	list_for_each(section, sections)
+		list_add(&exports, &section->export);
+	clashes = exports_id_clashes(&exports);
+	list_for_each(clash, &clashes) {
+		section = list_at(sections, clash->index);
+		list_add(&warnings, format("%s: %s", section->where, clash->text));
+	}
+	return warnings;
 }
 
 const struct section *config_find(const struct config *config, enum section_type type,

@@ -26,7 +26,7 @@ struct section {
 	struct list keys;	/* the keys seen so far that cannot be repeated */
 	union {
 		struct {
-			const char *port;
+			const char *port, *state_dir;
 			struct list listen, settings;
 		} server;
 		struct {
@@ -47,6 +47,7 @@ struct config {
 };
 
 const struct config *config_read(const char *file, bool with_secrets);
+struct list config_warnings(const struct config *config);
 const struct section *config_find(const struct config *config, enum section_type type,
 				  const char *name);
 

@@ -153,16 +153,40 @@ enum status cmd_resize(const struct args *args)
 	return sysfs_set(disk_dir(disk), "resize", format("%lld", size / SECTOR_SIZE));
 }
 
+/* After a forced remap, the kernel reads the partition table when the whole disk is opened. */
+static void open_and_close(const char *disk)
+{
+	int fd = sysfs_copy() ? -1 : open(format("/dev/%s", disk), O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		close(fd);
+}
+
 enum status cmd_remap(const struct args *args)
 {
-	const char *dir = disk_dir(disk_operand(operand(args, 0)));
+	const char *disk = disk_operand(operand(args, 0)), *dir = disk_dir(disk);
+	const char *how = option(args, OPT_FORCE) ? "force" : "1";
 	struct attempt attempt = {
 		.session = sysfs_read(dir, "session"),
 		.export = sysfs_read(dir, "mapping_path"),
+		.takes_over = option(args, OPT_TAKE_OVER),
 	};
 	int error;
 
-	error = attempt_write(&attempt, dir, "remap_device",
-			      option(args, OPT_FORCE) ? "force" : "1");
-	return !error || error == EALREADY ? OK : explain(&attempt, error);
+	if (attempt.takes_over && same(sysfs_read(dir, "access_mode"), "ro"))
+		return fail(BAD_INPUT, "--take-over is only for a writer");
+	if (attempt.takes_over) {
+		die_on(modules_need_claims(CLIENT, "--take-over"));
+		how = "take_over";
+	}
+	error = attempt_write(&attempt, dir, "remap_device", how);
+	if (error == EALREADY)
+		return fail(OK, "/dev/%s is open already, so nothing was done", disk);
+	if (error == EIDRM)
+		return fail(REFUSED, "%s; --force maps it anew, once it is unmounted here",
+			    sysfs_read(dir, "last_error") ?: "not resumed");
+	if (error)
+		return explain(&attempt, error);
+	open_and_close(disk);
+	return OK;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* rtrsctl doctor: check what RTRS depends on, from the modules to the network links. */
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "config.h"
@@ -93,11 +94,34 @@ static void check_ports(struct exam *exam)
 		       "load the adapter's driver or, without one, run 'rtrsctl doctor --soft-roce INTERFACE'");
 }
 
+static void check_state_dir(struct exam *exam)
+{
+	const char *dir = sysfs_read(SERVER_PARAMETERS, "state_dir");
+
+	if (!dir)
+		return;
+	if (!*dir)
+		report(exam, WARNING, "claims",
+		       "the server has no state directory, so a restart makes it forget who may write",
+		       "set state_dir in the [server] section of rtrs.conf, and restart the server");
+	else if (access(dir, geteuid() ? F_OK : W_OK))
+		report(exam, PROBLEM, "claims",
+		       format("the server cannot store who may write in %s: %m", dir),
+		       "create that directory, on a filesystem that is writable");
+	else
+		report(exam, FINE, "claims", format("the server stores its claims in %s", dir),
+		       NULL);
+}
+
 static void check_server(struct exam *exam)
 {
-	struct list exports = exports_all();
+	struct list exports = exports_all(), clashes = exports_id_clashes(&exports);
 	const struct export_spec *export;
+	const struct id_clash *clash;
 
+	check_state_dir(exam);
+	list_for_each(clash, &clashes)
+		report(exam, WARNING, "exports", clash->text, "give each device an id of its own");
 	if (server_is_open())
 		report(exam, WARNING, "exports", "any client can map any block device",
 		       "add an export; after that, nothing but exports can be mapped");
@@ -161,13 +185,46 @@ static void add_server(struct exam *exam, const char *text)
 static void check_config(struct exam *exam, const char *file)
 {
 	const struct config *config = config_read(file, !geteuid());
+	struct list warnings = config_warnings(config);
 	const struct section *section;
 	const char *text;
 
 	report(exam, FINE, "config", format("%s is valid", file), NULL);
+	list_for_each(text, &warnings)
+		report(exam, WARNING, "config", text, "correct that section");
 	list_for_each(section, &config->sections[SECTION_SESSION])
 		list_for_each(text, &section->session.paths)
 			add_server(exam, text);
+}
+
+static const char *disk_remedy(struct json_object *session, struct json_object *disk)
+{
+	const char *name = json_text(disk, "name"), *error = json_text(disk, "last_error") ?: "";
+
+	if (after_prefix(error, "not resumed"))
+		return format("unmount it; then unmap it, or run 'rtrsctl remap --force %s' %s",
+			      name,
+			      "to use it as it is now, with --take-over if another host has it");
+	if (!same(json_text(session, "state"), "online"))
+		return "bring a path back; if it was not resumed, see 'rtrsctl remap'";
+	if (strstr(error, "is missing"))
+		return "bring the device back on the server; the disk then reopens by itself";
+	return format("mend that on the server, then run 'rtrsctl remap %s'", name);
+}
+
+static void check_disk(struct exam *exam, struct json_object *session, struct json_object *disk)
+{
+	const char *name = json_text(disk, "name");
+
+	if (same(json_text(disk, "io_state"), "failing") || !same(json_text(disk, "state"), "open"))
+		report(exam, PROBLEM, "disk",
+		       format("/dev/%s is stopped: %s", name,
+			      json_text(disk, "last_error") ?: "it is closed"),
+		       disk_remedy(session, disk));
+	else if (state_disk_write_protected(disk))
+		report(exam, PROBLEM, "disk",
+		       format("/dev/%s is mapped for writing, but has become read-only", name),
+		       "make its device writable on the server, with 'blockdev --setrw'");
 }
 
 static void check_session(struct exam *exam, struct json_object *session)
@@ -190,12 +247,7 @@ static void check_session(struct exam *exam, struct json_object *session)
 				      path));
 	}
 	json_for_each(member, session, "disks")
-		if (same(json_text(member, "io_state"), "failing") ||
-		    !same(json_text(member, "state"), "open"))
-			report(exam, PROBLEM, "disk",
-			       format("/dev/%s is stopped: %s", json_text(member, "name"),
-				      json_text(member, "last_error") ?: "it is closed"),
-			       "bring a path back; if it was not resumed, see 'rtrsctl remap'");
+		check_disk(exam, session, member);
 }
 
 static void check_sessions(struct exam *exam)

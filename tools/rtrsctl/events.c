@@ -95,11 +95,17 @@ static const char *device_name(struct udev_device *uevent)
 static void decode_disk(struct udev_device *uevent, struct event *event)
 {
 	const char *action = udev_device_get_action(uevent);
+	const char *read_only = property(uevent, "DISK_RO");
 
 	if (same(action, "online") || same(action, "offline"))
 		event->name = format("disk_%s", action);
 	else if (property(uevent, "RESIZE"))
 		event->name = "disk_resized";
+	else if (read_only)
+		event->name = same(read_only, "1") ? "disk_read_only" : "disk_writable";
+	else if (property(uevent, "RNBD_ACCESS_MODE"))
+		event->name = "disk_sole_writer";
+	event->reason = property(uevent, "RNBD_REASON");
 	event->disk = device_name(uevent);
 	event->session = sysfs_read(disk_dir(event->disk), "session");
 }

@@ -50,6 +50,13 @@ static const struct cause client_causes[] = {
 	{ ENOTBLK, REFUSED, EXPORT, "server refused: ", " is not a block device" },
 	{ EBUSY, IN_USE, EXPORT, "server refused: the device behind ", " is in use on the server" },
 	{ EPERM, IN_USE, EXPORT, "server refused: another client has ", " mapped for writing" },
+	{ EINPROGRESS, IN_USE, EXPORT, "server refused: an earlier writer's IO is still in ",
+	  "; see whether the disk hangs on the server" },
+	{ ENOLCK, REFUSED, NOTHING,
+	  "server refused: it cannot store who may write; run 'rtrsctl doctor' there" },
+	{ EOPNOTSUPP, REFUSED, EXPORT, "server refused: ", " is zoned; ask for access ro" },
+	{ ENOMSG, REFUSED, EXPORT, "the server is too old to hand over ",
+	  "; write to force_close there, and map it again" },
 	{ EMFILE, REFUSED, SESSION, "server refused: session ", " has too many disks" },
 	{ EMEDIUMTYPE, REFUSED, EXPORT, "not resumed: ",
 	  " is now another disk, has shrunk or has another block size; see rtrsctl(8) on remap" },
@@ -59,10 +66,18 @@ static const struct cause client_causes[] = {
 	{}
 };
 
-/* The errors of a server that adds or changes an export. */
+static const struct cause take_over_forbidden = {
+	ECONNREFUSED, REFUSED, EXPORT, "server refused: export ",
+	" forbids a take-over, or does not allow this client or access"
+};
+
+/* The errors of a server that changes an export, or evicts its writers. */
 static const struct cause export_causes[] = {
 	{ EEXIST, IN_USE, EXPORT, "an export named ", " exists; see 'rtrsctl export change'" },
 	{ ENOSPC, FAILED, NOTHING, "the server has as many exports as it can have" },
+	{ ESRCH, NOT_FOUND, EXPORT, "export ", " has no such writer" },
+	{ ENOLCK, FAILED, NOTHING, "the server cannot store who may write; try 'rtrsctl doctor'" },
+	{ EINPROGRESS, IN_USE, EXPORT, "the writer is evicted, but its IO is still in " },
 	{ E2BIG, BAD_INPUT, EXPORT, "export ", ": its options exceed a page" },
 	{}
 };
@@ -141,6 +156,8 @@ enum status explain(const struct attempt *attempt, int error)
 	enum status status;
 	const char *line;
 
+	if (attempt->takes_over && error == take_over_forbidden.error)
+		cause = &take_over_forbidden;
 	if (cause)
 		status = report_cause(cause, attempt);
 	else
@@ -152,7 +169,7 @@ enum status explain(const struct attempt *attempt, int error)
 	return status;
 }
 
-/* Prints why the server could not add or change an export, and returns the exit code. */
+/* Prints why the server could not do as asked with an export, and returns the exit code. */
 enum status explain_export(const char *name, int error)
 {
 	const struct attempt attempt = { .export = name };

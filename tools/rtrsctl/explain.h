@@ -10,6 +10,7 @@ struct attempt {
 	const char *session;
 	const char *export;	/* NULL if only a path is connected */
 	const char *servers;	/* NULL if the session has its paths already */
+	bool takes_over;	/* the disk is to be taken from another writer */
 	struct list log;	/* what the kernel said of the session meanwhile */
 };
 

@@ -39,6 +39,45 @@ const char *parse_disk_id(const char *text)
 	return is_word(text, "none") ? "none" : text;
 }
 
+const char *parse_allow_take_over(const char *text)
+{
+	return parse_yes_no("allow_take_over", text) ? "1" : "0";
+}
+
+static bool same_device(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return same(a, b) ||
+	       (!stat(a, &first) && !stat(b, &second) && first.st_rdev == second.st_rdev);
+}
+
+/* Returns a struct id_clash for each of @exports that has the id of another device. */
+struct list exports_id_clashes(const struct list *exports)
+{
+	struct json_object *first_with = json_object_new_object();
+	const struct export_spec *export, *first;
+	struct list clashes = {};
+	struct id_clash *clash;
+
+	list_for_each(export, exports) {
+		if (same(export->id, "none"))
+			continue;
+		if (!json_has(first_with, export->id))
+			json_set_number(first_with, export->id, format("%zu", export_i));
+		first = list_at(exports, json_number(first_with, export->id));
+		if (same_device(first->device, export->device))
+			continue;
+		clash = scratch(sizeof(*clash));
+		clash->index = export_i;
+		clash->text = format("exports %s and %s give the id %s to different devices, %s",
+				     first->name, export->name, export->id, "so neither gets it");
+		list_add(&clashes, clash);
+	}
+	json_object_put(first_with);
+	return clashes;
+}
+
 static const char *parse_client(const char *text)
 {
 	const char *identity = after_prefix(text, "id:"), *network;
@@ -79,6 +118,7 @@ const struct export_spec *export_find(const char *name)
 	export->device = sysfs_read(dir, "device");
 	export->access = sysfs_read(dir, "access_mode");
 	export->id = id && *id ? id : "none";
+	export->allow_take_over = sysfs_read(dir, "allow_take_over") ?: "1";
 	export->allow = split(sysfs_read(dir, "allow"), ",");
 	return export->name ? export : NULL;
 }
@@ -154,6 +194,10 @@ enum status export_write(const struct export_spec *export, const char *control)
 		options = format("%s access_mode=%s", options, export->access);
 	if (export->id)
 		options = format("%s id=%s", options, export->id);
+	if (same(export->allow_take_over, "0") && modules_need_claims(SERVER, "allow_take_over"))
+		return FAILED;
+	if (export->allow_take_over && modules_have_claims(SERVER))
+		options = format("%s allow_take_over=%s", options, export->allow_take_over);
 	error = sysfs_write(SERVER_CTL, control, options);
 	return error ? explain_export(export->name, error) : OK;
 }
@@ -172,7 +216,28 @@ static struct export_spec parse_export(const struct args *args)
 		export_allow(&export, clients);
 	export.access = parsed_option(args, OPT_ACCESS, parse_access);
 	export.id = parsed_option(args, OPT_ID, parse_disk_id);
+	export.allow_take_over = parsed_option(args, OPT_ALLOW_TAKE_OVER, parse_allow_take_over);
 	return export;
+}
+
+/* Writes an export from the command line, and warns if its id is another device's too. */
+static enum status write_and_warn(const struct export_spec *export, const char *control)
+{
+	enum status status = export_write(export, control);
+	const struct export_spec *other;
+	const struct id_clash *clash;
+	struct list exports, clashes;
+
+	if (status || !export->id || same(export->id, "none"))
+		return status;
+	exports = exports_all();
+	clashes = exports_id_clashes(&exports);
+	list_for_each(clash, &clashes) {
+		other = list_at(&exports, clash->index);
+		if (same(other->id, export->id))
+			fail(OK, "warning: %s", clash->text);
+	}
+	return OK;
 }
 
 static enum status need_export(const char *name)
@@ -194,7 +259,7 @@ enum status cmd_export_add(const struct args *args)
 	status = modules_load_ours(SERVER, NULL, "exports");
 	if (status)
 		return status;
-	return export_write(&export, "add_export");
+	return write_and_warn(&export, "add_export");
 }
 
 enum status cmd_export_change(const struct args *args)
@@ -202,12 +267,30 @@ enum status cmd_export_change(const struct args *args)
 	struct export_spec export = parse_export(args);
 	enum status status;
 
-	if (!export.allow.count && !export.access && !export.id)
-		return fail(BAD_INPUT, "give --allow, --access or --id");
+	if (!export.allow.count && !export.access && !export.id && !export.allow_take_over)
+		return fail(BAD_INPUT, "give --allow, --access or --id, or --allow-take-over");
 	status = need_export(export.name);
 	if (status)
 		return status;
-	return export_write(&export, "change_export");
+	return write_and_warn(&export, "change_export");
+}
+
+/* The name need not be an export's: a claim outlasts its export, and an open server has none. */
+enum status cmd_export_evict(const struct args *args)
+{
+	const char *name = parse_export_name(operand(args, 0));
+	const char *session = parsed_option(args, OPT_SESSION, parse_session_name);
+	const char *options = format("name=%s", name);
+	int error;
+
+	if (!modules_loaded(SERVER))
+		return need_export(name);
+	die_on(modules_need_claims(SERVER, "evict"));
+	error = sysfs_write(SERVER_CTL, "evict",
+			    session ? format("%s session=%s", options, session) : options);
+	if (error == ESRCH && !server_is_open())
+		die_on(need_export(name));
+	return error ? explain_export(name, error) : OK;
 }
 
 enum status cmd_export_remove(const struct args *args)
@@ -225,6 +308,38 @@ enum status cmd_export_remove(const struct args *args)
 	return export_remove(name);
 }
 
+/* Adds the clients that have a claim to write, and those among them that are away. */
+static void add_writers(struct json_object *entry, const char *name)
+{
+	struct list lines = split(sysfs_read(format(EXPORTS "/%s", sysfs_name(name)), "writers"),
+				  "\n");
+	struct json_object *writers = json_set_array(entry, "writers");
+	const char *line;
+
+	list_for_each(line, &lines) {
+		struct json_object *writer = json_append_object(writers);
+		char *rest = format("%s", line);
+
+		json_set_text(writer, "access_mode", strsep(&rest, " "));
+		json_set_text(writer, "state", strsep(&rest, " "));
+		json_set_text(writer, "session", rest);
+	}
+}
+
+static const char *mapped_by(struct json_object *export)
+{
+	const char *open = json_join(export, "sessions");
+	struct json_object *writer;
+	struct list users = {};
+
+	if (open && *open)
+		list_add(&users, open);
+	json_for_each(writer, export, "writers")
+		if (same(json_text(writer, "state"), "away"))
+			list_add(&users, format("%s (away)", json_text(writer, "session")));
+	return list_join(&users, ", ");
+}
+
 static void print_exports(struct json_object *document)
 {
 	struct libscols_table *table = table_new("NAME,DEVICE,ACCESS,ALLOW,MAPPED BY");
@@ -234,7 +349,7 @@ static void print_exports(struct json_object *document)
 		table_add(table, NULL, (const char *[]){
 			json_text(export, "name"), json_text(export, "device"),
 			json_text(export, "access_mode"), json_join(export, "allow"),
-			json_join(export, "sessions") });
+			mapped_by(export) });
 	if (json_number(document, "open"))
 		puts("Exports are not required: any client can map any block device.");
 	else if (scols_table_is_empty(table))
@@ -260,6 +375,8 @@ enum status cmd_export_list(const struct args *args)
 		json_set_text(entry, "id", same(export->id, "none") ? NULL : export->id);
 		json_set_texts(entry, "allow", &export->allow);
 		json_set_texts(entry, "sessions", &sessions);
+		json_set_flag(entry, "allow_take_over", same(export->allow_take_over, "1"));
+		add_writers(entry, export->name);
 	}
 	document_print(document, option(args, OPT_JSON), print_exports);
 	return OK;

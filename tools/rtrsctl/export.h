@@ -7,8 +7,14 @@
 
 /* An export's options. Each text has been checked and is in the kernel's notation, or is NULL. */
 struct export_spec {
-	const char *name, *device, *access, *id;
+	const char *name, *device, *access, *id, *allow_take_over;
 	struct list allow;
+};
+
+/* Two exports that give one id to different devices. @index is that of the later one. */
+struct id_clash {
+	size_t index;
+	const char *text;
 };
 
 /* One session's mapping of one device, as the server sees it. @dir is its sysfs directory. */
@@ -18,6 +24,8 @@ struct export_use {
 
 const char *parse_device(const char *text);
 const char *parse_disk_id(const char *text);
+const char *parse_allow_take_over(const char *text);
+struct list exports_id_clashes(const struct list *exports);
 void export_allow(struct export_spec *export, const char *clients);
 
 struct list exports_all(void);

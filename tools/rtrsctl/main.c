@@ -16,6 +16,7 @@
 #define WITH(name)	(1u << OPT_##name)
 #define WITH_SIDES	(WITH(CLIENT) | WITH(SERVER))
 #define WITH_READING	(WITH_SIDES | WITH(SESSION) | WITH(JSON))
+#define WITH_TERMS	(WITH(ALLOW) | WITH(ACCESS) | WITH(ID) | WITH(ALLOW_TAKE_OVER))
 
 static const struct {
 	const char *name;
@@ -27,6 +28,7 @@ static const struct {
 	[OPT_ALL] = { "all", NULL, "every disk" },
 	[OPT_ALLOW] = { "allow", "CLIENTS", "addresses, networks, id:IDENTITY or any", true },
 	[OPT_ALLOW_PARTIAL] = { "allow-partial", NULL, "succeed once one path is up" },
+	[OPT_ALLOW_TAKE_OVER] = { "allow-take-over", "yes|no", "let clients take it over" },
 	[OPT_CLIENT] = { "client", NULL, "the client's side only" },
 	[OPT_CONFIG] = { "config", "FILE", "instead of /etc/rtrs/rtrs.conf" },
 	[OPT_CONNECTIONS] = { "connections", "N", "IO connections per path; one per CPU if 0" },
@@ -47,6 +49,7 @@ static const struct {
 	[OPT_SESSION] = { "session", "NAME", "the session" },
 	[OPT_SET] = { "set", "SETTING=VALUE", "a setting of the session or the disk", true },
 	[OPT_SOFT_ROCE] = { "soft-roce", "INTERFACE", "first set up Soft-RoCE there", true },
+	[OPT_TAKE_OVER] = { "take-over", NULL, "take the disk from the host that writes to it" },
 	[OPT_VERSION] = { "version", NULL, "show the version" },
 };
 
@@ -60,11 +63,13 @@ static const struct command {
 } commands[] = {
 	{ "map", cmd_map, "EXPORT [SOURCE@]SERVER...", 1, MANY,
 	  WITH(SESSION) | WITH(ACCESS) | WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) |
-	  WITH(ALLOW_PARTIAL) | WITH(CONNECTIONS) | WITH(POLL_QUEUES) | WITH(SET) | WITH(JSON),
+	  WITH(ALLOW_PARTIAL) | WITH(CONNECTIONS) | WITH(POLL_QUEUES) | WITH(SET) | WITH(JSON) |
+	  WITH(TAKE_OVER),
 	  "Map a server's disk" },
 	{ "unmap", cmd_unmap, "DISK...", 0, MANY, WITH(ALL) | WITH(FORCE), "Remove mapped disks" },
 	{ "resize", cmd_resize, "DISK SIZE", 2, 2, WITH(FORCE), "Set a mapped disk's size" },
-	{ "remap", cmd_remap, "DISK", 1, 1, WITH(FORCE), "Reopen a disk that was not resumed" },
+	{ "remap", cmd_remap, "DISK", 1, 1, WITH(FORCE) | WITH(TAKE_OVER),
+	  "Reopen a disk that was not resumed" },
 	{ "path add", cmd_path_add, "SESSION [SOURCE@]SERVER...", 2, MANY, 0, "Add paths" },
 	{ "path remove", cmd_path_remove, "SESSION PATH", 2, 2, WITH(FORCE), "Delete a path" },
 	{ "path reconnect", cmd_path_reconnect, "SESSION PATH", 2, 2, 0, "Connect a path anew" },
@@ -73,10 +78,12 @@ static const struct command {
 	{ "set", cmd_set, "[SESSION [PATH] | DISK] SETTING=VALUE...", 1, MANY, WITH(SERVER),
 	  "Change policies, timeouts and limits" },
 	{ "get", cmd_get, "[SESSION [PATH] | DISK]", 0, 2, WITH(SERVER) | WITH(JSON), "Show them" },
-	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH(ALLOW) | WITH(ACCESS) | WITH(ID),
+	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH_TERMS,
 	  "Offer a block device to clients" },
-	{ "export change", cmd_export_change, "NAME", 1, 1, WITH(ALLOW) | WITH(ACCESS) | WITH(ID),
+	{ "export change", cmd_export_change, "NAME", 1, 1, WITH_TERMS,
 	  "Change who may map it, and how" },
+	{ "export evict", cmd_export_evict, "NAME", 1, 1, WITH(SESSION),
+	  "Take a disk away from its writers" },
 	{ "export remove", cmd_export_remove, "NAME", 1, 1, WITH(FORCE), "Withdraw an export" },
 	{ "export list", cmd_export_list, "", 0, 0, WITH(JSON), "Show the exports" },
 	{ "key generate", cmd_key_generate, "FILE", 1, 1, 0, "Write a new secret to a file" },

@@ -163,6 +163,8 @@ static enum status write_map_device(const struct session_spec *session,
 	add_option(&options, "device_path", disk->export);
 	add_option(&options, "access_mode", disk->access);
 	add_option(&options, "nr_poll_queues", disk->poll_queues);
+	add_option(&options, "take_over", disk->take_over ? "1" : NULL);
+	attempt.takes_over = disk->take_over;
 	if (session->identity && *session->identity)
 		add_option(&options, "identity", session->identity);
 	if (!session_exists(CLIENT, session->name)) {
@@ -249,6 +251,9 @@ static void parse_specs(const struct args *args, struct session_spec *session,
 	disk->export = parse_export_name(operand(args, 0));
 	disk->access = parsed_option(args, OPT_ACCESS, parse_access);
 	disk->poll_queues = parsed_option(args, OPT_POLL_QUEUES, parse_poll_queues);
+	disk->take_over = option(args, OPT_TAKE_OVER);
+	if (disk->take_over && same(disk->access, "ro"))
+		die(BAD_INPUT, "--take-over is only for a writer");
 	list_for_each(text, &args->options[OPT_SET])
 		assignments_parse(&disk->settings, text, OF_SESSION | OF_DISK);
 	session->settings = disk->settings;
@@ -288,7 +293,8 @@ static enum status check_open_session(const struct session_spec *session,
 		return fail(IN_USE, "session %s is open and has %s; name another with --session",
 			    session->name, mismatch);
 	if (mapped)
-		return fail(IN_USE, "%s is already mapped as /dev/%s", disk->export, mapped);
+		return fail(IN_USE, "%s is already mapped as /dev/%s%s", disk->export, mapped,
+			    disk->take_over ? "; see 'rtrsctl remap --take-over'" : "");
 	return OK;
 }
 
@@ -338,6 +344,8 @@ enum status cmd_map(const struct args *args)
 	if (session_exists(CLIENT, session.name))
 		die_on(check_open_session(&session, &disk, &routes));
 	die_on(prepare_client(&session));
+	if (disk.take_over)
+		die_on(modules_need_claims(CLIENT, "--take-over"));
 	die_on(map_disk(&session, &disk, &routes));
 
 	document = json_object_new_object();

@@ -17,6 +17,7 @@ struct session_spec {
 
 struct disk_spec {
 	const char *export, *access, *poll_queues;
+	bool take_over;
 	struct list settings;
 };
 

@@ -22,6 +22,7 @@ static const struct metric metrics[] = {
 	{ "session_memory_bytes", "Buffers that the session holds.", NULL, "memory_bytes" },
 	{ "disk_up", "Whether the disk is open on the server.", "disks", "state", 0, "open" },
 	{ "disk_size_bytes", "The disk's size.", "disks", "size_bytes" },
+	{ "disk_read_only", "Whether the disk refuses writes.", "disks", "read_only", 0, "true" },
 	{ "path_up", "Whether the path is connected.", "paths", "state", 0, "connected" },
 	{ "path_reads_total", "Read requests.", "paths", "reads" },
 	{ "path_read_bytes_total", "Bytes of read requests.", "paths", "read_bytes" },

@@ -91,6 +91,8 @@ static struct json_object *add_disk(struct json_object *session, const char *nam
 	json_set_text(disk, "state", sysfs_read(dir, "state") ?: "open");
 	copy_files(disk, dir, "access_mode io_state last_error", json_set_text);
 	json_set_number(disk, "size_bytes", format("%lld", disk_size(name)));
+	json_set_flag(disk, "read_only",
+		      same(sysfs_read("class/block", format("%s/ro", name)), "1"));
 	return disk;
 }
 
@@ -214,6 +216,12 @@ struct json_object *state_same_session(struct json_object *state, struct json_ob
 		    same(json_text(other, "side"), json_text(session, "side")))
 			return other;
 	return NULL;
+}
+
+/* Is @disk mapped for writing, and read-only all the same? */
+bool state_disk_write_protected(struct json_object *disk)
+{
+	return json_number(disk, "read_only") && !same(json_text(disk, "access_mode"), "ro");
 }
 
 bool session_exists(enum side side, const char *name)

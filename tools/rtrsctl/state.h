@@ -18,5 +18,6 @@ struct json_object *state_same_session(struct json_object *state, struct json_ob
 bool session_exists(enum side side, const char *name);
 const char *path_state(const char *dir);
 const char *state_session_operand(enum side side, const char *name);
+bool state_disk_write_protected(struct json_object *disk);
 
 #endif

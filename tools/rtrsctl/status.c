@@ -52,6 +52,8 @@ static void add_disk(struct libscols_table *table, struct libscols_line *parent,
 	add_detail(&details, "", json_text(disk, "export"));
 	add_detail(&details, "", human_size(json_number(disk, "size_bytes")));
 	add_detail(&details, "", json_text(disk, "access_mode"));
+	if (state_disk_write_protected(disk))
+		list_add(&details, "now read-only");
 	add_detail(&details, "", troubled ? json_text(disk, "last_error") : NULL);
 	table_add(table, parent, (const char *[]){
 		format("/dev/%s", json_text(disk, "name")),

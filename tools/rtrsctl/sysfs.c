@@ -207,3 +207,18 @@ enum status modules_load_ours(enum side side, const char *parameters, const char
 		run_program(unload, false);
 	return status;
 }
+
+/* Mainline's modules have no claims, and neither have those of release 1.0.0. */
+bool modules_have_claims(enum side side)
+{
+	if (side == SERVER)
+		return sysfs_has(SERVER_CTL, "evict");
+	return strstr(sysfs_read(CLIENT_CTL, "features") ?: "", "claims");
+}
+
+enum status modules_need_claims(enum side side, const char *feature)
+{
+	if (modules_have_claims(side))
+		return OK;
+	return fail(FAILED, "the loaded rnbd-%s is too old for %s", side_names[side], feature);
+}

@@ -9,6 +9,7 @@
 #define SERVER_SESSIONS	"class/rtrs-server"
 #define CLIENT_CTL	"class/rnbd-client/ctl"
 #define SERVER_CTL	"class/rnbd-server/ctl"
+#define SERVER_PARAMETERS "module/rnbd_server/parameters"
 
 enum side { CLIENT, SERVER };
 
@@ -36,5 +37,7 @@ bool server_is_open(void);
 enum status modules_load(enum side side, const char *parameters);
 enum status modules_load_ours(enum side side, const char *parameters, const char *feature);
 enum status modules_need_ours(enum side side, const char *feature);
+bool modules_have_claims(enum side side);
+enum status modules_need_claims(enum side side, const char *feature);
 
 #endif
