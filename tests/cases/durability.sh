@@ -186,3 +186,91 @@ case_durable_closed_id() {
 		wait_until 30 srv "test ! -e $(session_dir srv)"
 	done
 }
+
+TEST_DISK=/sys/module/test_disk/parameters
+
+# idle_flush_error CLIENT SERVER: the device reports lost writes to one flush only.
+idle_flush_error() {
+	local disk
+
+	[[ $* != *1.0.0* ]] || needs_release
+	load_server "$2"
+	load_client "$1" check_interval=1
+	load_test_module srv tests/modules/test-disk failing_flushes=1
+	disk=$(map /dev/testdisk)
+	stamp clt write "/dev/$disk" 0 1 1
+	wait_until 15 reads srv $TEST_DISK/failing_flushes 0
+	sleep 3
+	expect_errno EIO clt "sync /dev/$disk"
+	clt "sync /dev/$disk"
+}
+
+testcase durable-idle-flush-error run='idle_flush_error ours ours'
+testcase durable-idle-flush-error-release-client on=6.12 run='idle_flush_error 1.0.0 ours'
+testcase durable-idle-flush-error-release-server on=6.12 run='idle_flush_error ours 1.0.0'
+
+testcase durable-flush-error-reaches-all on=latest long=debug
+case_durable_flush_error_reaches_all() {
+	local a b reader syncer
+
+	load_server
+	load_client idle_flush=N
+	load_test_module srv tests/modules/test-disk
+	a=$(map /dev/testdisk sessname=a)
+	b=$(map /dev/testdisk sessname=b access_mode=migration)
+	reader=$(map /dev/testdisk sessname=c access_mode=ro)
+	put srv $TEST_DISK/failing_flushes 1
+	clt "sync /dev/$reader"
+	expect_errno EIO clt "sync /dev/$b"
+	clt "sync /dev/$b"
+	expect_errno EIO clt "sync /dev/$a"
+	clt "sync /dev/$a"
+	unmap "$b"
+
+	# The answer is lost, and the flush that is sent again succeeds on the device.
+	put clt /sys/module/rnbd_client/parameters/check_interval 0
+	put clt "$(path_dir clt 2 a)/disconnect" 1
+	put srv $TEST_DISK/failing_flushes 1
+	cut_link 1 to-clt
+	clt "sync /dev/$a" &
+	syncer=$!
+	wait_until 15 reads srv $TEST_DISK/failing_flushes 0
+	put clt "$(path_dir clt 2 a)/reconnect" 1
+	expect_job_fails $syncer
+	clt "sync /dev/$a"
+}
+
+# cache_appears CLIENT_FLAVOUR: a volume moves to a disk with a cache, unknown to the client.
+cache_appears() {
+	local disk quiet=()
+
+	[[ $1 != ours ]] || quiet=(check_interval=0)
+	load_server
+	load_client "$1" "${quiet[@]}"
+	load_test_module srv tests/modules/test-disk
+	put srv /sys/block/testdisk/queue/write_cache 'write through'
+	disk=$(map /dev/testdisk)
+	put srv /sys/block/testdisk/queue/write_cache 'write back'
+	clt "fallocate --punch-hole -o 0 -l 4096 /dev/$disk"
+	expect_file srv $TEST_DISK/flushes 1
+
+	ram_disk plain 8
+	ram_disk cached 8 cache_size=4
+	srv "modprobe dm-mod; dmsetup create volume --table '0 16384 linear /dev/plain 0'"
+	disk=$(map /dev/mapper/volume)
+	expect_file clt "/sys/block/$disk/queue/write_cache" 'write through'
+	srv "dmsetup load volume --table '0 16384 linear /dev/cached 0'; dmsetup resume volume"
+	stamp clt fsync "/dev/$disk" 0 4 1
+	if [[ $1 == ours ]]; then
+		put clt /sys/module/rnbd_client/parameters/check_interval 1
+		wait_until 15 reads clt "/sys/block/$disk/queue/write_cache" 'write back'
+		sleep 2
+	fi
+	stamp clt fsync "/dev/$disk" 4 4 1
+	unload_server
+	srv 'dmsetup remove volume; cd /sys/kernel/config/nullb/cached; echo 0 >power; echo 1 >power'
+	stamp srv check /dev/cached 0 8 1
+}
+
+testcase durable-cache-appears on=latest long=6.12,6.1 run='cache_appears ours'
+testcase durable-cache-appears-mainline-client run='cache_appears mainline'

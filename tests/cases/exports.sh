@@ -3,12 +3,7 @@
 #
 # The server's table of exports, and what the server enforces with or without it.
 
-SERVER_CTL=/sys/class/rnbd-server/ctl
-
-# export_ctl add|change|remove TEXT
-export_ctl() {
-	put srv "$SERVER_CTL/$1_export" "$2"
-}
+. "$LAB/two-hosts.sh"
 
 # The options of export $1, on one line.
 export_options() {
@@ -30,7 +25,7 @@ case_exports_options() {
 	printf -v long 'x%.0s' {1..255}
 	printf -v many 'any,%.0s' {1..64}
 	load_server
-	expect_file srv $SERVER_CTL/exports_required 0
+	expect_file srv "$SERVER_CTL/exports_required" 0
 	expect_eq "$(srv "cd $SERVER_CTL
 		for bad in colour=red name= name=. name=a..b 'name=a!b' name=$long device=disk0 \
 			allow=all allow=none,any allow=any, allow=id: allow=ip:10.0.1 allow=10.0.1.2 \
@@ -42,12 +37,12 @@ case_exports_options() {
 	expect_errno ENOTBLK export_ctl add "$good device=/dev/null"
 	expect_errno ENOENT export_ctl change "$good"
 	expect_errno ENOENT export_ctl remove new
-	expect_file srv $SERVER_CTL/exports_required 0
+	expect_file srv "$SERVER_CTL/exports_required" 0
 
 	# The shell would write each line by itself.
 	printf '\n ALLOW=IP:10.0.0.0/8,id:vm\tAccess_Mode=RO device=/dev/absent\r\nname=pool/vm\r\n' >"$SHARE/options"
 	srv "cat $SHARE/options >$SERVER_CTL/add_export"
-	expect_file srv $SERVER_CTL/exports_required 1
+	expect_file srv "$SERVER_CTL/exports_required" 1
 	expect_eq "$(export_options 'pool!vm')" 'pool/vm /dev/absent IP:10.0.0.0/8,id:vm ro'
 	expect_errno EEXIST export_ctl add "$good name=pool/vm"
 	export_ctl change 'name=pool/vm id=serial allow=none'
@@ -55,9 +50,9 @@ case_exports_options() {
 	expect_eq "$(export_options 'pool!vm')" 'pool/vm /dev/absent none ro serial'
 
 	export_ctl remove $'pool/vm\r'
-	expect_eq "$(srv ls $SERVER_CTL/exports)" '' 'the exports'
-	expect_errno EINVAL put srv $SERVER_CTL/exports_required 0
-	expect_file srv $SERVER_CTL/exports_required 1
+	expect_eq "$(srv ls "$SERVER_CTL/exports")" '' 'the exports'
+	expect_errno EINVAL put srv "$SERVER_CTL/exports_required" 0
+	expect_file srv "$SERVER_CTL/exports_required" 1
 }
 
 testcase exports-access on=latest long=6.12,6.1
@@ -109,7 +104,7 @@ case_exports_withdrawal() {
 
 	for change in access_mode=ro allow=none device=/dev/disk1; do
 		export_ctl change "name=vm $change"
-		srv test ! -e $SERVER_CTL/devices/disk0
+		srv test ! -e "$SERVER_CTL/devices/disk0"
 		expect_errno EIO write_block "$disk"
 		expect_file clt "/sys/block/$disk/rnbd/io_state" failing
 		export_ctl change 'name=vm device=/dev/disk0 allow=any access_mode=rw'
@@ -168,7 +163,7 @@ case_exports_search_path() {
 	expect_failure 'Too many open files' map b
 
 	# Requiring exports leaves it open, until an export of its name disagrees.
-	put srv $SERVER_CTL/exports_required 1
+	put srv "$SERVER_CTL/exports_required" 1
 	read_block "$disk"
 	export_ctl add 'name=a device=/dev/disk0 allow=none'
 	expect_errno EIO read_block "$disk"

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# Spin's exhaustive search of tests/model/failover.pml.
+# Spin's exhaustive search of the models in tests/model.
+
+MODEL=failover
 
 # search [SWITCH=0...] [-- VERIFIER_OPTION]: prints the verifier's report.
 search() {
@@ -12,7 +14,7 @@ search() {
 		shift
 	done
 	cd "$SCRATCH" || return
-	spin "${switches[@]}" -a "$ROOT/tests/model/failover.pml"
+	spin "${switches[@]}" -a "$ROOT/tests/model/$MODEL.pml"
 	gcc -O1 -w -DSAFETY -DNOREDUCE -o pan pan.c
 	./pan -n -w22 "${@:2}"
 }
@@ -44,4 +46,14 @@ testcase model-parking on=host
 case_model_parking() {
 	expect_no_error FENCE=0 FAILURES=0 LATE=0 -- -E
 	expect_corruption FENCE=0 FAILURES=0 LATE=0 PARK=0
+}
+
+testcase model-claims on=host
+case_model_claims() {
+	local MODEL=claims switch
+
+	expect_no_error
+	for switch in CLAIMS STORE ORDER DRAIN PROVISIONAL; do
+		expect_corruption $switch=0
+	done
 }

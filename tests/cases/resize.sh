@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# What the client's periodic check does: following growth, and flushing when idle.
+# What the client's periodic check does: following the size, and flushing when idle.
 
 # set_loop_size MIB
 set_loop_size() {
@@ -13,8 +13,8 @@ await_size() {
 	wait_until 15 reads clt "/sys/block/$1/size" $(($2 * 2048))
 }
 
-testcase resize-follows-growth on=latest long=6.12,6.1
-case_resize_follows_growth() {
+testcase resize-follows-device on=latest long=6.12,6.1
+case_resize_follows_device() {
 	local disk witness
 
 	load_server
@@ -30,22 +30,25 @@ case_resize_follows_growth() {
 	fio_verify "$disk" --offset=7m --size=1m
 	expect_same_data "$disk" /dev/loop0
 
-	# The check that sees the witness grow has also seen the disk shrink.
-	set_loop_size 4
+	set_loop_size 6
+	await_size "$disk" 6
+
+	# The check that sees the witness grow leaves alone a size that the operator has set.
+	put clt "/sys/block/$disk/rnbd/resize" 10240
 	srv 'truncate -s 3M /mnt/witness; losetup --set-capacity /dev/loop1'
 	await_size "$witness" 3
-	expect_file clt "/sys/block/$disk/size" 16384
-	expect_errno EIO clt "dd if=/dev/$disk of=/dev/null bs=4k count=1 skip=1024 iflag=direct"
+	expect_file clt "/sys/block/$disk/size" 10240
 
-	# It resumes after an outage only once the operator has accepted the loss.
+	# A disk that has shrunk in an outage resumes only once the operator has accepted that.
 	unload_server
+	set_loop_size 4
 	load_server
 	wait_until 30 reads clt "/sys/block/$disk/rnbd/last_error" "not resumed: the server's disk has shrunk"
 	put clt "/sys/block/$disk/rnbd/remap_device" force
 	expect_file clt "/sys/block/$disk/size" 8192
 }
 
-# One request asks about 64 disks, so the last of these is in a second one.
+# One request asks about 16 disks, so the last of these is in a fifth one.
 testcase resize-many-disks
 case_resize_many_disks() {
 	local disk

@@ -98,13 +98,16 @@ cpu_arguments() {
 }
 
 link_arguments() {
-	local side=$1 link host=1 listen=on
+	local side=$1 link host=1 listen=on buffers=''
 
 	[[ $GUESTS == pair ]] || return 0
 	[[ $side == srv ]] || host=2 listen=off
+	# When a queue pair fails, Soft-RoCE frees its packets with interrupts off, which
+	# lockdep reports if they are from a page pool. Buffers that do not merge use none.
+	[[ $KERNEL != debug ]] || buffers=,mrg_rxbuf=off
 	for link in 1 2; do
 		echo -netdev "stream,id=link$link,server=$listen,addr.type=unix,addr.path=../link$link"
-		echo -device "virtio-net-pci,netdev=link$link,mac=52:54:00:00:0$link:0$host,host_mtu=9000,romfile="
+		echo -device "virtio-net-pci,netdev=link$link,mac=52:54:00:00:0$link:0$host,host_mtu=9000,romfile=$buffers"
 	done
 }
 

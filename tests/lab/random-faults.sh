@@ -30,8 +30,9 @@ cut_script() {
 		echo 'flush set inet soak cut' >/run/lab/nft"
 }
 
+# prepare_cuts [SIDE]
 prepare_cuts() {
-	on_both "nft 'add table inet soak; add set inet soak cut { type ifname; }
+	"${1:-on_both}" "nft 'add table inet soak; add set inet soak cut { type ifname; }
 		add chain inet soak input { type filter hook input priority 0; }
 		add rule inet soak input iifname @cut counter drop'
 		rm -f /run/lab/nft; mkfifo /run/lab/nft

@@ -30,6 +30,18 @@ static unsigned int last_ioprio;
 module_param(last_ioprio, uint, 0644);
 MODULE_PARM_DESC(last_ioprio, "IO priority of the latest read or write");
 
+static unsigned int failing_flushes;
+module_param(failing_flushes, uint, 0644);
+MODULE_PARM_DESC(failing_flushes, "How many of the next flushes fail");
+
+static unsigned int hardware_id;
+module_param(hardware_id, uint, 0644);
+MODULE_PARM_DESC(hardware_id, "The disk's unique id; 0 for none");
+
+static bool misaligned;
+module_param(misaligned, bool, 0444);
+MODULE_PARM_DESC(misaligned, "Be a rotating disk whose 4 KiB sectors start at block 7");
+
 /* Guards the counters and the data. */
 static DEFINE_SPINLOCK(test_disk_lock);
 static struct gendisk *test_disk;
@@ -59,6 +71,10 @@ static blk_status_t test_disk_execute(struct bio *bio)
 
 	if (bio->bi_opf & REQ_PREFLUSH)
 		flushes++;
+	if ((bio->bi_opf & REQ_PREFLUSH) && failing_flushes) {
+		failing_flushes--;
+		return BLK_STS_IOERR;
+	}
 	if (!len)
 		return BLK_STS_OK;
 
@@ -91,9 +107,20 @@ static void test_disk_submit_bio(struct bio *bio)
 	bio_endio(bio);
 }
 
+static int test_disk_get_unique_id(struct gendisk *disk, u8 id[16], enum blk_unique_id type)
+{
+	u64 eui = READ_ONCE(hardware_id);
+
+	if (type != BLK_UID_EUI64)
+		return -EINVAL;
+	memcpy(id, &eui, sizeof(eui));
+	return sizeof(eui);
+}
+
 static const struct block_device_operations test_disk_ops = {
 	.owner = THIS_MODULE,
 	.submit_bio = test_disk_submit_bio,
+	.get_unique_id = test_disk_get_unique_id,
 };
 
 #ifdef HAVE_QUEUE_LIMITS_FEATURES
@@ -107,6 +134,11 @@ static struct gendisk *test_disk_alloc(void)
 		.max_write_zeroes_sectors = DISK_SECTORS,
 	};
 
+	if (misaligned) {
+		limits.features |= BLK_FEAT_ROTATIONAL;
+		limits.physical_block_size = SZ_4K;
+		limits.alignment_offset = 7 * SECTOR_SIZE;
+	}
 	return blk_alloc_disk(&limits, NUMA_NO_NODE);
 }
 #else

@@ -11,6 +11,10 @@
  *	rewrite the device's start at random until SIGTERM, then check it all.
  *	STATUS_FILE always holds the requests so far, the rounds in which every
  *	thread completed one, and the longest wait in ms.
+ *   stamp own DEVICE STATUS_FILE HOST
+ *	carry on the numbered writes that earlier hosts have made, until SIGTERM.
+ *	STATUS_FILE always holds the number of the last write that was found at the
+ *	start, and that of the last one that has been acknowledged.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -32,6 +36,9 @@
 /* Each thread owns this many blocks, so few that it soon meets each again. */
 #define THREAD_BLOCKS	32
 #define MAX_THREADS	256
+/* Write number N goes to block N % RING_BLOCKS, and its generation names its host. */
+#define RING_BLOCKS	8
+#define MAX_HOSTS	4
 
 struct worker {
 	pthread_t thread;
@@ -223,6 +230,50 @@ static void load(const char *status_name, unsigned int threads, unsigned int see
 	write_status(status, threads);
 }
 
+/* Reads the ring, whose blocks must hold the last writes, and returns the last one's number. */
+static unsigned int read_ring(unsigned long *data, unsigned int *generations)
+{
+	unsigned int block, last = 0;
+
+	transfer(false, data, 0, RING_BLOCKS);
+	for (block = 0; block < RING_BLOCKS; block++) {
+		generations[block] = data[block * WORDS] & UINT_MAX;
+		expect(data + block * WORDS, block, generations[block]);
+		if (generations[block] / MAX_HOSTS > last)
+			last = generations[block] / MAX_HOSTS;
+	}
+	for (unsigned int number = last; number && number + RING_BLOCKS > last; number--)
+		if (generations[number % RING_BLOCKS] / MAX_HOSTS != number)
+			errx(1, "corrupt: write %u is lost, and write %u is not", number, last);
+	return last;
+}
+
+static void own(const char *status_name, unsigned int host)
+{
+	const struct timespec pause = { .tv_nsec = 20000000 };
+	unsigned int generations[RING_BLOCKS], found, acked, block;
+	unsigned long *data = new_buffer(RING_BLOCKS);
+	int status = open(status_name, O_WRONLY);
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	found = read_ring(data, generations);
+	acked = found;
+	do {
+		transfer(false, data, 0, RING_BLOCKS);
+		for (block = 0; block < RING_BLOCKS; block++)
+			expect(data + block * WORDS, block, generations[block]);
+		block = ++acked % RING_BLOCKS;
+		generations[block] = acked * MAX_HOSTS + host;
+		fill(data, WORDS, stamp_of(block, generations[block]));
+		transfer(true, data, block, 1);
+		if (lseek(status, 0, SEEK_SET) || dprintf(status, "%12u %12u\n", found, acked) < 0)
+			err(1, "%s", status_name);
+	} while (sigtimedwait(&signals, NULL, &pause) != SIGTERM);
+}
+
 static void once(const char *command, unsigned int block, unsigned int count,
 		 unsigned int generation)
 {
@@ -247,7 +298,8 @@ static int open_flags(const char *command)
 		return O_RDONLY;
 	if (!strcmp(command, "fua"))
 		return O_WRONLY | O_DSYNC;
-	if (!strcmp(command, "write") || !strcmp(command, "fsync") || !strcmp(command, "load"))
+	if (!strcmp(command, "write") || !strcmp(command, "fsync") || !strcmp(command, "load") ||
+	    !strcmp(command, "own"))
 		return O_RDWR;
 	errx(2, "no command '%s'", command);
 }
@@ -255,8 +307,9 @@ static int open_flags(const char *command)
 int main(int argc, char **argv)
 {
 	bool loading = argc > 1 && !strcmp(argv[1], "load");
+	bool owning = argc > 1 && !strcmp(argv[1], "own");
 
-	if (argc != (loading ? 7 : 6))
+	if (argc != 6 + loading - owning)
 		errx(2, "usage: see the top of stamp.c");
 	disk = open(argv[2], open_flags(argv[1]) | O_DIRECT);
 	if (disk < 0)
@@ -265,6 +318,8 @@ int main(int argc, char **argv)
 	if (loading) {
 		most_blocks = atoi(argv[5]);
 		load(argv[3], atoi(argv[4]), atoi(argv[6]));
+	} else if (owning) {
+		own(argv[3], atoi(argv[4]));
 	} else {
 		once(argv[1], atoi(argv[3]), atoi(argv[4]), atoi(argv[5]));
 	}
