@@ -300,13 +300,12 @@ static int rnbd_clt_remap_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_remap
 	reopen->force = how != RNBD_CLT_REMAP_PLAIN;
 	rnbd_clt_opening_init(&reopen->opening, disk, RNBD_OPEN_BY_OPERATOR | flags);
 	err = rnbd_clt_reopen(disk, reopen);
-	if (!err || rnbd_clt_disk_leaving(disk))
+	/* Any other failure is the operator's to see, and leaves the disk as it was. */
+	if (!reopen->refusal && err != -EIDRM && err != -EMEDIUMTYPE)
 		return err;
 	event = rnbd_clt_judge_failure(disk, reopen, err);
-	if (event == RNBD_CLT_DISK_EV_DELAYED)
-		return err;
 	rnbd_clt_disk_stays_closed(disk, event, reopen->why);
-	if (!reopen->force || reopen->refusal || (err != -EIDRM && err != -EMEDIUMTYPE))
+	if (!reopen->force || reopen->refusal)
 		return err;
 	return rnbd_clt_claim_anew(disk, reopen, flags);
 }

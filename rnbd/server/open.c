@@ -28,15 +28,19 @@ struct rnbd_srv_open_grants {
 	struct rnbd_srv_grant after;
 };
 
-/* The client can tell a device that is missing from an unknown name, and waits for it. */
+/*
+ * A client that returns by itself waits for a device that is missing, so it must not
+ * take that for an unknown name. An operator gets ENOENT, as from a mainline server.
+ */
 static int rnbd_srv_device_missing(const struct rnbd_srv_map *map,
 				   const struct rnbd_srv_grant *grant, int err)
 {
 	struct rnbd_srv_claim *claim = rnbd_srv_claim_find(map->ask.token);
+	u32 flags = map->ask.flags & (RNBD_OPEN_RESUME | RNBD_OPEN_BY_OPERATOR);
 
 	if (claim)
 		rnbd_srv_claim_expect_client(claim);
-	return grant->exported || (map->ask.flags & RNBD_OPEN_RESUME) ? -ENOMEDIUM : err;
+	return grant->exported || flags == RNBD_OPEN_RESUME ? -ENOMEDIUM : err;
 }
 
 /* Opening a block device can take long, so this drops rnbd_srv_mutex for it. */
