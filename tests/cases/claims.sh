@@ -344,6 +344,16 @@ case_claims_migration() {
 	expect_errno EPERM map_on a
 }
 
+testcase claims-migration-ends-at-unload
+case_claims_migration_ends_at_unload() {
+	hosts_and_ram_disk
+	map_on a
+	map_on b access_mode=migration
+	sleep 2
+	unload_client
+	expect_file srv "$SERVER_CTL/exports/vm/writers" ''
+}
+
 # keep_open DEVICE: the page cache lasts only while someone has the device open.
 keep_open() {
 	clt "setsid -f sleep 300 <$1 >/dev/null 2>&1"
@@ -421,16 +431,20 @@ case_claims_force_close() {
 	expect_working "${disks[a]}"
 }
 
-# A second disk keeps the session, which the server does not see end.
+# anchor_session HOST: a second disk keeps its session when the first is unmapped.
+anchor_session() {
+	ram_disk disk1 8
+	export_ctl add 'name=anchor device=/dev/disk1 allow=any'
+	map anchor "sessname=$1"
+}
+
 testcase claims-unmap-in-outage
 case_claims_unmap_in_outage() {
 	local a
 
 	hosts_and_ram_disk
-	ram_disk disk1 8
-	export_ctl add 'name=anchor device=/dev/disk1 allow=any'
 	a=$(map_on a)
-	map anchor sessname=a
+	anchor_session a
 	SESSION=a tune last_path_ms=500
 	cut_link 1
 	stamp clt check "/dev/$a" 0 1 0 &
@@ -449,10 +463,8 @@ case_claims_late_release() {
 	local a old
 
 	hosts_and_ram_disk
-	ram_disk disk1 8
-	export_ctl add 'name=anchor device=/dev/disk1 allow=any'
 	old=$(map_on a)
-	map anchor sessname=a
+	anchor_session a
 	SESSION=a tune last_path_ms=60000
 	cut_link 1
 	unmap "$old"

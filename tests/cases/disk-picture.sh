@@ -156,6 +156,21 @@ case_picture_device_pulled() {
 	srv rm /dev/name
 }
 
+testcase picture-device-returns-without-hold
+case_picture_device_returns_without_hold() {
+	local disk
+
+	hosts_and_ram_disk
+	export_ctl change 'name=vm id=serial'
+	disk=$(map_on a hold_time=0)
+	null_power disk0 0
+	await_stopped "$disk" 'the server has closed the device|is missing'
+	wait_until 15 disk_says "$disk" last_error 'is missing'
+	null_power disk0 1
+	await_disk "$disk" open
+	expect_working "$disk"
+}
+
 # remap must not take a disk for open because nobody has looked.
 testcase picture-remap-looks-first
 case_picture_remap_looks_first() {

@@ -213,7 +213,8 @@ testcase durable-flush-error-reaches-all on=latest long=debug
 case_durable_flush_error_reaches_all() {
 	local a b reader syncer
 
-	load_server
+	mkdir "$SHARE/state"
+	load_server "state_dir=$SHARE/state"
 	load_client idle_flush=N
 	load_test_module srv tests/modules/test-disk
 	a=$(map /dev/testdisk sessname=a)
@@ -223,6 +224,8 @@ case_durable_flush_error_reaches_all() {
 	clt "sync /dev/$reader"
 	expect_errno EIO clt "sync /dev/$b"
 	clt "sync /dev/$b"
+	restart_server "state_dir=$SHARE/state"
+	await_paths connected
 	expect_errno EIO clt "sync /dev/$a"
 	clt "sync /dev/$a"
 	unmap "$b"

@@ -26,6 +26,7 @@ typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
 typedef __s16 s16;
+typedef __s64 s64;
 typedef __u8 uuid_t[16];
 
 struct bio_vec;

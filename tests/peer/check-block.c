@@ -154,7 +154,7 @@ static void block_features(void)
 	struct client *c = rnbd_mapped(client_new(), opt.disk, MODE_RO);
 	struct request *req = rnbd_open_request(opt.disk, MODE_RO, OPENED_LONG_SIZE);
 
-	rnbd_offer_features(c);
+	rnbd_offer_features(c, ~RNBD_FEATURE_CLAIMS);
 	expect_outcome(rnbd_open(c, opt.disk, MODE_RO), EINVAL);
 	expect_outcome(client_call(c, req), WORKS);
 	expect(get(req->data, OPENED_ID) == c->device_id &&
@@ -174,8 +174,84 @@ static void block_features(void)
 	}
 }
 
+/* Opens the disk under a new random @claim, which then replaces the client's earlier one. */
+static void block_claim(struct client *c, u8 *claim, u64 serial)
+{
+	struct request *req;
+
+	random_bytes(claim, UUID_SIZE);
+	req = rnbd_claim_request(opt.disk, claim, serial);
+	until(client_call(c, req) != EPERM, "the disk's last writer to leave")
+		req = rnbd_claim_request(opt.disk, claim, serial);
+	expect(!req->err && get(req->data, TYPE) == RNBD_OPENED, "the claim was refused");
+	c->device_id = get(req->data, OPENED_ID);
+}
+
+static void block_late_messages(void)
+{
+	struct client *c = client_established(client_new());
+	u8 first[UUID_SIZE], second[UUID_SIZE];
+	struct request *req;
+	u32 first_id;
+
+	rnbd_offer_features(c, ~0U);
+	block_claim(c, first, 1);
+	first_id = c->device_id;
+	block_claim(c, second, 2);
+
+	trying("the messages of a mapping that was given up, after the next one");
+	expect_outcome(client_call(c, rnbd_claim_request(opt.disk, first, 1)), EEXIST);
+	expect_outcome(client_call(c, rnbd_close_request(first_id)), WORKS);
+	expect_outcome(client_call(c, rnbd_release_request(first)), WORKS);
+	rnbd_expect_alive(c);
+
+	trying("an OPEN that arrives after its RELEASE");
+	expect_outcome(client_call(c, rnbd_release_request(second)), WORKS);
+	req = rnbd_claim_request(opt.disk, second, 2);
+	expect_outcome(client_call(c, req), WORKS);
+	expect(get(req->data, TYPE) == RNBD_LOST, "a released claim was accepted");
+}
+
+static void block_claim_fields(void)
+{
+	static const struct row statuses[] = {
+		ROW(SIZES, LENGTH, 4, EINVAL),
+		ROW(SIZES, LENGTH, 8 + 8 * MAX_STATUS - 1, EINVAL),
+		ROW(SIZES, SIZES_COUNT, 0, EINVAL),
+		ROW(SIZES, SIZES_COUNT, MAX_STATUS + 1, EINVAL),
+		ROW(SIZES, SIZES_COUNT, ~0U, EINVAL),
+	};
+	static const struct row short_open = ROW(OPEN, LENGTH, OPEN_CLAIM_SIZE - 1, EINVAL);
+	static const struct row short_release = ROW(CLOSE, LENGTH, RELEASE_SIZE - 1, EINVAL);
+	struct client *c = client_established(client_new());
+	u8 claim[UUID_SIZE] = {};
+	struct request *req;
+
+	rnbd_offer_features(c, ~0U);
+	expect_outcome(client_call(c, rnbd_claim_request(opt.disk, claim, 1)), EINVAL);
+	block_claim(c, claim, 1);
+	tamper_arm(&short_open);
+	expect_outcome(client_call(c, rnbd_claim_request(opt.disk, claim, 1)), EINVAL);
+	tamper_arm(&short_release);
+	expect_outcome(client_call(c, rnbd_release_request(claim)), EINVAL);
+
+	trying("STATUS");
+	req = rnbd_status_request(c->device_id, MAX_STATUS);
+	expect_outcome(client_call(c, req), WORKS);
+	expect(get(req->data, TYPE) == RNBD_OPENED && get(req->data, OPENED_ID) == c->device_id &&
+	       all_bytes_are(req->data + OPENED_CLAIM_SIZE, req->len - OPENED_CLAIM_SIZE, 0),
+	       "a wrong status");
+	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
+		tamper_arm(&statuses[i]);
+		expect_outcome(client_call(c, rnbd_status_request(0, MAX_STATUS)), EINVAL);
+	}
+	expect_outcome(client_call(c, rnbd_release_request(claim)), WORKS);
+}
+
 const struct check block_checks[] = {
 	{ "block-features", BOTH, block_features },
+	{ "block-claim-fields", BOTH, block_claim_fields },
+	{ "block-late-messages", BOTH, block_late_messages },
 	{ "block-io-fields", BOTH, block_io_fields },
 	{ "block-read-only", BOTH, block_read_only },
 	{ "block-admin-fields", BOTH, block_admin_fields },

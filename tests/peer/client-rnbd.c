@@ -29,16 +29,17 @@ struct request *rnbd_info_request(size_t reply_len)
 	return new_request(MSG_SESS_INFO, msg, SESS_INFO_SIZE, reply_len);
 }
 
-void rnbd_offer_features(struct client *c)
+void rnbd_offer_features(struct client *c, u32 features)
 {
 	struct request *req = rnbd_info_request(SESS_INFO_SIZE);
 
 	put(req->usr, SESS_INFO_MARKER, RNBD_MARKER);
-	put(req->usr, SESS_INFO_FEATURES, ~0U);
+	put(req->usr, SESS_INFO_FEATURES, features);
 	req->usr_len = SESS_INFO_LONG_SIZE;
 	expect_outcome(client_call(c, req), WORKS);
 	expect(get(req->data, SESS_INFO_RSP_MARKER) == RNBD_MARKER &&
-	       get(req->data, SESS_INFO_RSP_FEATURES) == RNBD_FEATURES, "other RNBD features");
+	       get(req->data, SESS_INFO_RSP_FEATURES) == (features & RNBD_FEATURES),
+	       "other RNBD features");
 }
 
 struct request *rnbd_open_request(const char *name, enum rnbd_mode mode, size_t reply_len)
@@ -49,6 +50,38 @@ struct request *rnbd_open_request(const char *name, enum rnbd_mode mode, size_t 
 	put(msg, OPEN_MODE, mode);
 	put_text(msg, OPEN_NAME, name);
 	return new_request(MSG_OPEN, msg, OPEN_SIZE, reply_len);
+}
+
+struct request *rnbd_claim_request(const char *name, const u8 *claim, u64 serial)
+{
+	u8 *msg = new_message(RNBD_OPEN, OPEN_CLAIM_SIZE);
+
+	put(msg, OPEN_MODE, MODE_RW);
+	put_text(msg, OPEN_NAME, name);
+	put_bytes(msg, OPEN_CLAIM, claim);
+	put(msg, OPEN_SERIAL, serial);
+	return new_request(MSG_OPEN, msg, OPEN_CLAIM_SIZE, OPENED_CLAIM_SIZE);
+}
+
+struct request *rnbd_release_request(const u8 *claim)
+{
+	u8 *msg = new_message(RNBD_RELEASE, RELEASE_SIZE);
+	struct request *req;
+
+	put_bytes(msg, RELEASE_CLAIM, claim);
+	req = new_request(MSG_CLOSE, msg, RELEASE_SIZE, 0);
+	req->write = true;
+	return req;
+}
+
+/* STATUS starts as SIZES does, and asks in the same way. */
+struct request *rnbd_status_request(u32 device_id, u32 count)
+{
+	u8 *msg = new_message(RNBD_STATUS, 8 + 8 * count);
+
+	put(msg, SIZES_COUNT, count);
+	put(msg, SIZES_FIRST_ID, device_id);
+	return new_request(MSG_SIZES, msg, 8 + 8 * count, OPENED_CLAIM_SIZE * count);
 }
 
 /* Asks for @device_id, and for id 0 in all further places. */

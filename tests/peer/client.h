@@ -95,8 +95,11 @@ int client_ping(struct client *c);
 int client_fence(struct client *c, u32 path_id);
 
 struct request *rnbd_info_request(size_t reply_len);
-void rnbd_offer_features(struct client *c);
+void rnbd_offer_features(struct client *c, u32 features);
 struct request *rnbd_open_request(const char *name, enum rnbd_mode mode, size_t reply_len);
+struct request *rnbd_claim_request(const char *name, const u8 *claim, u64 serial);
+struct request *rnbd_release_request(const u8 *claim);
+struct request *rnbd_status_request(u32 device_id, u32 count);
 struct request *rnbd_sizes_request(u32 device_id, u32 count);
 struct request *rnbd_close_request(u32 device_id);
 struct request *rnbd_io_request(struct client *c, enum rnbd_op op, u64 sector, size_t len, u8 fill);
