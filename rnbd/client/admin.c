@@ -64,7 +64,7 @@ static void rnbd_clt_call_note_open(struct rnbd_clt_call *call, const struct rnb
 
 /* Held IO may be waiting for this call, so its allocations must not wait for IO. */
 static struct rnbd_clt_call *rnbd_clt_call_alloc(const struct rnbd_clt_scope *scope,
-						 const struct rnbd_msg_hdr *msg, size_t reply_len)
+						 size_t reply_len)
 {
 	struct rnbd_clt_call *call = kzalloc_obj(*call, GFP_NOIO);
 
@@ -72,8 +72,6 @@ static struct rnbd_clt_call *rnbd_clt_call_alloc(const struct rnbd_clt_scope *sc
 		return NULL;
 	call->admin = scope->admin;
 	call->epoch = scope->epoch;
-	if (le16_to_cpu(msg->type) == RNBD_MSG_OPEN)
-		rnbd_clt_call_note_open(call, container_of(msg, struct rnbd_msg_open, hdr));
 	if (!reply_len)
 		return call;
 
@@ -255,9 +253,11 @@ static int rnbd_clt_call(const struct rnbd_clt_scope *scope, struct rnbd_msg_hdr
 	struct rnbd_clt_call *call;
 	int err;
 
-	call = rnbd_clt_call_alloc(scope, msg, reply_len);
+	call = rnbd_clt_call_alloc(scope, reply_len);
 	if (!call)
 		return -ENOMEM;
+	if (le16_to_cpu(msg->type) == RNBD_MSG_OPEN)
+		rnbd_clt_call_note_open(call, container_of(msg, struct rnbd_msg_open, hdr));
 	err = rnbd_clt_call_start(scope, call, &vec, deadline);
 	if (err)
 		goto free_call;
@@ -314,7 +314,7 @@ void rnbd_clt_admin_close(const struct rnbd_clt_scope *scope, const char *name, 
 	}
 
 	/* A killed caller cannot wait, so it leaves the device to the orphans' work item. */
-	call = rnbd_clt_call_alloc(scope, &msg.hdr, 0);
+	call = rnbd_clt_call_alloc(scope, 0);
 	if (!call)
 		return;
 	strscpy(call->opens, name, sizeof(call->opens));
