@@ -347,12 +347,15 @@ case_claims_migration() {
 # The host that is unmapped last is the only writer by then, and may keep its claim.
 testcase claims-migration-ends-at-unload
 case_claims_migration_ends_at_unload() {
+	local writers
+
 	hosts_and_ram_disk
 	map_on a
 	map_on b access_mode=migration
 	sleep 2
 	unload_client
-	expect_file srv "$SERVER_CTL/exports/vm/writers" '(rw away [ab])?'
+	writers=$(srv cat "$SERVER_CTL/exports/vm/writers")
+	expect_match "writers: $writers" '^writers: (rw away [ab])?$'
 }
 
 # keep_open DEVICE: the page cache lasts only while someone has the device open.
