@@ -258,7 +258,7 @@ case_reconnect_late_devices() {
 	disk=$(map /dev/disk0)
 	start_load "$disk"
 	for side in srv clt; do
-		on $side "ip address del $(address $side 1)/24 dev link1"
+		remove_address $side 1
 		wait_for_path 1 disconnected
 		await_io "$disk"
 		restore_links $side
@@ -284,7 +284,7 @@ case_reconnect_events() {
 
 	plain_session
 	tune dead_path_ms=600000 last_path_ms=600000 heartbeat_interval_ms=10000
-	clt "ip address del $(address clt 1)/24 dev link1"
+	remove_address clt 1
 	wait_for_path 1 disconnected 20
 	restore_links clt
 	wait_for_path 1 connected
@@ -307,7 +307,7 @@ case_reconnect_partial() {
 	build_stamp
 	load
 	ram_disk disk0 8
-	srv "ip address del $(address srv 1)/24 dev link1"
+	remove_address srv 1
 	remove_rdma_device clt 1
 	expect_failure 'write error' map /dev/disk0
 	expect_eq "$(clt ls /sys/class/rtrs-client)" '' 'the sessions'

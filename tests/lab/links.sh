@@ -53,6 +53,11 @@ netem_off() {
 	on "$1" "tc qdisc del dev link$2 root"
 }
 
+# remove_address SIDE LINK
+remove_address() {
+	on "$1" guest remove_address "$2"
+}
+
 # remove_rdma_device SIDE LINK
 remove_rdma_device() {
 	on "$1" "rdma link delete rxe$2"
