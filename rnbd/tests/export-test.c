@@ -26,7 +26,9 @@ static void export_as_people_type_it(struct kunit *test)
 		"name=old id=serial access_mode=ro " GOOD "id=None access_mode=rw",
 		GOOD,
 	};
-	static const char * const values[] = { "vm1", "/dev/sda", "any", "rw", "" };
+	static const char * const values[RNBD_EXPORT_OPTIONS] = {
+		"vm1", "/dev/sda", "any", "rw", "", "1",
+	};
 	struct rnbd_export_options opts;
 	int i, option;
 
