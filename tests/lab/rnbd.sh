@@ -108,7 +108,10 @@ map() {
 	[[ ! $options =~ sessname=([^ ]*) ]] || session=${BASH_REMATCH[1]}
 	link="${MAP_DEVICE%/*}/devices/${1//\//!}@$session"
 	clt "echo 'sessname=$session device_path=$1 $options' >$MAP_DEVICE
-		cd -P '$link'; echo \${PWD##*/}"
+		cd -P '$link'; echo \${PWD##*/}" || return
+	# Under its default policy, mainline 7.3's client fails some IO on healthy paths.
+	[[ $(flavour_of clt) != mainline ]] ||
+		put clt "$(session_dir clt "$session")/mpath_policy" round-robin
 }
 
 # unmap DISK [force]
