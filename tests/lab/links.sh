@@ -21,6 +21,12 @@ path() {
 	echo "ip:$(address clt "$@")@ip:$(address srv "$@")"
 }
 
+# The RDMA core can miss an early ARP reply, and then sits out its whole time limit.
+# Mainline's client does not try again, so it needs the server's links known before.
+find_neighbours() {
+	clt "for link in 1 2; do busybox ping -c 1 -W 5 10.0.\$link.1 >/dev/null; done"
+}
+
 # at_receivers [to-srv|to-clt] COMMAND: run it where that traffic arrives.
 at_receivers() {
 	[[ $GUESTS == pair ]] || fail "a single guest's packets never reach a link"

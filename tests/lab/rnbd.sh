@@ -55,7 +55,8 @@ load_server() {
 }
 
 load_client() {
-	load_modules clt client "$@"
+	load_modules clt client "$@" || return
+	[[ $(flavour_of clt) != mainline ]] || find_neighbours
 }
 
 # load [SERVER_PARAMETER=VALUE...]: both ends, in the default flavour.
