@@ -204,6 +204,8 @@ case_build_in_tree_manual() {
 	install_in latest
 	locked "$tree" env PATH=/usr/bin:/usr/sbin make -s -C "$tree" O="$SCRATCH" SPHINXDIRS=infiniband \
 		htmldocs 2>&1 | tee "$SCRATCH/output"
+	# The cache's own name would make every warning look like ours.
+	sed -i "s|$CACHE||g" "$SCRATCH/output"
 	expect_failure '^$' grep -E '(rtrs|rnbd).*(WARNING|ERROR)|(WARNING|ERROR).*(rtrs|rnbd)' "$SCRATCH/output"
 	grep -q rtrs_clt_request "$SCRATCH/Documentation/output/infiniband/rtrs/api.html"
 }

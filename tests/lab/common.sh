@@ -9,7 +9,8 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/rtrs-lab
 # The folder whose kernel sources are built and tested.
 SRC=$(cd "${RTRS_SRC:-$ROOT}" && pwd)
 PATH=$PATH:/usr/sbin:/sbin
-export ROOT LAB CACHE SRC LC_ALL=C
+# The kernel's Makefile drops LC_ALL, and a compiler's root has no other locale.
+export ROOT LAB CACHE SRC LC_ALL=C LANG=C
 # A make above us must not steer the kernel's.
 unset MAKEFLAGS MFLAGS MAKELEVEL
 
