@@ -22,8 +22,9 @@ struct rtrs_srv_op;
 
 /* Longest identity, without its NUL. */
 #define RTRS_IDENTITY_MAX	63
-/* Most elements that &rtrs_srv_ops.rdma_ev_vec is ever given. */
+/* Most elements that &rtrs_srv_ops.rdma_ev_vec is given, without and with @takes_pages. */
 #define RTRS_SRV_MAX_VECS	32
+#define RTRS_SRV_MAX_PAGES	256
 
 /**
  * struct rtrs_addr - the two ends of a path
@@ -207,6 +208,18 @@ enum rtrs_srv_link_ev {
  *	page-aligned buffers of low memory, none if there is no data. Requests
  *	can then be as large as the max_io_size module parameter.
  * @op_priv_size: bytes to keep with each request for rtrs_srv_op_priv()
+ * @takes_pages: @rdma_ev_vec accepts up to RTRS_SRV_MAX_PAGES elements, so large
+ *	requests go on when memory is fragmented. With or without this, the array
+ *	stays valid and unchanged until the request is answered.
+ * @flow_of: optional, and must not sleep. Returns a number for the flow, such as
+ *	a disk, that a user message belongs to. When memory is short, each flow of a
+ *	session can still have one request's buffers, so the consumer must bound
+ *	the numbers that a client can cause. Without this, a session is one flow.
+ * @superseded: optional. The session has no link left, and a new client waits for
+ *	its name, but some requests are still unanswered. The consumer lets go of all
+ *	that those do not need, and keeps the new session's requests from overtaking
+ *	them. The name passes on afterwards, and DISCONNECTED follows as usual.
+ *	Without this, the new client waits for the last answer.
  */
 struct rtrs_srv_ops {
 	int (*rdma_ev)(void *priv, struct rtrs_srv_op *id, void *data,
@@ -217,6 +230,9 @@ struct rtrs_srv_ops {
 			   const struct bio_vec *vec, unsigned int nr_vecs,
 			   size_t datalen, const void *usr, size_t usrlen);
 	size_t op_priv_size;
+	bool takes_pages;
+	u32 (*flow_of)(void *priv, const void *usr, size_t usrlen);
+	void (*superseded)(void *priv);
 };
 
 /**
