@@ -11,6 +11,7 @@
 #include "core/addr.h"
 #include "server/ctx.h"
 #include "server/handshake-ext.h"
+#include "server/identity-sysfs.h"
 #include "server/link.h"
 #include "server/listen.h"
 #include "server/liveness.h"
@@ -293,12 +294,17 @@ static int __init rtrs_srv_init(void)
 	err = rtrs_srv_sysfs_init();
 	if (err)
 		goto exit_shrinker;
-	err = rtrs_srv_workqueues_create();
+	err = rtrs_srv_identity_sysfs_init();
 	if (err)
 		goto exit_sysfs;
+	err = rtrs_srv_workqueues_create();
+	if (err)
+		goto exit_identity_sysfs;
 	rtrs_srv_liveness_watch_ports();
 	return 0;
 
+exit_identity_sysfs:
+	rtrs_srv_identity_sysfs_exit();
 exit_sysfs:
 	rtrs_srv_sysfs_exit();
 exit_shrinker:
@@ -312,6 +318,7 @@ static void __exit rtrs_srv_exit(void)
 {
 	rtrs_srv_liveness_unwatch_ports();
 	rtrs_srv_workqueues_destroy();
+	rtrs_srv_identity_sysfs_exit();
 	rtrs_srv_sysfs_exit();
 	rtrs_srv_shrinker_exit();
 	rtrs_srv_keyring_destroy();

@@ -9,6 +9,7 @@
  */
 #include "admission.h"
 #include "handshake.h"
+#include "identity.h"
 #include "link.h"
 #include "session.h"
 
@@ -63,6 +64,8 @@ static int rtrs_srv_enter(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess
 	limit = rtrs_srv_sess_limit_reached(sess);
 	if (limit)
 		return rtrs_srv_refuse(link, -EUSERS, limit);
+	if (!sess && rtrs_srv_identity_is_full(hello->identity))
+		return rtrs_srv_refuse_identity(link, -EUSERS);
 
 	if (!sess)
 		sess = rtrs_srv_sess_create(link->ctx, &link->origin.sess_uuid,
@@ -101,6 +104,8 @@ void rtrs_srv_admission_try(struct rtrs_srv_link *link)
 	err = rtrs_srv_enter(link, existing);
 	mutex_unlock(&rtrs_srv_mutex);
 
+	if (!err && rtrs_srv_cons_charge_identity(link))
+		err = rtrs_srv_refuse_identity(link, -ENOMEM);
 	if (!err && !existing)
 		err = rtrs_srv_open_session(link);
 	if (!err)

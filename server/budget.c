@@ -8,6 +8,7 @@
 
 #include "core/wire.h"
 #include "budget.h"
+#include "identity.h"
 #include "params.h"
 
 /* What all sessions and connections hold. */
@@ -38,17 +39,6 @@ const char *rtrs_srv_budget_shortage(void)
 	return rtrs_srv_budget_has_room(largest) ? "out of memory" : "memory_budget_mb is used up";
 }
 
-static bool rtrs_srv_add_up_to(atomic_long_t *counter, size_t bytes, u64 limit)
-{
-	long old = atomic_long_read(counter);
-
-	do {
-		if ((u64)old + bytes > limit)
-			return false;
-	} while (!atomic_long_try_cmpxchg(counter, &old, old + bytes));
-	return true;
-}
-
 /* The last quarter of the budget is left for new clients, however busy the others are. */
 static bool rtrs_srv_charge_elastic(struct rtrs_srv_account *account, size_t bytes)
 {
@@ -64,28 +54,34 @@ static bool rtrs_srv_charge_elastic(struct rtrs_srv_account *account, size_t byt
 	return true;
 }
 
+static bool rtrs_srv_charge_server(struct rtrs_srv_account *account, size_t bytes,
+				   enum rtrs_srv_charge type)
+{
+	if (type == RTRS_SRV_FIXED)
+		return rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_budget());
+	if (type == RTRS_SRV_ELASTIC)
+		return rtrs_srv_charge_elastic(account, bytes);
+	atomic_long_add(bytes, &rtrs_srv_charged.total);
+	return true;
+}
+
 /*
  * Returns whether the bytes are granted. @account is the session's. It is NULL
  * for a connection's queues, which are fixed and exist before the session does.
+ * Only a fixed charge may sleep.
  */
 bool rtrs_srv_budget_charge(struct rtrs_srv_account *account, size_t bytes,
 			    enum rtrs_srv_charge type)
 {
-	switch (type) {
-	case RTRS_SRV_FIXED:
-		if (!rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_budget()))
-			return false;
-		break;
-	case RTRS_SRV_ELASTIC:
-		if (!rtrs_srv_charge_elastic(account, bytes))
-			return false;
-		break;
-	case RTRS_SRV_BORROWED:
-		atomic_long_add(bytes, &rtrs_srv_charged.total);
-		break;
+	if (!account)
+		return rtrs_srv_charge_server(NULL, bytes, type);
+	if (!rtrs_srv_identity_charge(account, bytes, type))
+		return false;
+	if (!rtrs_srv_charge_server(account, bytes, type)) {
+		rtrs_srv_identity_uncharge(account, bytes);
+		return false;
 	}
-	if (account)
-		atomic_long_add(bytes, &account->total);
+	atomic_long_add(bytes, &account->total);
 	return true;
 }
 
@@ -93,8 +89,10 @@ void rtrs_srv_budget_uncharge(struct rtrs_srv_account *account, size_t bytes,
 			      enum rtrs_srv_charge type)
 {
 	atomic_long_sub(bytes, &rtrs_srv_charged.total);
-	if (account)
-		atomic_long_sub(bytes, &account->total);
+	if (!account)
+		return;
+	atomic_long_sub(bytes, &account->total);
+	rtrs_srv_identity_uncharge(account, bytes);
 	if (type == RTRS_SRV_ELASTIC) {
 		atomic_long_sub(bytes, &account->elastic);
 		atomic_long_sub(bytes, &rtrs_srv_charged.elastic);

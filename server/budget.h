@@ -15,6 +15,8 @@
  *	budget, and up to the limit of one session.
  * @RTRS_SRV_BORROWED: it serves one request of a link at a time, when elastic
  *	memory is denied. It is always granted.
+ *
+ * The limit of a session's identity applies in the same way as the budget.
  */
 enum rtrs_srv_charge {
 	RTRS_SRV_FIXED,
@@ -26,6 +28,8 @@ enum rtrs_srv_charge {
 struct rtrs_srv_account {
 	atomic_long_t total;
 	atomic_long_t elastic;
+	/* Ties a session to its identity, or is NULL. It belongs to identity.c. */
+	struct rtrs_srv_member *member;
 };
 
 bool rtrs_srv_budget_charge(struct rtrs_srv_account *account, size_t bytes,
@@ -36,5 +40,16 @@ bool rtrs_srv_budget_has_room(size_t bytes);
 unsigned long rtrs_srv_budget_elastic_pages(void);
 const char *rtrs_srv_budget_shortage(void);
 gfp_t rtrs_srv_budget_gfp(enum rtrs_srv_charge type);
+
+static inline bool rtrs_srv_add_up_to(atomic_long_t *counter, size_t bytes, u64 limit)
+{
+	long old = atomic_long_read(counter);
+
+	do {
+		if ((u64)old + bytes > limit)
+			return false;
+	} while (!atomic_long_try_cmpxchg(counter, &old, old + bytes));
+	return true;
+}
 
 #endif /* RTRS_SRV_BUDGET_H */

@@ -12,6 +12,7 @@
 #include "core/path.h"
 #include "budget.h"
 #include "con.h"
+#include "identity.h"
 #include "link.h"
 #include "module.h"
 
@@ -73,24 +74,52 @@ void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_link *link,
 	list_add_tail(&con->entry, &cons->joiners);
 }
 
-int rtrs_srv_con_size_queues(struct rtrs_srv_con *con)
+static bool rtrs_srv_size_queues(struct rtrs_srv_link *link, bool service,
+				 struct rtrs_con_size *size)
 {
 	u32 sq = RTRS_SRV_QUEUE(128), rq = RTRS_SRV_QUEUE(64);
-	struct rtrs_srv_link *link = con->link;
 
-	if (!rtrs_srv_con_is_service(con)) {
+	if (!service) {
 		sq = RTRS_SRV_QUEUE(256);
 		/* One of the client's CPUs may send a request for every slot. */
 		rq = max_t(u32, rq, link->terms.queue_depth + RTRS_SRV_RECV_BATCH);
 	}
-	return rtrs_size_con(&link->dev->attrs, sq, rq, &con->base.size) ? 0 : -EOPNOTSUPP;
+	return rtrs_size_con(&link->dev->attrs, sq, rq, size);
+}
+
+int rtrs_srv_con_size_queues(struct rtrs_srv_con *con)
+{
+	bool service = rtrs_srv_con_is_service(con);
+
+	return rtrs_srv_size_queues(con->link, service, &con->base.size) ? 0 : -EOPNOTSUPP;
+}
+
+static size_t rtrs_srv_queues_cost(const struct rtrs_con_size *size)
+{
+	return size->sq * RTRS_SRV_SEND_COST + size->rq * RTRS_SRV_RECV_COST +
+	       rtrs_cq_entries(size) * RTRS_SRV_CQE_COST;
+}
+
+/*
+ * Charges an admitted link's identity for the queues of all its connections. That
+ * is done before the others join, while the client can still be told a refusal.
+ */
+int rtrs_srv_cons_charge_identity(struct rtrs_srv_link *link)
+{
+	size_t cost = link->cons.service->charge;
+	struct rtrs_con_size size;
+
+	if (rtrs_srv_size_queues(link, false, &size))
+		cost = size_add(cost, size_mul(link->cons.nr - 1, rtrs_srv_queues_cost(&size)));
+	if (!rtrs_srv_identity_charge(link->account, cost, RTRS_SRV_FIXED))
+		return -ENOMEM;
+	link->cons.identity_charge = cost;
+	return 0;
 }
 
 int rtrs_srv_con_charge_queues(struct rtrs_srv_con *con)
 {
-	const struct rtrs_con_size *size = &con->base.size;
-	size_t cost = size->sq * RTRS_SRV_SEND_COST + size->rq * RTRS_SRV_RECV_COST +
-		      rtrs_cq_entries(size) * RTRS_SRV_CQE_COST;
+	size_t cost = rtrs_srv_queues_cost(&con->base.size);
 
 	if (!rtrs_srv_budget_charge(NULL, cost, RTRS_SRV_FIXED))
 		return -ENOMEM;

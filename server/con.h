@@ -61,6 +61,8 @@ struct rtrs_srv_cons {
 	struct list_head list;
 	u32 nr_accepted;
 	struct ib_pd *pd;
+	/* The bytes that the session's identity has been charged for the queues. */
+	size_t identity_charge;
 };
 
 struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth);
@@ -76,6 +78,7 @@ void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con);
 
 void rtrs_srv_cons_init(struct rtrs_srv_cons *cons, u16 nr);
 struct rtrs_srv_con *rtrs_srv_cons_next_joiner(struct rtrs_srv_cons *cons);
+int rtrs_srv_cons_charge_identity(struct rtrs_srv_link *link);
 void rtrs_srv_cons_complete(struct rtrs_srv_cons *cons);
 unsigned int rtrs_srv_cons_inflight(struct rtrs_srv_cons *cons);
 void rtrs_srv_cons_stop(struct rtrs_srv_cons *cons, int err);

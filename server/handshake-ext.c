@@ -17,6 +17,7 @@
 #include "connect.h"
 #include "ctx.h"
 #include "handshake-ext.h"
+#include "identity.h"
 #include "link.h"
 #include "params.h"
 #include "proto-ext.h"
@@ -247,6 +248,8 @@ static int rtrs_srv_ext_start(struct rtrs_srv_link *link)
 	int err;
 
 	err = rtrs_srv_ext_fill_windows(link);
+	if (err && rtrs_srv_identity_is_short(link->account))
+		return rtrs_srv_refuse_identity(link, err);
 	if (err)
 		return rtrs_srv_refuse(link, err, rtrs_srv_budget_shortage());
 	rtrs_srv_ext_compose(link, RTRS_MSG_READY);

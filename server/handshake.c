@@ -120,6 +120,16 @@ int rtrs_srv_refuse(struct rtrs_srv_link *link, int err, const char *what)
 	return err;
 }
 
+/* Turns the link down for its identity's limit on sessions (-EUSERS) or memory (-ENOMEM). */
+int rtrs_srv_refuse_identity(struct rtrs_srv_link *link, int err)
+{
+	struct rtrs_srv_handshake *handshake = &link->handshake;
+
+	scnprintf(handshake->refusal, sizeof(handshake->refusal), "%s of identity %s is reached",
+		  err == -EUSERS ? "max_sessions" : "max_memory", handshake->hello.identity);
+	return rtrs_srv_refuse(link, err, handshake->refusal);
+}
+
 /* A disconnect could overtake the refusal, so the client gets time to disconnect first. */
 void rtrs_srv_handshake_send_refusal(struct rtrs_srv_link *link)
 {

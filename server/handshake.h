@@ -5,6 +5,7 @@
 #ifndef RTRS_SRV_HANDSHAKE_H
 #define RTRS_SRV_HANDSHAKE_H
 
+#include "rtrs-pri.h"
 #include "core/auth.h"
 #include "core/iu.h"
 #include "core/wire.h"
@@ -75,6 +76,8 @@ struct rtrs_srv_handshake {
 
 	/* The link is ending because the server turned it down. */
 	bool refused;
+	/* The text of a refusal that names the client's identity. */
+	char refusal[RTRS_REASON_SIZE];
 	/* When the link is dropped if it is not connected by then, in jiffies. */
 	unsigned long deadline;
 	/* The buffers for the client's messages and for the server's. */
@@ -92,6 +95,7 @@ void rtrs_srv_handshake_exit(struct rtrs_srv_link *link);
 int rtrs_srv_handshake_accept(struct rtrs_srv_con *con);
 bool rtrs_srv_handshake_expire(struct rtrs_srv_link *link);
 int rtrs_srv_refuse(struct rtrs_srv_link *link, int err, const char *what);
+int rtrs_srv_refuse_identity(struct rtrs_srv_link *link, int err);
 void rtrs_srv_handshake_send_refusal(struct rtrs_srv_link *link);
 
 /* These are for the protocols' operations. */

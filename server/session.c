@@ -7,6 +7,7 @@
 #include <linux/random.h>
 
 #include "ctx.h"
+#include "identity.h"
 #include "link.h"
 #include "params.h"
 #include "session.h"
@@ -110,6 +111,7 @@ void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions)
 	if (actions & RTRS_SRV_SESS_DO_RELEASE) {
 		list_del(&sess->entry);
 		rtrs_srv_nr_sessions--;
+		rtrs_srv_identity_retire(&sess->account);
 		rtrs_srv_sess_put(sess);
 	}
 	if (actions & RTRS_SRV_SESS_DO_WAKE)
@@ -131,6 +133,7 @@ static void rtrs_srv_sess_free(struct device *dev)
 {
 	struct rtrs_srv_sess *sess = to_srv_sess(dev);
 
+	rtrs_srv_identity_leave(&sess->account);
 	kvfree(sess->slots);
 	kfree(sess);
 }
@@ -146,7 +149,8 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const uuid_
 	if (!sess)
 		return NULL;
 	sess->slots = kvzalloc_objs(*sess->slots, rtrs_srv_params.sess_queue_depth);
-	if (!sess->slots) {
+	if (!sess->slots || rtrs_srv_identity_join(&sess->account, identity)) {
+		kvfree(sess->slots);
 		kfree(sess);
 		return NULL;
 	}

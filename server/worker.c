@@ -8,6 +8,7 @@
 #include "core/fault.h"
 #include "admission.h"
 #include "handshake.h"
+#include "identity.h"
 #include "link.h"
 #include "session.h"
 #include "trace.h"
@@ -123,8 +124,10 @@ static void rtrs_srv_worker_release(struct rtrs_srv_link *link)
 		rtrs_srv_cache_free(con);
 	rtrs_srv_handshake_exit(link);
 	rtrs_srv_cons_free(&link->cons);
-	if (link->sess)
+	if (link->sess) {
+		rtrs_srv_identity_uncharge(link->account, link->cons.identity_charge);
 		rtrs_srv_sess_put(link->sess);
+	}
 }
 
 static void rtrs_srv_worker_act(struct rtrs_srv_link *link, enum rtrs_srv_action action)

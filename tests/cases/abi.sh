@@ -37,6 +37,7 @@ abi_files() {
 	for side in srv clt; do
 		abi_list $side '/sys/class/{rtrs,rnbd}-*/* /sys/module/{rtrs,rnbd}_*/parameters'
 	done
+	abi_list srv /sys/kernel/rtrs-server
 	# What the server's own disk has too comes from the block layer.
 	srv ls "/sys/block/$2" >"$SCRATCH/generic"
 	names=$(clt ls "/sys/block/$1" | grep -vxFf "$SCRATCH/generic")
@@ -54,6 +55,7 @@ case_abi_entries() {
 	load
 	ram_disk disk0 8
 	put srv /sys/class/rnbd-server/ctl/add_export 'name=vm1 device=/dev/disk0 allow=any'
+	put srv /sys/kernel/rtrs-server/add_identity host1
 	disk=$(map vm1)
 	files=$(abi_files "$disk" disk0)
 
