@@ -18,6 +18,7 @@ rnbd-server-y += server/kernel-ids.o server/log.o server/main.o server/map.o
 rnbd-server-y += server/open.o server/release.o server/rivals.o
 rnbd-server-y += server/service.o server/session.o server/sharing.o
 rnbd-server-y += server/state-dir.o server/sysfs.o server/trace.o server/wire.o
+rnbd-server-$(CONFIG_BLK_CGROUP) += server/cgroup.o
 
 obj-$(CONFIG_BLK_DEV_RNBD_CLIENT) += rnbd-client.o
 obj-$(CONFIG_BLK_DEV_RNBD_SERVER) += rnbd-server.o

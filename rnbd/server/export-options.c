@@ -117,7 +117,8 @@ static const char *rnbd_check_export_option(enum rnbd_export_option option,
 			return RNBD_BAD_EXPORT_NAME;
 		return NULL;
 	case RNBD_EXPORT_DEVICE:
-		if (value[0] != '/' || strlen(value) > RNBD_EXPORT_DEVICE_MAX)
+	case RNBD_EXPORT_CGROUP:
+		if (value[0] != '/' || strlen(value) > RNBD_EXPORT_PATH_MAX)
 			return "must be an absolute path of up to 1023 characters";
 		return NULL;
 	case RNBD_EXPORT_ALLOW:
@@ -142,7 +143,7 @@ int rnbd_parse_export_options(char *text, bool is_new,
 			      struct rnbd_option_error *error)
 {
 	static const char *const names[RNBD_EXPORT_OPTIONS] = {
-		"name", "device", "allow", "access_mode", "id", "allow_take_over",
+		"name", "device", "allow", "access_mode", "id", "allow_take_over", "cgroup",
 	};
 	const char *why;
 	char *word, *value;
@@ -153,6 +154,7 @@ int rnbd_parse_export_options(char *text, bool is_new,
 		opts->value[RNBD_EXPORT_ACCESS_MODE] = rnbd_access_mode_name(RNBD_ACCESS_RW);
 		opts->value[RNBD_EXPORT_ID] = "";
 		opts->value[RNBD_EXPORT_ALLOW_TAKE_OVER] = "1";
+		opts->value[RNBD_EXPORT_CGROUP] = RNBD_NO_CGROUP;
 	}
 	while ((word = rnbd_next_word(&text))) {
 		option = rnbd_split_option(word, names, RNBD_EXPORT_OPTIONS, &value, error);

@@ -9,9 +9,10 @@
 #include "options.h"
 #include "rtrs.h"
 
-#define RNBD_EXPORT_DEVICE_MAX	1023
+#define RNBD_EXPORT_PATH_MAX	1023
 #define RNBD_EXPORT_ID_MAX	128
 #define RNBD_EXPORT_ALLOW_MAX	64
+#define RNBD_NO_CGROUP		"/"
 
 #define RNBD_BAD_EXPORT_NAME \
 	"must have 1 to 254 characters, without '!' or \"..\", and not be \".\""
@@ -25,6 +26,7 @@ enum rnbd_export_option {
 	RNBD_EXPORT_ACCESS_MODE,
 	RNBD_EXPORT_ID,
 	RNBD_EXPORT_ALLOW_TAKE_OVER,
+	RNBD_EXPORT_CGROUP,
 	RNBD_EXPORT_OPTIONS
 };
 

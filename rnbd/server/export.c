@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 #include <linux/stringhash.h>
 
+#include "cgroup.h"
 #include "device.h"
 #include "export.h"
 #include "map.h"
@@ -27,6 +28,7 @@
  * @id_node: in the table of ids, if it has an id
  * @opts: its own copies of its options
  * @devt: the device that it led to when it was last edited, or 0
+ * @cgroup: a reference to the cgroup that its options name, or NULL
  */
 struct rnbd_export {
 	struct kobject kobj;
@@ -34,6 +36,7 @@ struct rnbd_export {
 	struct hlist_node id_node;
 	struct rnbd_export_options opts;
 	dev_t devt;
+	struct cgroup *cgroup;
 };
 
 /*
@@ -167,6 +170,7 @@ int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_n
 	lockdep_assert_held(&rnbd_srv_mutex);
 	grant->exported = rnbd_exports_required;
 	grant->rights = (struct rnbd_srv_rights){ .may_share = true, .may_take_over = true };
+	grant->cgroup = NULL;
 	grant->id[0] = '\0';
 	if (!grant->exported)
 		return rnbd_search_path(sess_name, ask->name, grant->path);
@@ -175,6 +179,7 @@ int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_n
 	if (!export)
 		return -ENOENT;
 	grant->rights = rnbd_export_rights(&export->opts);
+	grant->cgroup = export->cgroup;
 	strscpy(grant->path, export->opts.value[RNBD_EXPORT_DEVICE], sizeof(grant->path));
 	if (!rnbd_export_find_clash(export))
 		strscpy(grant->id, export->opts.value[RNBD_EXPORT_ID], sizeof(grant->id));
@@ -185,11 +190,13 @@ int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_n
  * struct rnbd_export_terms - what an edit makes of an export
  * @opts: its options after the edit
  * @devt: the device that they lead to, or 0 if that is missing
+ * @cgroup: a reference to the cgroup that they name, or NULL
  * @same_path: the edit leaves the device option as it was
  */
 struct rnbd_export_terms {
 	struct rnbd_export_options opts;
 	dev_t devt;
+	struct cgroup *cgroup;
 	bool same_path;
 };
 
@@ -203,7 +210,7 @@ static bool rnbd_export_suits(struct rnbd_srv_map *map, const struct rnbd_export
 	return rnbd_srv_narrow_to_rw(map);
 }
 
-/* May a mapping of the export stay open under the terms in @arg? */
+/* May a mapping of the export stay open under the terms in @arg? If so, they now apply. */
 static bool rnbd_export_keeps(struct rnbd_srv_map *map, const void *arg)
 {
 	const struct rnbd_export_terms *terms = arg;
@@ -216,8 +223,10 @@ static bool rnbd_export_keeps(struct rnbd_srv_map *map, const void *arg)
 		rnbd_srv_suspend(map);
 		return false;
 	}
-	if (rnbd_export_suits(map, terms))
+	if (rnbd_export_suits(map, terms)) {
+		rnbd_srv_map_set_cgroup(map, terms->cgroup);
 		return true;
+	}
 	rnbd_srv_exclude(map);
 	return false;
 }
@@ -231,13 +240,16 @@ static void rnbd_export_free_options(struct rnbd_export_options *opts)
 }
 
 /*
- * Fills in @terms with copies of the @given options, and of the @old ones where
- * none was given. A missing device is no error, because it may appear later.
+ * Fills in @terms with copies of the @given options, and of those that @export has
+ * where none was given. A missing device is no error, because it may appear later.
+ * Nor is a cgroup that has been removed, unless it is named again.
  */
 static int rnbd_export_draft_terms(struct rnbd_export_terms *terms,
 				   const struct rnbd_export_options *given,
-				   const struct rnbd_export_options *old, const char **why)
+				   const struct rnbd_export *export, const char **why)
 {
+	const struct rnbd_export_options *old = &export->opts;
+	const char *cgroup = given->value[RNBD_EXPORT_CGROUP];
 	const char *device = given->value[RNBD_EXPORT_DEVICE] ?: old->value[RNBD_EXPORT_DEVICE];
 	int i, err;
 
@@ -251,15 +263,31 @@ static int rnbd_export_draft_terms(struct rnbd_export_terms *terms,
 	}
 	terms->same_path = old->value[RNBD_EXPORT_DEVICE] &&
 			   !strcmp(device, old->value[RNBD_EXPORT_DEVICE]);
+	terms->cgroup = cgroup ? rnbd_srv_cgroup_find(cgroup, why) :
+				 rnbd_srv_cgroup_get(export->cgroup);
+	if (IS_ERR(terms->cgroup))
+		return PTR_ERR(terms->cgroup);
 
 	for (i = 0; i < RNBD_EXPORT_OPTIONS; i++) {
 		terms->opts.value[i] = kstrdup(given->value[i] ?: old->value[i], GFP_KERNEL);
 		if (!terms->opts.value[i]) {
 			rnbd_export_free_options(&terms->opts);
+			rnbd_srv_cgroup_put(terms->cgroup);
 			return -ENOMEM;
 		}
 	}
 	return 0;
+}
+
+/* The export takes over the copies and the reference that @terms has. */
+static void rnbd_export_adopt_terms(struct rnbd_export *export,
+				    const struct rnbd_export_terms *terms)
+{
+	rnbd_export_free_options(&export->opts);
+	rnbd_srv_cgroup_put(export->cgroup);
+	export->opts = terms->opts;
+	export->devt = terms->devt;
+	export->cgroup = terms->cgroup;
 }
 
 struct rnbd_export_attribute {
@@ -277,6 +305,7 @@ static struct attribute *rnbd_export_attrs[] = {
 	RNBD_EXPORT_ATTR("access_mode", RNBD_EXPORT_ACCESS_MODE),
 	RNBD_EXPORT_ATTR("id", RNBD_EXPORT_ID),
 	RNBD_EXPORT_ATTR("allow_take_over", RNBD_EXPORT_ALLOW_TAKE_OVER),
+	RNBD_EXPORT_ATTR("cgroup", RNBD_EXPORT_CGROUP),
 	/* This file shows no option. */
 	RNBD_EXPORT_ATTR("writers", RNBD_EXPORT_OPTIONS),
 	NULL
@@ -319,6 +348,7 @@ static void rnbd_export_free(struct kobject *kobj)
 	struct rnbd_export *export = container_of(kobj, struct rnbd_export, kobj);
 
 	rnbd_export_free_options(&export->opts);
+	rnbd_srv_cgroup_put(export->cgroup);
 	kfree(export);
 }
 
@@ -332,7 +362,6 @@ static const struct kobj_type rnbd_export_ktype = {
 
 static int rnbd_export_add(const struct rnbd_export_options *given, const char **why)
 {
-	static const struct rnbd_export_options none;
 	const char *name = given->value[RNBD_EXPORT_NAME];
 	struct rnbd_export_terms terms;
 	struct rnbd_export *export;
@@ -351,11 +380,10 @@ static int rnbd_export_add(const struct rnbd_export_options *given, const char *
 	if (!export)
 		return -ENOMEM;
 	kobject_init(&export->kobj, &rnbd_export_ktype);
-	err = rnbd_export_draft_terms(&terms, given, &none, why);
+	err = rnbd_export_draft_terms(&terms, given, export, why);
 	if (err)
 		goto put_export;
-	export->opts = terms.opts;
-	export->devt = terms.devt;
+	rnbd_export_adopt_terms(export, &terms);
 	err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
 	if (err)
 		goto put_export;
@@ -383,14 +411,12 @@ static int rnbd_export_change(struct rnbd_export *export, const struct rnbd_expo
 	int err;
 
 	lockdep_assert_held(&rnbd_exports_mutex);
-	err = rnbd_export_draft_terms(&terms, given, &export->opts, why);
+	err = rnbd_export_draft_terms(&terms, given, export, why);
 	if (err)
 		return err;
 
 	mutex_lock(&rnbd_srv_mutex);
-	rnbd_export_free_options(&export->opts);
-	export->opts = terms.opts;
-	export->devt = terms.devt;
+	rnbd_export_adopt_terms(export, &terms);
 	rnbd_export_index_id(export);
 	rnbd_srv_maps_close_unless(name, rnbd_export_keeps, &terms);
 	mutex_unlock(&rnbd_srv_mutex);

@@ -10,18 +10,21 @@
 #include "export-options.h"
 #include "sharing.h"
 
+struct cgroup;
 struct kobject;
 
 /**
  * struct rnbd_srv_grant - what a name leads to, for a client that may open it
  * @exported: it comes from an export, and not from dev_search_path
  * @rights: what it allows beyond a single writer
+ * @cgroup: what its IO is charged to, or NULL; valid until rnbd_srv_mutex is dropped
  * @id: the export's id option, or empty if it has none of its own
  * @path: the block device's file
  */
 struct rnbd_srv_grant {
 	bool exported;
 	struct rnbd_srv_rights rights;
+	struct cgroup *cgroup;
 	char id[RNBD_EXPORT_ID_MAX + 1];
 	char path[PATH_MAX];
 };

@@ -8,6 +8,7 @@
 
 #include <linux/blkdev.h>
 
+#include "cgroup.h"
 #include "device.h"
 #include "hand-over.h"
 #include "io.h"
@@ -92,6 +93,15 @@ static void rnbd_srv_answer(struct rnbd_srv_io *io)
 
 static void rnbd_srv_end_io(struct bio *bio);
 
+static void rnbd_srv_submit_bio(struct rnbd_srv_io *io)
+{
+	struct rnbd_srv_map *map = io->turn->map;
+
+	if (rcu_access_pointer(map->cgroup))
+		rnbd_srv_cgroup_charge(&map->cgroup, &io->bio);
+	submit_bio(&io->bio);
+}
+
 static void rnbd_srv_flush_after(struct work_struct *work)
 {
 	struct rnbd_srv_io *io = container_of(work, struct rnbd_srv_io, work);
@@ -101,7 +111,7 @@ static void rnbd_srv_flush_after(struct work_struct *work)
 	bio_uninit(&io->bio);
 	bio_init(&io->bio, io->turn->map->bdev, NULL, 0, REQ_OP_WRITE | REQ_PREFLUSH | REQ_SYNC);
 	io->bio.bi_end_io = rnbd_srv_end_io;
-	submit_bio(&io->bio);
+	rnbd_srv_submit_bio(io);
 }
 
 static void rnbd_srv_answer_lost_cache(struct work_struct *work)
@@ -196,7 +206,7 @@ static void rnbd_srv_start_io(struct rnbd_srv_sess *sess, struct rnbd_srv_turn *
 	bio->bi_iter.bi_size = desc->bytes;
 	bio->bi_ioprio = desc->prio;
 	bio->bi_end_io = rnbd_srv_end_io;
-	submit_bio(bio);
+	rnbd_srv_submit_bio(io);
 }
 
 static int rnbd_srv_refuse(struct rnbd_srv_sess *sess, struct rnbd_srv_turn *turn,

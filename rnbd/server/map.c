@@ -15,6 +15,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "cgroup.h"
 #include "device.h"
 #include "disk-id.h"
 #include "log.h"
@@ -138,6 +139,7 @@ void rnbd_srv_map_free(struct kobject *kobj)
 
 	if (map->claim)
 		rnbd_srv_claim_put(map->claim);
+	rnbd_srv_cgroup_put(rcu_access_pointer(map->cgroup));
 	kfree(map);
 }
 
@@ -212,6 +214,14 @@ void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map)
 {
 	lockdep_assert_not_held(&rnbd_srv_mutex);
 	bdev_fput(map->bdev_file);
+}
+
+/* The requests that are in the block layer stay with the cgroup that they have. */
+void rnbd_srv_map_set_cgroup(struct rnbd_srv_map *map, struct cgroup *cgroup)
+{
+	cgroup = rnbd_srv_cgroup_get(cgroup);
+	cgroup = rcu_replace_pointer(map->cgroup, cgroup, lockdep_is_held(&rnbd_srv_mutex));
+	rnbd_srv_cgroup_put(cgroup);
 }
 
 /* Has the device been removed, or become one that the client must look at anew? Any context. */

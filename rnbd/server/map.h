@@ -15,6 +15,7 @@
 #include "claim.h"
 #include "export-options.h"
 
+struct cgroup;
 struct rnbd_srv_dev;
 struct rnbd_srv_log;
 
@@ -86,6 +87,7 @@ struct rnbd_srv_turn {
  * @turn: the turn that new requests join; read under RCU
  * @bdev: the block device; valid while a turn is held
  * @claim: a reference to a writer's claim, or NULL for a reader
+ * @cgroup: a reference to the cgroup that its IO is charged to, or NULL; read under RCU
  * @ids: what is known of the disk
  * @id: the device id on the wire
  * @block_size: the device's logical block size when it was opened
@@ -112,6 +114,7 @@ struct rnbd_srv_map {
 	struct rnbd_srv_turn __rcu *turn;
 	struct block_device *bdev;
 	struct rnbd_srv_claim *claim;
+	struct cgroup __rcu *cgroup;
 	struct rnbd_disk_ids ids;
 	u32 id;
 	u32 block_size;
@@ -200,6 +203,7 @@ void rnbd_srv_map_free(struct kobject *kobj);
 int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id,
 			   const char *place);
 void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map);
+void rnbd_srv_map_set_cgroup(struct rnbd_srv_map *map, struct cgroup *cgroup);
 int rnbd_srv_map_prepare(struct rnbd_srv_map *map);
 void rnbd_srv_map_publish(struct rnbd_srv_map *map, struct rnbd_srv_claim *claim, bool made_claim);
 void rnbd_srv_map_fill_record(const struct rnbd_srv_map *map, struct rnbd_claim_record *record);

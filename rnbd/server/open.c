@@ -77,6 +77,7 @@ static int rnbd_srv_open_admit(struct rnbd_srv_map *map, struct rnbd_srv_open_gr
 	if (strcmp(grants->before.path, grants->after.path) ||
 	    strcmp(grants->before.id, grants->after.id))
 		return -ERESTART;
+	rnbd_srv_map_set_cgroup(map, grants->after.cgroup);
 	return rnbd_srv_admit(map, &grants->after.rights, loss);
 }
 

@@ -102,9 +102,10 @@ static int rnbd_exports_change_text(char *text)
 
 static ssize_t add_export_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "Usage: echo \"%s %s\" > add_export\n\nclient ::= [ %s ]\n",
+	return sysfs_emit(buf, "Usage: echo \"%s %s %s\" > add_export\n\nclient ::= [ %s ]\n",
 			  "name=<name> device=<path> allow=<client>[,<client>...]",
 			  "[access_mode=<ro|rw|migration>] [id=<text>] [allow_take_over=<0|1>]",
+			  "[cgroup=<path>]",
 			  "any | id:<identity> | ip:<address>[/<bits>] | gid:<gid>[/<bits>]");
 }
 

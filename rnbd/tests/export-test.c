@@ -21,13 +21,13 @@ static const char *parse(struct kunit *test, const char *text, bool is_new,
 static void export_as_people_type_it(struct kunit *test)
 {
 	static const char * const texts[] = {
-		"name=vm1 device=/dev/sda allow=any access_mode=rw id=none",
+		"name=vm1 device=/dev/sda allow=any access_mode=rw id=none cgroup=/",
 		"\n\tAllow=any\r\nDEVICE=/dev/sda  access_mode=RW\r\n\r\nName=vm1\r\n",
 		"name=old id=serial access_mode=ro " GOOD "id=None access_mode=rw",
 		GOOD,
 	};
 	static const char * const values[RNBD_EXPORT_OPTIONS] = {
-		"vm1", "/dev/sda", "any", "rw", "", "1",
+		"vm1", "/dev/sda", "any", "rw", "", "1", "/",
 	};
 	struct rnbd_export_options opts;
 	int i, option;
@@ -53,6 +53,7 @@ static void export_errors_name_the_option(struct kunit *test)
 		{ GOOD "name=.", "name" }, { GOOD "name=a..b", "name" },
 		{ GOOD "device=sda", "device" }, { GOOD "access_mode=wo", "access_mode" },
 		{ GOOD "allow=10.0.0.1", "allow" }, { GOOD "\033[2J=1", "an option" },
+		{ GOOD "cgroup=vm1", "cgroup" },
 	};
 	struct rnbd_export_options opts;
 	int i;

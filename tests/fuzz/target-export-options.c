@@ -23,6 +23,7 @@ static void check_options(const char *const *value, bool is_new)
 		assert(value[i] ? !strpbrk(value[i], RNBD_SPACE) : !is_new);
 	assert(rnbd_name_is_valid(value[RNBD_EXPORT_NAME]));
 	assert(!value[RNBD_EXPORT_DEVICE] || *value[RNBD_EXPORT_DEVICE] == '/');
+	assert(!value[RNBD_EXPORT_CGROUP] || *value[RNBD_EXPORT_CGROUP] == '/');
 	assert(strlen(value[RNBD_EXPORT_ID] ?: "") <= RNBD_EXPORT_ID_MAX);
 	check_allow(value[RNBD_EXPORT_ALLOW] ?: "none");
 }
