@@ -12,6 +12,8 @@ CFLAGS ?= -O2 -g
 
 libraries := json-c libkeyutils libudev smartcols
 objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
+units := $(patsubst systemd/%,$(O)/%,$(wildcard systemd/*.service))
+rules := $(patsubst udev/%,$(O)/%,$(wildcard udev/*.rules))
 flags = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(file <../VERSION)"' -MMD -MP -Wall -Wextra \
 	-Wshadow -Wmissing-prototypes -Wno-missing-field-initializers \
 	$(shell $(PKG_CONFIG) --cflags $(libraries))
@@ -31,17 +33,20 @@ $(O):
 $(O)/%.service: systemd/%.service FORCE | $(O)
 	sed 's|/usr/sbin/rtrsctl|$(SBINDIR)/rtrsctl|' $< >$@
 
-install: $(O)/rtrsctl $(O)/rtrs-client.service $(O)/rtrs-server.service
+$(O)/%.rules: udev/%.rules FORCE | $(O)
+	sed 's|/usr/sbin/rtrsctl|$(SBINDIR)/rtrsctl|' $< >$@
+
+install: $(O)/rtrsctl $(units) $(rules)
 	install -D -t "$(DESTDIR)$(SBINDIR)" $(O)/rtrsctl
-	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(O)/*.service
-	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" udev/60-rnbd.rules
+	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(units)
+	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)" $(rules)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" man/rtrsctl.8
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man5" man/rtrs.conf.5
 	install -D -m 644 rtrsctl.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/rtrsctl"
 	install -d "$(DESTDIR)/etc/rtrs"
 
 clean:
-	rm -f $(O)/*.[od] $(O)/*.service $(O)/rtrsctl
+	rm -f $(O)/*.[od] $(units) $(rules) $(O)/rtrsctl
 
 FORCE:
 

@@ -40,7 +40,8 @@ _rtrsctl_operands() {
 	'path add '*) ;;
 	'path '*' '*) _rtrsctl_names "class/rtrs-*/${words[2]}/paths/*" | sed 's/.*@\(ip:\)\?//' ;;
 	'path '*) _rtrsctl_names "$sessions" ;;
-	path | export | key) _rtrsctl_commands | sed -n "s/^${words[0]} //p" ;;
+	'identity limit') _rtrsctl_names 'kernel/rtrs-server/identities/*' | cut -d: -f2 ;;
+	path | export | identity | key) _rtrsctl_commands | sed -n "s/^${words[0]} //p" ;;
 	'' | help) _rtrsctl_commands | cut -d' ' -f1 | uniq ;;
 	esac
 }
@@ -49,6 +50,7 @@ _rtrsctl_choices() {
 	case $previous in
 	--access) printf '%s\n' ro rw migration ;;
 	--allow-take-over) printf '%s\n' yes no ;;
+	--max-*) echo none ;;
 	--session) _rtrsctl_names 'class/rtrs-*/*' ;;
 	--soft-roce) _rtrsctl_names 'class/net/*' ;;
 	--config | --key-file) ;;

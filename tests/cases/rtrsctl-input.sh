@@ -77,6 +77,37 @@ case_rtrsctl_config_variants() {
 	expect_match "$(plan_after "s/export vm1/export ${long::254}/")" "export ${long::254}: "
 }
 
+# plan_with SECTION LINE: the plan for the sample, with a further line in that section.
+plan_with() {
+	plan_after "/^\\[$1 /a$2"
+}
+
+testcase rtrsctl-limit-values on=host
+case_rtrsctl_limit_values() {
+	local value
+
+	use_empty_sysfs
+	for value in 1572864 1536K 1.5M 1.5m '1.5 MiB/s' 1536kib 1572.864kB '1.572864 MB/S' '1572864 B/s'; do
+		expect_match "$(plan_with export "Max-Read-Bandwidth = $value")" 'max_read_bandwidth=1.5 MiB/s'
+	done
+	for value in 2500 2.5k '2.5K IOPS' 02500; do
+		expect_match "$(plan_with export "max_write_iops = $value")" $'max_write_iops=2500\n'
+	done
+	for value in none MAX Unlimited; do
+		expect_eq "$(plan_with export "max_write_iops = $value")" "$SAMPLE_PLAN"
+	done
+	for value in 0 100 -1M 100Mb/s 100Mbit 100Mbps 1,5M 1.2.3M 100.000 M 1e9 9999999999P; do
+		expect_exit 2 'rtrs.conf:8: max_write_bandwidth must be' plan_with export "max_write_bandwidth = $value"
+	done
+	for value in 0 1 10.000 10,000 5KiB 5k/h; do
+		expect_exit 2 'rtrs.conf:8: max_read_iops must be' plan_with export "max_read_iops = $value"
+	done
+	expect_match "$(plan_with identity 'max_memory = 256 MiB')" 'give identity host1 max_memory=256 MiB'
+	expect_exit 2 'from 1 MiB' plan_with identity 'max_memory = 256'
+	expect_exit 2 "no key 'max_memory'" plan_with export 'max_memory = 256M'
+	expect_exit 2 'give --max-sessions' rtrsctl identity limit host1
+}
+
 # expect_fault SED_SCRIPT LINE REGEX
 expect_fault() {
 	expect_exit 2 "^rtrsctl: rtrs.conf:$2: [^"$'\n'"]*$3[^"$'\n'"]*\$" plan_after "$1"
@@ -163,6 +194,11 @@ case_rtrsctl_strange_names() {
 	echo 1 2 3 4 >"$dir/stats/rdma"
 	expect_eq "$(rtrsctl status --json | jq -r '.sessions[0].name')" "$shown"
 	expect_eq "$(rtrsctl metrics | metric path_writes_total session)" "$shown 3"
+	expect_eq "$(rtrsctl status --json | jq -c '.sessions[0].paths[0] | [.losses, .replaced_connections]')" '[null,null]'
+	echo 5 >"$dir/stats/losses"
+	echo 6 >"$dir/stats/replaced_connections"
+	expect_eq "$(rtrsctl metrics | metric path_losses_total session)" "$shown 5"
+	expect_eq "$(rtrsctl metrics | metric path_replaced_connections_total session)" "$shown 6"
 	expect_eq "$(rtrsctl status | wc -l)" 3 'the lines of the tree'
 	expect_eq "$({ rtrsctl status && rtrsctl top --count 1 --interval 0.1; } | tr -d '\n -~')" ''
 

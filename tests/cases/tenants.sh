@@ -5,6 +5,7 @@
 # memory for each identity, and IO for each export.
 
 . "$LAB/rtrsctl.sh"
+. "$ROOT/tests/package/debian.sh"
 
 TENANT_FILES=/sys/kernel/rtrs-server
 
@@ -74,4 +75,193 @@ case_tenants_identity_limits() {
 	clt rtrsctl unmap --all
 	wait_until 10 reads srv $dir/memory 0
 	expect_file srv $dir/sessions 0
+}
+
+# tenant_iops DISK read|write: the rate of a second of IO.
+tenant_iops() {
+	run_fio "$1" "--rw=$2" --iodepth=4 --time_based --runtime=1 --output-format=json |
+		jq ".jobs[0].$2.iops | floor"
+}
+
+# expect_limits DISK DIRECTION:iops|bw_bytes:LIMIT...: all at once, for two seconds.
+expect_limits() {
+	local spec direction measure limit jobs=() results rate
+
+	for spec in "${@:2}"; do
+		jobs+=("--name=$spec" "--rw=${spec%%:*}")
+		[[ $spec == *:iops:* ]] || jobs+=(--bs=64k)
+	done
+	results=$(run_fio "$1" --iodepth=4 --time_based --runtime=2 --output-format=json "${jobs[@]}")
+	for spec in "${@:2}"; do
+		IFS=: read -r direction measure limit <<<"$spec"
+		rate=$(jq "[.jobs[].$direction.$measure] | add | floor" <<<"$results")
+		expect_that "$rate <= $limit * 3 / 2 && $rate >= $limit / 4" "the rate under $spec"
+	done
+}
+
+# expect_export NAME JQ_FILTER VALUE
+expect_export() {
+	expect_eq "$(srv rtrsctl export list --json |
+		jq -r --arg name "$1" "[.exports[] | select(.name == \$name) | $2] | map(tostring) | join(\" \")")" \
+		"$3" "$2 of export $1"
+}
+
+tenant_has_inflight() {
+	(($(clt "awk '{ print \$1 + \$2 }' /sys/block/$1/inflight") >= $2))
+}
+
+export_cgroups() {
+	srv "find /sys/fs/cgroup/rtrs -mindepth 1 -type d -printf '%f\\n' | sort | xargs"
+}
+
+# The tenants have two partitions of one disk, which the IO controller knows only as a whole.
+testcase tenants-io-limits on=latest long=6.12,6.1
+case_tenants_io_limits() {
+	local slow near far alone disk reader
+
+	use_rtrsctl
+	load
+	ram_disk disk0 64
+	srv 'printf ",16M\n,16M\n,16M\n" | sfdisk -q /dev/disk0'
+	srv 'rtrsctl export add io.max /dev/disk0p1 --allow any --max-read-iops 30 --max-write-bandwidth 1MiB/s
+		rtrsctl export add near /dev/disk0p2 --allow any; rtrsctl export add far /dev/disk0p3 --allow any'
+	slow=$(map io.max)
+	near=$(map near)
+	far=$(clt rtrsctl map far 10.0.1.1 --session other)
+	far=${far#/dev/}
+	expect_limits "$slow" read:iops:30 write:bw_bytes:1048576
+
+	expect_exit 6 exists srv rtrsctl export add io.max /dev/disk0p1 --allow any --max-read-iops 9
+	srv rtrsctl export change io.max --max-write-iops 20 --max-read-bandwidth 500kB
+	expect_export io.max '.max_read_iops, .max_write_iops, .max_read_bytes_per_second,
+		.max_write_bytes_per_second, .limits_in_force' '30 20 500000 1048576 true'
+	expect_export near '.max_read_iops, .limits_in_force' 'null null'
+	expect_limits "$slow" write:iops:20 read:bw_bytes:500000
+
+	# This reader would take eight minutes. Its queue alone lasts half a minute.
+	alone=$(tenant_iops "$near" read)
+	srv rtrsctl export change io.max --max-read-iops 2
+	run_fio "$slow" --rw=randread --iodepth=64 --size=4m >/dev/null &
+	reader=$!
+	wait_until 20 tenant_has_inflight "$slow" 60
+	for disk in "$near" "$far"; do
+		expect_that "$(tenant_iops "$disk" read) > $alone / 5" "the reads of $disk beside a throttled disk"
+	done
+	tenant_has_inflight "$slow" 32 || fail 'the throttled reader did not last'
+	srv rtrsctl export change io.max --max-read-iops 1M --max-read-bandwidth none
+	wait $reader
+
+	srv rtrsctl export change io.max --max-{read,write}-iops=none --max-write-bandwidth none
+	expect_that "$(tenant_iops "$slow" write) > 60"
+	expect_eq "$(export_cgroups)" ''
+	expect_file srv /sys/class/rnbd-server/ctl/exports/io.max/cgroup /
+}
+
+# tenants_apply TEXT [OPTION...]: '|' in TEXT ends a line.
+tenants_apply() {
+	tr '|' '\n' <<<"$1" >"$SHARE/tenants.conf"
+	srv "rtrsctl apply --config $SHARE/tenants.conf ${*:2}"
+}
+
+testcase tenants-apply
+case_tenants_apply() {
+	local export='[export vg/a]|device=/tmp/tenant-disk|allow=any' disk
+	local identity='[identity one]|key_file=/tmp/tenant.key'
+	local limited="$identity|max_sessions=1|max_memory=64M|$export|max_read_iops=20"
+
+	use_rtrsctl
+	load
+	ram_disk disk0 8
+	ram_disk disk1 8
+	tenant_keys one
+	srv rm -f /tmp/tenant-disk
+	tenants_apply "$limited" --dry-run
+	srv "[[ ! -e /sys/fs/cgroup/rtrs && ! -e $TENANT_FILES/identities/id:one ]]"
+	tenants_apply "$limited"
+	expect_eq "$(tenants_apply "$limited")" 'Nothing to change.'
+
+	# The device appears, and later has another number. These guests have no udev to notice.
+	srv ln -s /dev/disk1 /tmp/tenant-disk
+	expect_exit 1 'problem +the limits of export vg/a are not in force' srv rtrsctl doctor
+	expect_match "$(srv rtrsctl export list)" 'max_read_iops=20 \(not in force\)'
+	expect_eq "$(tenants_apply "$limited")" 'put the limits of export vg/a back in force'
+	srv ln -sf /dev/disk0 /tmp/tenant-disk
+	expect_export vg/a .limits_in_force false
+	srv rtrsctl export refresh
+	disk=$(clt rtrsctl map vg/a 10.0.1.1 --session lab --identity one)
+	disk=${disk#/dev/}
+	expect_limits "$disk" read:iops:20
+	expect_eq "$(srv rtrsctl status --json | jq -c '.identities[] | [.name, .sessions, .max_sessions, .max_memory_bytes]')" \
+		'["one",1,1,67108864]'
+	expect_eq "$(srv rtrsctl metrics | metric identity_sessions identity)" 'one 1'
+	expect_match "$(srv rtrsctl status)" $'\none +1 +1 +[0-9.]+ [KM]iB +64 MiB'
+
+	# Someone removes the cgroup, and the open mapping must get the new one.
+	srv "rmdir '/sys/fs/cgroup/rtrs/_vg!a'; rtrsctl export refresh"
+	expect_limits "$disk" read:iops:20
+
+	expect_eq "$(tenants_apply "$identity|$export|max_write_iops=2k")" \
+		$'give identity one no limits\ngive export vg/a max_write_iops=2000'
+	expect_eq "$(srv rtrsctl identity list)" 'No identity has limits.'
+	expect_that "$(tenant_iops "$disk" read) > 60"
+	expect_eq "$(clt rtrsctl status --json | jq -r '.sessions[0].disks[0] | .state, .last_error' | xargs)" 'open null'
+	srv 'rtrsctl identity limit two --max-memory 1.5G; rtrsctl identity limit two --max-sessions 3'
+	expect_eq "$(srv rtrsctl identity list --json | jq -c '.identities[] | [.max_sessions, .max_memory_bytes]')" \
+		'[3,1610612736]'
+	expect_match "$(tenants_apply '[server]' --force)" 'give identity two no limits'
+	expect_eq "$(export_cgroups)" ''
+
+	# An export that cannot have its limits is not offered without them.
+	expect_exit 1 'need cgroup v2' srv "unshare -m sh -c 'umount /sys/fs/cgroup
+		rtrsctl export add b /dev/disk1 --allow any --max-read-iops 5'"
+	expect_export b .name ''
+}
+
+# The client's first life ends without a word, so the server still has its session.
+testcase tenants-reboot-at-limit on= long=latest
+case_tenants_reboot_at_limit() {
+	local dir=$TENANT_FILES/identities/id:one
+
+	use_rtrsctl
+	load
+	ram_disk disk0 8
+	srv rtrsctl export add shared /dev/disk0 --allow any --access ro
+	tenant_keys one
+	tenant_map one a
+	srv "rtrsctl identity limit one --max-sessions 1; cat $dir/memory >$dir/max_memory"
+	clt "cp /tmp/tenant.key $SHARE"
+	pause_guest srv
+	power_cycle clt
+	load_client
+	clt "cp $RUN/modules/rtrsctl/* /run/lab; rtrsctl key add --client one $SHARE/tenant.key"
+	resume_guest srv
+	tenant_map one a
+	expect_file srv $dir/sessions 1
+}
+
+tenant_limit_is_set() {
+	srv "grep \"^\$(</sys/block/$1/dev) .*riops=50\" /sys/fs/cgroup/system.slice/rtrs-limits.service/_vm1/io.max"
+}
+
+# The packages, with systemd and udev.
+testcase tenants-systemd on= long=host boots limit=2400
+case_tenants_systemd() {
+	((EUID == 0)) || skip 'bootstrapping a Debian root needs root'
+	copy_debian_root
+	install_packages
+	boot_debian
+	srv 'printf "[export vm1]\ndevice = /dev/disk/by-label/late\nallow = any\nmax_read_iops = 50\n" >/etc/rtrs/rtrs.conf
+		systemctl start rtrs-server; mkswap -q -L late /dev/vdb; udevadm trigger --settle /dev/vdb'
+	wait_until 60 tenant_limit_is_set vdb
+	srv 'systemctl daemon-reload; systemctl reload rtrs-server; systemctl daemon-reexec'
+	tenant_limit_is_set vdb
+	srv systemctl restart rtrs-limits
+	wait_until 60 tenant_limit_is_set vdb
+	srv systemctl stop rtrs-limits
+	expect_export vm1 .limits_in_force false
+	srv rtrsctl export refresh
+	tenant_limit_is_set vdb
+	expect_eq "$(srv 'systemctl --failed --no-legend')" '' 'the failed units'
+	check_consoles
+	stop_guests
 }

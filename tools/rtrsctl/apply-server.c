@@ -3,7 +3,10 @@
  * The server's half of rtrsctl apply. Changes that restrict clients are made before
  * those that admit them.
  */
+#include <string.h>
+
 #include "apply.h"
+#include "identity.h"
 #include "key.h"
 
 static const struct section *server_section(const struct round *round)
@@ -75,12 +78,23 @@ static enum status start_server(struct round *round, const struct section *secti
 	return status;
 }
 
+static enum status limit_identity(struct round *round, const char *name, const char *const *wanted)
+{
+	const char *actual[NR_IDENTITY_LIMITS];
+
+	identity_read_limits(name, actual);
+	if (limits_same(identity_limits, actual, wanted) ||
+	    !announce(round, "give identity %s %s", name, limits_describe(identity_limits, wanted)))
+		return OK;
+	return identity_write_limits(name, wanted);
+}
+
 /* The old secret is loaded first, so that a client which still has it is never refused. */
 static enum status apply_identity(struct round *round, const struct section *section)
 {
-	enum status status = OK;
+	enum status status = limit_identity(round, section->name, section->identity.limits);
 
-	if (section->identity.old_secret)
+	if (!status && section->identity.old_secret)
 		status = apply_key(round, SERVER, key_name(section->name, true),
 				   section->identity.old_secret);
 	if (status)
@@ -101,6 +115,17 @@ static void prune_identities(struct round *round)
 	prune_keys(round, SERVER, &wanted);
 }
 
+static void prune_identity_limits(struct round *round)
+{
+	struct list names = identities_limited();
+	const char *none[NR_IDENTITY_LIMITS], *name;
+
+	limits_lift(identity_limits, none);
+	list_for_each(name, &names)
+		if (!config_find(round->config, SECTION_IDENTITY, name))
+			note_status(&round->status, limit_identity(round, name, none));
+}
+
 static const char *describe(const struct export_spec *export)
 {
 	return format("%s: %s, %s, for %s%s%s", export->name, export->device, export->access,
@@ -109,13 +134,21 @@ static const char *describe(const struct export_spec *export)
 		      same(export->allow_take_over, "0") ? ", no take-over" : "");
 }
 
-static enum status apply_export(struct round *round, const struct section *section)
+static enum status add_export(struct round *round, const struct export_spec *wanted)
 {
-	const struct export_spec *wanted = &section->export, *actual = export_find(wanted->name);
+	const char *limits = "";
 
-	if (!actual)
-		return announce(round, "add export %s", describe(wanted)) ?
-			export_write(wanted, "add_export") : OK;
+	if (limits_any(io_limits, wanted->limits))
+		limits = format(", %s", limits_describe(io_limits, wanted->limits));
+	return announce(round, "add export %s%s", describe(wanted), limits) ?
+		export_write(wanted, "add_export") : OK;
+}
+
+static enum status change_export(struct round *round, const struct export_spec *wanted,
+				 const struct export_spec *actual)
+{
+	struct export_spec terms = *wanted;
+
 	if (same(actual->device, wanted->device) && same(actual->access, wanted->access) &&
 	    same(actual->id, wanted->id) && same_texts(&actual->allow, &wanted->allow) &&
 	    same(actual->allow_take_over, wanted->allow_take_over))
@@ -123,8 +156,43 @@ static enum status apply_export(struct round *round, const struct section *secti
 	if (!same(actual->device, wanted->device) && !round->force &&
 	    export_check_unused(wanted->name))
 		return IN_USE;
+	/*
+	 * A new device needs the limits before a client can open it. Any other change
+	 * leaves them out, so that a failure to set them keeps no client's access alive.
+	 */
+	if (same(actual->device, wanted->device))
+		memset(terms.limits, 0, sizeof(terms.limits));
 	return announce(round, "change export %s", describe(wanted)) ?
-		export_write(wanted, "change_export") : OK;
+		export_write(&terms, "change_export") : OK;
+}
+
+static enum status limit_export(struct round *round, const struct export_spec *wanted,
+				const struct export_spec *actual)
+{
+	struct export_spec change = { wanted->name };
+
+	if (limits_same(io_limits, actual->limits, wanted->limits)) {
+		if (throttle_in_force(wanted->name) ||
+		    !announce(round, "put the limits of export %s back in force", wanted->name))
+			return OK;
+		return throttle_refresh(wanted->name);
+	}
+	memcpy(change.limits, wanted->limits, sizeof(change.limits));
+	return announce(round, "give export %s %s", wanted->name,
+			limits_describe(io_limits, wanted->limits)) ?
+		export_write(&change, "change_export") : OK;
+}
+
+static enum status apply_export(struct round *round, const struct section *section)
+{
+	const struct export_spec *wanted = &section->export, *actual = export_find(wanted->name);
+	enum status status;
+
+	if (!actual)
+		return add_export(round, wanted);
+	status = limit_export(round, wanted, actual);
+	note_status(&status, change_export(round, wanted, actual));
+	return status;
 }
 
 static void prune_exports(struct round *round)
@@ -160,6 +228,7 @@ void apply_server(struct round *round)
 	apply_sections(round, SECTION_IDENTITY, apply_identity);
 	if (prunes(round)) {
 		prune_identities(round);
+		prune_identity_limits(round);
 		prune_exports(round);
 	}
 	apply_sections(round, SECTION_EXPORT, apply_export);

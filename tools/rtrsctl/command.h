@@ -25,6 +25,12 @@ enum option_id {
 	OPT_INTERVAL,
 	OPT_JSON,
 	OPT_KEY_FILE,
+	OPT_MAX_MEMORY,
+	OPT_MAX_READ_BANDWIDTH,
+	OPT_MAX_READ_IOPS,
+	OPT_MAX_SESSIONS,
+	OPT_MAX_WRITE_BANDWIDTH,
+	OPT_MAX_WRITE_IOPS,
 	OPT_OLD,
 	OPT_POLL_QUEUES,
 	OPT_PORT,
@@ -81,8 +87,11 @@ enum status cmd_export_add(const struct args *args);
 enum status cmd_export_change(const struct args *args);
 enum status cmd_export_evict(const struct args *args);
 enum status cmd_export_list(const struct args *args);
+enum status cmd_export_refresh(const struct args *args);
 enum status cmd_export_remove(const struct args *args);
 enum status cmd_get(const struct args *args);
+enum status cmd_identity_limit(const struct args *args);
+enum status cmd_identity_list(const struct args *args);
 enum status cmd_key_add(const struct args *args);
 enum status cmd_key_generate(const struct args *args);
 enum status cmd_key_list(const struct args *args);

@@ -111,7 +111,7 @@ static bool set_in_export(struct parser *parser, const char *key, const char *va
 	else if (is_word(key, "allow_take_over"))
 		export->allow_take_over = parse_allow_take_over(value);
 	else
-		return false;
+		return limits_parse_key(io_limits, export->limits, key, value);
 	return true;
 }
 
@@ -122,7 +122,8 @@ static bool set_in_identity(struct parser *parser, const char *key, const char *
 	else if (is_word(key, "old_key_file"))
 		parser->section->identity.old_secret = read_secret(parser, value);
 	else
-		return false;
+		return limits_parse_key(identity_limits, parser->section->identity.limits, key,
+					value);
 	return true;
 }
 
@@ -222,18 +223,21 @@ static void init_section(struct section *section)
 {
 	const char *name = section->name;
 
-	if (section->type == SECTION_EXPORT)
+	if (section->type == SECTION_EXPORT) {
 		section->export = (struct export_spec){ parse_export_name(name), .access = "rw",
 							.id = "none", .allow_take_over = "1" };
-	else if (section->type == SECTION_IDENTITY)
+		limits_lift(io_limits, section->export.limits);
+	} else if (section->type == SECTION_IDENTITY) {
 		parse_identity(name);
-	else if (section->type == SECTION_SESSION)
+		limits_lift(identity_limits, section->identity.limits);
+	} else if (section->type == SECTION_SESSION) {
 		section->session = (struct session_spec){ parse_session_name(name), DEFAULT_PORT,
 							  "", .allow_partial = true };
-	else if (section->type == SECTION_DISK)
+	} else if (section->type == SECTION_DISK) {
 		section->disk.spec = (struct disk_spec){ parse_export_name(name), "rw" };
-	else if (*name)
+	} else if (*name) {
 		die(BAD_INPUT, "[%s] takes no name", type_names[section->type]);
+	}
 }
 
 static void handle_section(void *context, const char *type, const char *name)

@@ -31,6 +31,7 @@ struct section {
 		} server;
 		struct {
 			const char *secret, *old_secret;
+			const char *limits[NR_IDENTITY_LIMITS];
 		} identity;
 		struct {
 			const char *session;

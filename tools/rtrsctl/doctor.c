@@ -113,6 +113,18 @@ static void check_state_dir(struct exam *exam)
 		       NULL);
 }
 
+static void check_export(struct exam *exam, const struct export_spec *export)
+{
+	if (access(export->device, F_OK))
+		report(exam, PROBLEM, "exports",
+		       format("%s, the device of %s, is missing", export->device, export->name),
+		       "bring the device back, or change the export");
+	if (!throttle_in_force(export->name))
+		report(exam, PROBLEM, "limits",
+		       format("the limits of export %s are not in force", export->name),
+		       "run 'rtrsctl export refresh'");
+}
+
 static void check_server(struct exam *exam)
 {
 	struct list exports = exports_all(), clashes = exports_id_clashes(&exports);
@@ -126,11 +138,7 @@ static void check_server(struct exam *exam)
 		report(exam, WARNING, "exports", "any client can map any block device",
 		       "add an export; after that, nothing but exports can be mapped");
 	list_for_each(export, &exports)
-		if (access(export->device, F_OK))
-			report(exam, PROBLEM, "exports",
-			       format("%s, the device of %s, is missing", export->device,
-				      export->name),
-			       "bring the device back, or change the export");
+		check_export(exam, export);
 }
 
 static void check_ping(struct exam *exam, const struct route *route)

@@ -113,6 +113,7 @@ const struct export_spec *export_find(const char *name)
 {
 	const char *dir = format(EXPORTS "/%s", sysfs_name(name)), *id = sysfs_read(dir, "id");
 	struct export_spec *export = scratch(sizeof(*export));
+	struct throttle throttle = throttle_of(name);
 
 	export->name = sysfs_read(dir, "name");
 	export->device = sysfs_read(dir, "device");
@@ -120,6 +121,7 @@ const struct export_spec *export_find(const char *name)
 	export->id = id && *id ? id : "none";
 	export->allow_take_over = sysfs_read(dir, "allow_take_over") ?: "1";
 	export->allow = split(sysfs_read(dir, "allow"), ",");
+	memcpy(export->limits, throttle.limits, sizeof(export->limits));
 	return export->name ? export : NULL;
 }
 
@@ -180,9 +182,15 @@ enum status export_check_unused(const char *name)
 		    list_join(&sessions, ", "));
 }
 
-/* Adds or changes an export. @control is the sysfs file: "add_export" or "change_export". */
-enum status export_write(const struct export_spec *export, const char *control)
+struct edit {
+	const struct export_spec *export;
+	const char *control;
+};
+
+static enum status write_options(const char *cgroup, const void *context)
 {
+	const struct edit *edit = context;
+	const struct export_spec *export = edit->export;
 	const char *options = format("name=%s", export->name);
 	int error;
 
@@ -198,13 +206,33 @@ enum status export_write(const struct export_spec *export, const char *control)
 		return FAILED;
 	if (export->allow_take_over && modules_have_claims(SERVER))
 		options = format("%s allow_take_over=%s", options, export->allow_take_over);
-	error = sysfs_write(SERVER_CTL, control, options);
+	if (cgroup)
+		options = format("%s cgroup=%s", options, cgroup);
+	error = sysfs_write(SERVER_CTL, edit->control, options);
 	return error ? explain_export(export->name, error) : OK;
+}
+
+/* Adds or changes an export. @control is the sysfs file: "add_export" or "change_export". */
+enum status export_write(const struct export_spec *export, const char *control)
+{
+	const struct edit edit = { export, control };
+
+	/* The export that has the name must not get the new one's limits, even for a moment. */
+	if (same(control, "add_export") && export_find(export->name))
+		return explain_export(export->name, EEXIST);
+	if (!limits_given(io_limits, export->limits))
+		return write_options(NULL, &edit);
+	return throttle_set(export->name, export->device, export->limits, write_options, &edit);
+}
+
+static enum status withdraw(const char *name)
+{
+	return sysfs_set(SERVER_CTL, "remove_export", name);
 }
 
 enum status export_remove(const char *name)
 {
-	return sysfs_set(SERVER_CTL, "remove_export", name);
+	return throttle_remove(name, withdraw);
 }
 
 static struct export_spec parse_export(const struct args *args)
@@ -217,6 +245,7 @@ static struct export_spec parse_export(const struct args *args)
 	export.access = parsed_option(args, OPT_ACCESS, parse_access);
 	export.id = parsed_option(args, OPT_ID, parse_disk_id);
 	export.allow_take_over = parsed_option(args, OPT_ALLOW_TAKE_OVER, parse_allow_take_over);
+	limits_parse_options(io_limits, export.limits, args);
 	return export;
 }
 
@@ -267,8 +296,10 @@ enum status cmd_export_change(const struct args *args)
 	struct export_spec export = parse_export(args);
 	enum status status;
 
-	if (!export.allow.count && !export.access && !export.id && !export.allow_take_over)
-		return fail(BAD_INPUT, "give --allow, --access or --id, or --allow-take-over");
+	if (!export.allow.count && !export.access && !export.id && !export.allow_take_over &&
+	    !limits_given(io_limits, export.limits))
+		return fail(BAD_INPUT,
+			    "give --allow, --access or --id, --allow-take-over or a limit");
 	status = need_export(export.name);
 	if (status)
 		return status;
@@ -326,6 +357,15 @@ static void add_writers(struct json_object *entry, const char *name)
 	}
 }
 
+static void add_limits(struct json_object *entry, const struct export_spec *export)
+{
+	limits_to_json(io_limits, export->limits, entry);
+	if (limits_any(io_limits, export->limits))
+		json_set_flag(entry, "limits_in_force", throttle_in_force(export->name));
+	else
+		json_set_text(entry, "limits_in_force", NULL);
+}
+
 static const char *mapped_by(struct json_object *export)
 {
 	const char *open = json_join(export, "sessions");
@@ -340,16 +380,33 @@ static const char *mapped_by(struct json_object *export)
 	return list_join(&users, ", ");
 }
 
+/* Returns "" for an export without limits. */
+static const char *limits_of(struct json_object *export)
+{
+	const char *limits[NR_IO_LIMITS];
+
+	if (!json_has(export, "limits_in_force"))
+		return "";
+	for (size_t i = 0; i < NR_IO_LIMITS; i++)
+		limits[i] = json_text(export, io_limits[i].member);
+	return format("%s%s", limits_describe(io_limits, limits),
+		      json_number(export, "limits_in_force") ? "" : " (not in force)");
+}
+
 static void print_exports(struct json_object *document)
 {
-	struct libscols_table *table = table_new("NAME,DEVICE,ACCESS,ALLOW,MAPPED BY");
+	struct libscols_table *table;
 	struct json_object *export;
+	bool limited = false;
 
+	json_for_each(export, document, "exports")
+		limited |= *limits_of(export);
+	table = table_new(format("NAME,DEVICE,ACCESS,ALLOW,MAPPED BY%s", limited ? ",LIMITS" : ""));
 	json_for_each(export, document, "exports")
 		table_add(table, NULL, (const char *[]){
 			json_text(export, "name"), json_text(export, "device"),
 			json_text(export, "access_mode"), json_join(export, "allow"),
-			mapped_by(export) });
+			mapped_by(export), limits_of(export) });
 	if (json_number(document, "open"))
 		puts("Exports are not required: any client can map any block device.");
 	else if (scols_table_is_empty(table))
@@ -377,6 +434,7 @@ enum status cmd_export_list(const struct args *args)
 		json_set_texts(entry, "sessions", &sessions);
 		json_set_flag(entry, "allow_take_over", same(export->allow_take_over, "1"));
 		add_writers(entry, export->name);
+		add_limits(entry, export);
 	}
 	document_print(document, option(args, OPT_JSON), print_exports);
 	return OK;

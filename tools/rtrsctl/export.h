@@ -3,12 +3,13 @@
 #ifndef RTRSCTL_EXPORT_H
 #define RTRSCTL_EXPORT_H
 
-#include "util.h"
+#include "throttle.h"
 
 /* An export's options. Each text has been checked and is in the kernel's notation, or is NULL. */
 struct export_spec {
 	const char *name, *device, *access, *id, *allow_take_over;
 	struct list allow;
+	const char *limits[NR_IO_LIMITS];
 };
 
 /* Two exports that give one id to different devices. @index is that of the later one. */

@@ -13,10 +13,13 @@
 #define FIRST_OPTION	256
 #define MANY		SIZE_MAX
 
-#define WITH(name)	(1u << OPT_##name)
+#define WITH(name)	(1ULL << OPT_##name)
 #define WITH_SIDES	(WITH(CLIENT) | WITH(SERVER))
 #define WITH_READING	(WITH_SIDES | WITH(SESSION) | WITH(JSON))
-#define WITH_TERMS	(WITH(ALLOW) | WITH(ACCESS) | WITH(ID) | WITH(ALLOW_TAKE_OVER))
+#define WITH_IO_LIMITS	(WITH(MAX_READ_IOPS) | WITH(MAX_WRITE_IOPS) | \
+			 WITH(MAX_READ_BANDWIDTH) | WITH(MAX_WRITE_BANDWIDTH))
+#define WITH_TERMS	(WITH(ALLOW) | WITH(ACCESS) | WITH(ID) | WITH(ALLOW_TAKE_OVER) | \
+			 WITH_IO_LIMITS)
 
 static const struct {
 	const char *name;
@@ -41,6 +44,12 @@ static const struct {
 	[OPT_INTERVAL] = { "interval", "SECONDS", "between readings; 1 by default" },
 	[OPT_JSON] = { "json", NULL, "print JSON" },
 	[OPT_KEY_FILE] = { "key-file", "FILE", "load the identity's secret from FILE" },
+	[OPT_MAX_MEMORY] = { "max-memory", "SIZE", "of all its sessions, as in 256M; or none" },
+	[OPT_MAX_READ_BANDWIDTH] = { "max-read-bandwidth", "RATE", "as in 200MiB/s; or none" },
+	[OPT_MAX_READ_IOPS] = { "max-read-iops", "N", "reads a second, as in 20k; or none" },
+	[OPT_MAX_SESSIONS] = { "max-sessions", "N", "sessions at a time; or none" },
+	[OPT_MAX_WRITE_BANDWIDTH] = { "max-write-bandwidth", "RATE", "as in 200MiB/s; or none" },
+	[OPT_MAX_WRITE_IOPS] = { "max-write-iops", "N", "writes a second, as in 20k; or none" },
 	[OPT_OLD] = { "old", NULL, "the second secret that the server accepts" },
 	[OPT_POLL_QUEUES] = { "poll-queues", "N", "queues for polled IO; one per CPU if -1" },
 	[OPT_PORT] = { "port", "N", "the server's port; 1234 by default" },
@@ -58,7 +67,7 @@ static const struct command {
 	enum status (*run)(const struct args *args);
 	const char *operands;
 	size_t min, max;
-	unsigned int options;
+	uint64_t options;
 	const char *help;
 } commands[] = {
 	{ "map", cmd_map, "EXPORT [SOURCE@]SERVER...", 1, MANY,
@@ -81,11 +90,17 @@ static const struct command {
 	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH_TERMS,
 	  "Offer a block device to clients" },
 	{ "export change", cmd_export_change, "NAME", 1, 1, WITH_TERMS,
-	  "Change who may map it, and how" },
+	  "Change who may map it, how, and its limits" },
 	{ "export evict", cmd_export_evict, "NAME", 1, 1, WITH(SESSION),
 	  "Take a disk away from its writers" },
 	{ "export remove", cmd_export_remove, "NAME", 1, 1, WITH(FORCE), "Withdraw an export" },
 	{ "export list", cmd_export_list, "", 0, 0, WITH(JSON), "Show the exports" },
+	{ "export refresh", cmd_export_refresh, "", 0, 0, 0,
+	  "Set the limits again for devices that have come back" },
+	{ "identity limit", cmd_identity_limit, "IDENTITY", 1, 1,
+	  WITH(MAX_SESSIONS) | WITH(MAX_MEMORY), "Limit a client's sessions and memory" },
+	{ "identity list", cmd_identity_list, "", 0, 0, WITH(JSON),
+	  "Show those limits, and what is used" },
 	{ "key generate", cmd_key_generate, "FILE", 1, 1, 0, "Write a new secret to a file" },
 	{ "key add", cmd_key_add, "IDENTITY FILE", 2, 2, WITH_SIDES | WITH(OLD),
 	  "Load or replace a secret; the server's, unless --client" },
@@ -193,8 +208,8 @@ static void print_help(const struct command *command)
 {
 	printf("Usage: %s\n%s.\n%s", usage(command), command->help, command->options ? "\n" : "");
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (command->options & (1u << id))
-			printf("  --%-22s %s\n",
+		if (command->options & (1ULL << id))
+			printf("  --%-24s %s\n",
 			       format("%s %s", options[id].name, options[id].value ?: ""),
 			       options[id].help);
 }
@@ -202,7 +217,7 @@ static void print_help(const struct command *command)
 static enum status run(const struct command *command, const struct args *args)
 {
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (option(args, id) && !(command->options & (1u << id)))
+		if (option(args, id) && !(command->options & (1ULL << id)))
 			return fail(BAD_INPUT, "'%s' has no option --%s", command->name,
 				    options[id].name);
 	if (args->operands.count < command->min || args->operands.count > command->max)

@@ -11,7 +11,7 @@
 struct metric {
 	const char *name;
 	const char *help;
-	const char *members;	/* "paths" or "disks"; NULL for the session itself */
+	const char *members;	/* "paths", "disks" or "identities"; NULL for a session */
 	const char *key;	/* the JSON member that has the value */
 	double per_unit;	/* divides the value, unless it is 0 */
 	const char *one_if;	/* the metric is 1 if the value is this text, else 0 */
@@ -32,6 +32,9 @@ static const struct metric metrics[] = {
 	{ "path_failovers_total", "Requests taken over from other paths.", "paths", "failovers" },
 	{ "path_reconnects_total", "Successful reconnects.", "paths", "reconnects" },
 	{ "path_failed_reconnects_total", "Failed reconnects.", "paths", "failed_reconnects" },
+	{ "path_losses_total", "Times that the path was given up.", "paths", "losses" },
+	{ "path_replaced_connections_total", "Connections replaced while the path stayed up.",
+	  "paths", "replaced_connections" },
 	{ "path_cm_events_total", "Connection manager events.", "paths", "cm_events" },
 	{ "path_heartbeats_total", "Heartbeats sent.", "paths", "heartbeats" },
 	{ "path_fences_total", "Fences.", "paths", "fences" },
@@ -45,6 +48,13 @@ static const struct metric metrics[] = {
 	{ "path_heartbeat_latency_seconds", "The last heartbeat's round trip.", "paths",
 	  "heartbeat_latency_ns", 1e9 },
 	{ "path_request_seconds", "Latency of requests.", "paths", "latency_histogram" },
+	{ "identity_sessions", "Sessions of an identity with limits.", "identities", "sessions" },
+	{ "identity_max_sessions", "The identity's limit on sessions.", "identities",
+	  "max_sessions" },
+	{ "identity_memory_bytes", "Memory of an identity with limits.", "identities",
+	  "memory_bytes" },
+	{ "identity_max_memory_bytes", "The identity's limit on memory.", "identities",
+	  "max_memory_bytes" },
 };
 
 static const char *label(const char *name, const char *value)
@@ -66,6 +76,8 @@ static const char *labels_of(const struct metric *metric, struct json_object *se
 	const char *labels = format("%s,%s", label("side", json_text(session, "side")),
 				    label("session", json_text(session, "name")));
 
+	if (same(metric->members, "identities"))
+		return label("identity", json_text(object, "name"));
 	if (same(metric->members, "paths"))
 		return format("%s,%s", labels, label("path", json_text(object, "name")));
 	if (same(metric->members, "disks"))
@@ -123,6 +135,11 @@ static void print_metric(const struct metric *metric, struct json_object *state)
 
 	printf("# HELP rtrs_%s %s\n", metric->name, metric->help);
 	printf("# TYPE rtrs_%s %s\n", metric->name, is_histogram(metric) ? "histogram" : type);
+	if (same(metric->members, "identities")) {
+		json_for_each(member, state, "identities")
+			print_sample(metric, NULL, member);
+		return;
+	}
 	json_for_each(session, state, "sessions") {
 		if (!metric->members) {
 			print_sample(metric, session, session);

@@ -8,6 +8,7 @@
 
 #include "disk.h"
 #include "export.h"
+#include "identity.h"
 #include "setting.h"
 #include "state.h"
 
@@ -58,6 +59,7 @@ static void read_statistics(struct json_object *path, const char *stats)
 		   json_set_number);
 	copy_files(path, stats, "cm_events heartbeats fences failed_completions latency_sum_ns",
 		   json_set_number);
+	copy_files(path, stats, "replaced_connections losses", json_set_number);
 	read_histogram(path, stats);
 }
 
@@ -171,14 +173,27 @@ static void read_side(struct json_object *sessions, enum side side, const char *
 	json_object_put(by_name);
 }
 
+/* With a session in the filter, only that session's identity is of interest. */
+static void read_identities(struct json_object *identities, const char *session)
+{
+	if (session)
+		identities_to_json(identities,
+				   sysfs_read(session_dir(SERVER, session), "identity") ?: "");
+	else
+		identities_to_json(identities, NULL);
+}
+
 struct json_object *state_read(const struct state_filter *filter)
 {
 	struct json_object *state = json_object_new_object();
 	struct json_object *sessions = json_set_array(state, "sessions");
+	struct json_object *identities = json_set_array(state, "identities");
 
 	for (enum side side = CLIENT; side <= SERVER; side++)
 		if (filter->sides[side])
 			read_side(sessions, side, filter->session);
+	if (filter->sides[SERVER])
+		read_identities(identities, filter->session);
 	return state;
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "address.h"
+#include "identity.h"
 #include "state.h"
 
 /* Adds @label followed by @text, unless @text is NULL. */
@@ -92,6 +93,10 @@ static void print_tree(struct json_object *state)
 	if (scols_table_is_empty(table))
 		puts("No sessions.");
 	table_print(table);
+	if (json_object_array_length(json_object_object_get(state, "identities"))) {
+		putchar('\n');
+		identities_print(state);
+	}
 }
 
 enum status cmd_status(const struct args *args)
