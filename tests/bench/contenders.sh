@@ -62,30 +62,54 @@ in_guest() {
 
 # start_guests OPTION...
 start_guests() {
-	local side
-
 	lab_start "on=$BENCH_KERNEL" "$@"
+	equip_guests
+}
+
+# Boot new guests of the same shape, whatever state the present ones are in.
+replace_guests() {
+	stop_guests
+	boot_guests "$(mktemp -d "$RUN/guests-XXX")"
+	equip_guests
+}
+
+equip_guests() {
+	local side pid
+
 	cp "$BENCH/in-guest" "$BENCH/jobs.fio" "$SHARE/.lab"
 	# The lab's folder goes at exit, and a failure needs the kernels' messages.
 	for side in $(sides); do
-		tail -n +1 -f --pid="$(<"$VM/$side/pid")" "$VM/$side/console.log" >"$RAW/$side.log" 5>&- 6>&- 7>&- &
+		pid=$(<"$VM/$side/pid")
+		tail -n +1 -f --pid="$pid" "$VM/$side/console.log" >>"$RAW/$side.log" 5>&- 6>&- 7>&- &
 	done
 }
 
 # serve COUNT [ram]: load both ends, and offer the server's nullb0 and so on,
 # which store nothing, or its ram0 and so on.
 serve() {
-	local side disks="null_blk nr_devices=$1 gb=16 hw_queue_depth=128" parameters=''
+	local disks="null_blk nr_devices=$1 gb=16 hw_queue_depth=128"
 
-	[[ $CONTENDER != mainline-n ]] || parameters=always_invalidate=N
+	choose_modules
+	(($# == 1)) || disks="brd rd_nr=$1 rd_size=1024 max_part=1"
+	srv "modprobe $disks"
+	[[ $CONTENDER == local ]] || start_ends "${2:-nullb}" "$1"
+}
+
+choose_modules() {
+	local side
+
 	for side in $(sides); do
 		use_modules "$side" "$(flavour)"
 	done
-	(($# == 1)) || disks="brd rd_nr=$1 rd_size=1024 max_part=1"
-	srv "modprobe $disks"
-	[[ $CONTENDER != local ]] || return 0
+}
+
+# start_ends PREFIX COUNT: load both ends, and offer disks that the server has.
+start_ends() {
+	local parameters=''
+
+	[[ $CONTENDER != mainline-n ]] || parameters=always_invalidate=N
 	in_guest srv start_server $parameters
-	in_guest srv export_disks "${2:-nullb}" "$1"
+	in_guest srv export_disks "$1" "$2"
 	in_guest clt start_client
 	in_guest clt find_neighbours
 }
@@ -116,6 +140,11 @@ client_disks() {
 	for ((n = 0; n < $1; n++)); do
 		client_disk "$n"
 	done | paste -sd:
+}
+
+# link_that_sent_more COUNTS: since the client's packets_sent printed those.
+link_that_sent_more() {
+	awk '{ print ($3 - $1 >= $4 - $2 ? 1 : 2) }' <<<"$1 $(in_guest clt packets_sent)"
 }
 
 # Unload the contender. A leak or a kernel report ends the benchmark.

@@ -34,7 +34,7 @@ busier_link() {
 
 	before=$(in_guest clt packets_sent)
 	await_writes
-	awk '{ print ($3 - $1 >= $4 - $2 ? 1 : 2) }' <<<"$before $(in_guest clt packets_sent)"
+	link_that_sent_more "$before"
 }
 
 # silence_link DEPTH: sets "link", and leaves it cut.

@@ -9,18 +9,20 @@ from pathlib import Path
 
 import chart
 from profiles import share_of
-from results import Results, collect, profiled_jobs
+from results import Results, collect, merge, profiled_jobs
 from tables import all_tables, number, table
 from targets import judge
 
 BEGIN = ".. The tables from here on are written by tests/bench/report.py.\n\n"
 
 
-def load(folder: Path) -> Results:
-    if (folder / "raw").is_dir():
-        return collect(folder / "raw")
+def load_saved(folder: Path) -> Results:
     saved = json.loads((folder / "performance.json").read_text())
     return Results(saved["runs"], saved["figures"])
+
+
+def load(folder: Path) -> Results:
+    return collect(folder / "raw") if (folder / "raw").is_dir() else load_saved(folder)
 
 
 def save(results: Results, folder: Path) -> None:
@@ -64,12 +66,18 @@ def main() -> None:
     parser.add_argument("--all", action="store_true", help="with --profile: every function")
     parser.add_argument("--publish", metavar="PAGE", type=Path,
                         help="put the tables into PAGE, and the two files beside it")
+    parser.add_argument("--merge", action="store_true",
+                        help="with --publish: keep the published parts that the folder lacks")
     arguments = parser.parse_args()
+    if arguments.merge and not arguments.publish:
+        parser.error("--merge needs --publish")
 
     if arguments.profile:
         print(profile_table(arguments.folder, arguments.profile, arguments.all), end="")
         return
     results = load(arguments.folder)
+    if arguments.merge:
+        results = merge(load_saved(arguments.publish.parent), results)
     print(all_tables(results), end="")
     if arguments.publish:
         publish(results, arguments.publish)

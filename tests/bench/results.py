@@ -3,6 +3,7 @@
 
 import json
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from statistics import median
 from typing import Any, Iterator
@@ -17,7 +18,21 @@ EVENTS = {
     "registrations": ("rxe_reg_fast_mr",),
     "switches": ("__switch_to",),
 }
+# How the names of each part's measures begin.
+MEASURES = {
+    "cost": ("instructions", *EVENTS, *SHARES),
+    "speed": ("iops", "p50_us", "p99_us", "p99.9_us", "connect_us", "largest_request_kib"),
+    "memory": ("server_kib_per_session", "verified_sessions"),
+    "scale": ("sessions", "disks"),
+    "recovery": ("failed", "wait_us", "path_back_us"),
+    "isolation": ("neighbour", "congestion"),
+    "saturation": ("saturation_s", "paths_given_up"),
+}
 Job = dict[str, Any]
+
+
+class Over(float):
+    """A wait that had not ended after this long."""
 
 
 @dataclass
@@ -41,6 +56,14 @@ class Results:
         """Instructions per IO above a local null disk."""
         measure = f"instructions.{job}"
         return self.value(measure, contender) - self.value(measure, "local")
+
+    def neighbour_wait(self, trouble: str, contender: str = "ours") -> float:
+        """A healthy disk's longest wait in seconds. A request that fails has never been done."""
+        if contender in self.figures.get(f"neighbour.{trouble}.failed", {}):
+            return inf
+        if contender in self.figures.get(f"neighbour.{trouble}.over_ms", {}):
+            return Over(self.value(f"neighbour.{trouble}.over_ms", contender) / 1000)
+        return self.value(f"neighbour.{trouble}.wait_ms", contender) / 1000
 
     def names_after(self, prefix: str) -> list[str]:
         return [name.removeprefix(prefix) for name in self.figures if name.startswith(prefix)]
@@ -115,6 +138,7 @@ COLLECTORS = {
     "memory": None,
     "scale": collect_scale,
     "recovery": collect_recovery,
+    "isolation": None,
     "saturation": collect_saturation,
 }
 
@@ -134,3 +158,17 @@ def collect(raw: Path) -> Results:
             for file in sorted((raw / part).glob("*.json")):
                 collector(results, file)
     return results
+
+
+def part_of(measure: str) -> str:
+    for part, beginnings in MEASURES.items():
+        if measure.startswith(beginnings):
+            return part
+    raise ValueError(f"no part has a measure named '{measure}'")
+
+
+def merge(old: Results, new: Results) -> Results:
+    """A part is replaced as a whole, so that all its figures stem from the run that is named."""
+    runs = old.runs | new.runs
+    kept = {name: samples for name, samples in old.figures.items() if part_of(name) not in new.runs}
+    return Results({part: runs[part] for part in COLLECTORS if part in runs}, kept | new.figures)

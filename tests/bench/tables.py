@@ -7,8 +7,8 @@ from statistics import median
 from typing import Callable, Iterable, Iterator, Sequence
 
 from profiles import SHARES
-from results import EVENTS, Results
-from targets import jobs, judge, steps
+from results import EVENTS, Over, Results
+from targets import TROUBLES, jobs, judge, steps
 
 CONTENDERS = ("ours", "mainline", "mainline-n", "our-client", "our-server", "nvme")
 SMALL_JOBS = jobs(("4k",))
@@ -20,6 +20,8 @@ def number(value: float) -> str:
     """Three significant digits, or all those before the point."""
     if value == inf:
         return "error"
+    if isinstance(value, Over):
+        return f"over {value:g}"
     return f"{value:.0f}" if abs(value) >= 100 else f"{round(value, 3):.3g}"
 
 
@@ -120,8 +122,21 @@ def recovery_table(results: Results) -> str:
         ("Longest wait, server reloaded", partial(wait, "reload"))])
 
 
+def isolation_tables(results: Results) -> Iterator[str]:
+    def wait(trouble: str, contender: str) -> str:
+        if contender in results.figures.get(f"neighbour.{trouble}.absent", {}):
+            return "cannot"
+        return number(results.neighbour_wait(trouble, contender))
+
+    yield comparison("A healthy disk's longest wait, in seconds", "While its neighbour",
+                     ((label, partial(wait, trouble)) for trouble, label, _ in TROUBLES))
+    yield comparison("Paths given up in congestion", "Settings", [
+        ("Default", partial(figure, results, "congestion.default", 1)),
+        ("dead_path_ms=10000", partial(figure, results, "congestion.patient", 1))])
+
+
 def run_table(results: Results) -> str:
-    keys = ("date", "kernel", "accelerator", "cores", "load", "seconds")
+    keys = ("date", "commit", "kernel", "accelerator", "cores", "load", "seconds")
     return table("Runs", ["Part", *map(str.capitalize, keys)],
                  ([part, *(run[key] for key in keys)] for part, run in results.runs.items()))
 
@@ -129,4 +144,4 @@ def run_table(results: Results) -> str:
 def all_tables(results: Results) -> str:
     return "".join([target_table(results), *cost_tables(results), speed_table(results),
                     session_table(results), scale_table(results), recovery_table(results),
-                    run_table(results)])
+                    *isolation_tables(results), run_table(results)])

@@ -13,6 +13,16 @@ DIRECTIONS = ("read", "write")
 RELATIONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 # A cost that is flat, or in proportion to a count, may differ by this much.
 FLAT = 1.1
+# Each trouble of isolation.sh, its label, and the seconds that a healthy disk may wait.
+TROUBLES = (
+    ("full_queue", "hangs with a full queue, 4 KiB", 0.25),
+    ("full_buffers", "hangs with a full queue, 1 MiB", 0.25),
+    ("few_tags", "is slow with few tags", 0.25),
+    ("silent_link", "hangs, and a link goes silent", 1),
+    ("forced_unmap", "hangs, and is unmapped by force", 0.25),
+    ("timeout", "hangs, and times out", 0.25),
+    ("large_frames", "is fine, and a link drops large frames", 3),
+)
 
 
 class Target(NamedTuple):
@@ -74,6 +84,18 @@ def scale_targets(kind: str, first_addition: int) -> Iterator[Target]:
         yield Target(f"Many / few {kind}: {label} for each", each, "<=", FLAT)
 
 
+def extra_losses(results: Results) -> float:
+    return results.value("congestion.default") - results.value("congestion.patient")
+
+
+def isolation_targets() -> Iterator[Target]:
+    for trouble, label, bound in TROUBLES:
+        wait = partial(Results.neighbour_wait, trouble=trouble)
+        yield Target(f"Wait if a neighbour {label}, s", wait, "<=", bound)
+    yield Target("Paths given up in congestion, less those with dead_path_ms=10000",
+                 extra_losses, "<=", 0)
+
+
 def targets() -> Iterator[Target]:
     for sizes, bound in (("4k",), 1.25), (("64k", "1m"), 1):
         for job in jobs(sizes):
@@ -96,6 +118,7 @@ def targets() -> Iterator[Target]:
                      partial(longest_wait, f"silent-{depth}"), "<=", 1)
     yield Target("Path back after healing, s", partial(worst, "path_back_us", 10**6), "<=", 3)
     yield Target("Longest wait, server reloaded, s", partial(longest_wait, "reload"), "<", 6)
+    yield from isolation_targets()
     yield Target("Paths given up under saturation", partial(worst, "paths_given_up", 1), "<=", 0)
 
 

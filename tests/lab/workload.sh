@@ -30,7 +30,8 @@ expect_working() {
 	clt "$STAMP write /dev/$1 0 16 $generation; $STAMP check /dev/$1 0 16 $generation"
 }
 
-# start_load DISK [THREADS] [MOST_BLOCKS]: each thread takes 128 KiB of the disk.
+# start_load DISK [THREADS] [MOST_BLOCKS]: each thread takes 128 KiB of the disk,
+# or MOST_BLOCKS if that is more. A request has up to 256 blocks, which is 1 MiB.
 start_load() {
 	local seed=$RANDOM
 

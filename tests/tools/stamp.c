@@ -10,7 +10,10 @@
  *   stamp load DEVICE STATUS_FILE THREADS MOST_BLOCKS SEED
  *	rewrite the device's start at random until SIGTERM, then check it all.
  *	STATUS_FILE always holds the requests so far, the rounds in which every
- *	thread completed one, and the longest wait in ms.
+ *	thread completed one, and the longest wait in ms, even one that has not ended.
+ *	SIGUSR1 makes it forget the waits that have ended.
+ *   stamp watch DEVICE STATUS_FILE COUNT
+ *	the same with one thread, whose every request is for the first COUNT blocks.
  *   stamp own DEVICE STATUS_FILE HOST
  *	carry on the numbered writes that earlier hosts have made, until SIGTERM.
  *	STATUS_FILE always holds the number of the last write that was found at the
@@ -33,8 +36,9 @@
 #define BLOCK		4096
 #define WORDS		(BLOCK / sizeof(unsigned long))
 #define POISON		0xdeadbeefdeadbeefUL
-/* Each thread owns this many blocks, so few that it soon meets each again. */
-#define THREAD_BLOCKS	32
+/* A thread owns so few blocks that it soon meets each again, unless its requests need more. */
+#define FEW_BLOCKS	32
+#define MAX_BLOCKS	256
 #define MAX_THREADS	256
 /* Write number N goes to block N % RING_BLOCKS, and its generation names its host. */
 #define RING_BLOCKS	8
@@ -44,17 +48,20 @@ struct worker {
 	pthread_t thread;
 	unsigned int first;
 	unsigned int seed;
-	unsigned int generation[THREAD_BLOCKS];
+	unsigned int generation[MAX_BLOCKS];
 	/* Reads alternate, so that a finished buffer lies poisoned for a while. */
 	unsigned long *read_buffer[2];
 	unsigned int poisoned[2];
 	unsigned long *write_buffer;
+	/* When the request that is under way began, or 0 between requests. */
+	atomic_ulong busy_since_ms;
 	atomic_ulong requests;
 	unsigned long requests_at_round;
 };
 
 static struct worker workers[MAX_THREADS];
-static unsigned int most_blocks;
+static unsigned int most_blocks, thread_blocks;
+static bool one_size;
 static atomic_ulong longest_wait_ms;
 static atomic_bool stopping;
 static int disk;
@@ -98,7 +105,6 @@ static unsigned long now_ms(void)
 
 static void transfer(bool write, void *data, unsigned int block, unsigned int count)
 {
-	unsigned long start = now_ms(), wait, longest = longest_wait_ms;
 	ssize_t size = (ssize_t)count * BLOCK, done;
 	off_t offset = (off_t)block * BLOCK;
 
@@ -107,10 +113,25 @@ static void transfer(bool write, void *data, unsigned int block, unsigned int co
 		err(1, "%s of block %u", write ? "write" : "read", block);
 	if (done != size)
 		errx(1, "too few bytes at block %u", block);
+}
 
-	wait = now_ms() - start;
-	while (wait > longest && !atomic_compare_exchange_weak(&longest_wait_ms, &longest, wait))
+static void note_wait(struct worker *w)
+{
+	/* The clock is read first, so a request that ends meanwhile is not overrated. */
+	unsigned long now = now_ms(), since = w->busy_since_ms, longest = longest_wait_ms;
+
+	while (since && now > since + longest &&
+	       !atomic_compare_exchange_weak(&longest_wait_ms, &longest, now - since))
 		;
+}
+
+static void timed_transfer(struct worker *w, bool write, void *data, unsigned int at,
+			   unsigned int count)
+{
+	w->busy_since_ms = now_ms();
+	transfer(write, data, w->first + at, count);
+	note_wait(w);
+	w->busy_since_ms = 0;
 }
 
 static void check_range(struct worker *w, unsigned int at, unsigned int count, bool turn)
@@ -121,7 +142,7 @@ static void check_range(struct worker *w, unsigned int at, unsigned int count, b
 		if (data[i] != POISON)
 			errx(1, "corrupt: block %lu arrived in a finished buffer", data[i] >> 32);
 
-	transfer(false, data, w->first + at, count);
+	timed_transfer(w, false, data, at, count);
 	for (unsigned int i = 0; i < count; i++)
 		expect(data + i * WORDS, w->first + at + i, w->generation[at + i]);
 	fill(data, count * WORDS, POISON);
@@ -134,13 +155,24 @@ static void write_range(struct worker *w, unsigned int at, unsigned int count)
 	for (unsigned int i = 0; i < count; i++)
 		fill(w->write_buffer + i * WORDS, WORDS,
 		     stamp_of(w->first + at + i, ++w->generation[at + i]));
-	transfer(true, w->write_buffer, w->first + at, count);
+	timed_transfer(w, true, w->write_buffer, at, count);
 	w->requests++;
 }
 
 static unsigned int blocks_from(unsigned int at)
 {
-	return THREAD_BLOCKS - at < most_blocks ? THREAD_BLOCKS - at : most_blocks;
+	return thread_blocks - at < most_blocks ? thread_blocks - at : most_blocks;
+}
+
+static void pick_range(struct worker *w, unsigned int *at, unsigned int *count)
+{
+	if (one_size) {
+		*at = 0;
+		*count = most_blocks;
+		return;
+	}
+	*at = rand_r(&w->seed) % thread_blocks;
+	*count = rand_r(&w->seed) % 2 ? 1 : 1 + rand_r(&w->seed) % blocks_from(*at);
 }
 
 /* A block is checked before each overwrite, so no late write goes unseen. */
@@ -150,16 +182,15 @@ static void *work(void *arg)
 	unsigned int at, count;
 	bool turn = false;
 
-	for (at = 0; at < THREAD_BLOCKS; at += blocks_from(at))
+	for (at = 0; at < thread_blocks; at += blocks_from(at))
 		write_range(w, at, blocks_from(at));
 	while (!stopping) {
-		at = rand_r(&w->seed) % THREAD_BLOCKS;
-		count = rand_r(&w->seed) % 2 ? 1 : 1 + rand_r(&w->seed) % blocks_from(at);
+		pick_range(w, &at, &count);
 		turn = !turn;
 		check_range(w, at, count, turn);
 		write_range(w, at, count);
 	}
-	for (at = 0; at < THREAD_BLOCKS; at += blocks_from(at))
+	for (at = 0; at < thread_blocks; at += blocks_from(at))
 		check_range(w, at, blocks_from(at), turn);
 	return NULL;
 }
@@ -168,10 +199,10 @@ static void start_worker(unsigned int index, unsigned int seed)
 {
 	struct worker *w = &workers[index];
 
-	w->first = index * THREAD_BLOCKS;
+	w->first = index * thread_blocks;
 	w->seed = seed * MAX_THREADS + index;
 	/* What an earlier run left on the disk must not pass for this one's. */
-	for (unsigned int i = 0; i < THREAD_BLOCKS; i++)
+	for (unsigned int i = 0; i < thread_blocks; i++)
 		w->generation[i] = seed % 2048 << 20;
 	w->read_buffer[0] = new_buffer(most_blocks);
 	w->read_buffer[1] = new_buffer(most_blocks);
@@ -196,8 +227,10 @@ static void write_status(int file, unsigned int threads)
 	unsigned long total = 0;
 	char line[64];
 
-	for (unsigned int i = 0; i < threads; i++)
+	for (unsigned int i = 0; i < threads; i++) {
 		total += workers[i].requests;
+		note_wait(&workers[i]);
+	}
 	rounds += round_is_over(threads);
 	snprintf(line, sizeof(line), "%12lu %12lu %12lu\n", total, rounds, longest_wait_ms + 0);
 	if (pwrite(file, line, strlen(line), 0) < 0)
@@ -209,20 +242,26 @@ static void load(const char *status_name, unsigned int threads, unsigned int see
 	const struct timespec period = { .tv_nsec = 50000000 };
 	int status = open(status_name, O_WRONLY | O_CREAT, 0644);
 	sigset_t signals;
+	int received;
 
 	if (status < 0)
 		err(1, "%s", status_name);
-	if (!threads || threads > MAX_THREADS || !most_blocks)
-		errx(2, "need 1 to %d threads and at least one block", MAX_THREADS);
+	if (!threads || threads > MAX_THREADS || !most_blocks || most_blocks > MAX_BLOCKS)
+		errx(2, "need 1 to %d threads and 1 to %d blocks", MAX_THREADS, MAX_BLOCKS);
+	thread_blocks = one_size || most_blocks > FEW_BLOCKS ? most_blocks : FEW_BLOCKS;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
 	for (unsigned int i = 0; i < threads; i++)
 		start_worker(i, seed);
 	do {
 		write_status(status, threads);
-	} while (sigtimedwait(&signals, NULL, &period) != SIGTERM);
+		received = sigtimedwait(&signals, NULL, &period);
+		if (received == SIGUSR1)
+			longest_wait_ms = 0;
+	} while (received != SIGTERM);
 
 	stopping = true;
 	for (unsigned int i = 0; i < threads; i++)
@@ -299,7 +338,7 @@ static int open_flags(const char *command)
 	if (!strcmp(command, "fua"))
 		return O_WRONLY | O_DSYNC;
 	if (!strcmp(command, "write") || !strcmp(command, "fsync") || !strcmp(command, "load") ||
-	    !strcmp(command, "own"))
+	    !strcmp(command, "watch") || !strcmp(command, "own"))
 		return O_RDWR;
 	errx(2, "no command '%s'", command);
 }
@@ -309,7 +348,8 @@ int main(int argc, char **argv)
 	bool loading = argc > 1 && !strcmp(argv[1], "load");
 	bool owning = argc > 1 && !strcmp(argv[1], "own");
 
-	if (argc != 6 + loading - owning)
+	one_size = argc > 1 && !strcmp(argv[1], "watch");
+	if (argc != 6 + loading - owning - one_size)
 		errx(2, "usage: see the top of stamp.c");
 	disk = open(argv[2], open_flags(argv[1]) | O_DIRECT);
 	if (disk < 0)
@@ -318,6 +358,9 @@ int main(int argc, char **argv)
 	if (loading) {
 		most_blocks = atoi(argv[5]);
 		load(argv[3], atoi(argv[4]), atoi(argv[6]));
+	} else if (one_size) {
+		most_blocks = atoi(argv[4]);
+		load(argv[3], 1, 0);
 	} else if (owning) {
 		own(argv[3], atoi(argv[4]));
 	} else {
