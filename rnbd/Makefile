@@ -15,9 +15,10 @@ rnbd-server-y := server/claim.o server/describe.o server/device.o
 rnbd-server-y += server/disk-id.o server/export-options.o server/export.o
 rnbd-server-y += server/flush.o server/hand-over.o server/io.o
 rnbd-server-y += server/kernel-ids.o server/log.o server/main.o server/map.o
-rnbd-server-y += server/open.o server/release.o server/rivals.o
+rnbd-server-y += server/open.o server/order.o server/release.o server/rivals.o
 rnbd-server-y += server/service.o server/session.o server/sharing.o
-rnbd-server-y += server/state-dir.o server/sysfs.o server/trace.o server/wire.o
+rnbd-server-y += server/state-dir.o server/submitter.o server/sysfs.o
+rnbd-server-y += server/trace.o server/wire.o
 rnbd-server-$(CONFIG_BLK_CGROUP) += server/cgroup.o
 
 obj-$(CONFIG_BLK_DEV_RNBD_CLIENT) += rnbd-client.o

@@ -303,8 +303,8 @@ static int rnbd_srv_batch_store(struct rnbd_claim_batch *batch)
 }
 
 /*
- * Requests run on a workqueue that must not wait for a filesystem's workqueues, so
- * the files are used here. After a failure, the next waiter has this tried again.
+ * Requests must not wait for a filesystem without a limit, so the files are used
+ * here. After a failure, the next waiter has this tried again.
  */
 static void rnbd_srv_store_claims(struct work_struct *work)
 {

@@ -323,7 +323,8 @@ static ssize_t rnbd_export_show_writers(const struct rnbd_export *export, char *
 			continue;
 		len += sysfs_emit_at(buf, len, "%s %s %s\n",
 				     rnbd_access_mode_name(claim->record.mode),
-				     claim->holder ? "open" : "away", claim->record.sess_name);
+				     rnbd_srv_claim_is_in_use(claim) ? "open" : "away",
+				     claim->record.sess_name);
 	}
 	return len;
 }

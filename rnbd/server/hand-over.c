@@ -60,7 +60,7 @@ static void rnbd_srv_meet_partner(struct rnbd_srv_claim *claim, bool is_new)
 	if (!is_new || claim->record.mode != RNBD_ACCESS_MIGRATION)
 		return;
 	if (partner)
-		source_away = !partner->holder || !rnbd_srv_map_client_connected(partner->holder);
+		source_away = !rnbd_srv_claim_is_in_use(partner);
 	rnbd_srv_claim_set_flag(claim, RNBD_CLAIM_PROVISIONAL, source_away);
 }
 

@@ -3,6 +3,9 @@
  * The server's data path. Each request becomes the one bio that its slot owns;
  * the block layer splits it for the device. Nothing here allocates or takes a
  * lock (guarantee 7), but for a flush that fails and a migration's first write.
+ *
+ * The transport's thread serves other disks too, so it submits only the bios that
+ * cannot make it sleep. The mapping's submitter gets the rest.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -53,24 +56,37 @@ static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 static int rnbd_srv_check_access(struct rnbd_srv_map *map, const struct rnbd_io_desc *desc)
 {
 	struct block_device *bdev = map->bdev;
-	int err;
 
 	if (unlikely(rnbd_srv_map_medium_changed(map)))
 		return -ENOTCONN;
 	if (rnbd_op_changes_data(desc->op) && (!map->claim || bdev_read_only(bdev)))
 		return -EROFS;
-	err = rnbd_check_range(desc, bdev_logical_block_size(bdev), bdev_nr_sectors(bdev));
-	if (err)
-		return err;
-	if (rnbd_op_changes_data(desc->op) && unlikely(READ_ONCE(map->claim->unconfirmed)))
-		return rnbd_srv_confirm_claim(map);
-	return 0;
+	return rnbd_check_range(desc, bdev_logical_block_size(bdev), bdev_nr_sectors(bdev));
+}
+
+static bool rnbd_srv_must_confirm(const struct rnbd_srv_map *map, const struct rnbd_io_desc *desc)
+{
+	return rnbd_op_changes_data(desc->op) && unlikely(READ_ONCE(map->claim->unconfirmed));
 }
 
 /* The client holds a request that failed because its device has gone, in case it returns. */
 static int rnbd_srv_io_error(const struct rnbd_srv_map *map, int err)
 {
 	return rnbd_srv_map_device_gone(map) ? -ENOTCONN : err;
+}
+
+/* Drops the request's turn, and returns the errno to answer it with. */
+static int rnbd_srv_refuse(struct rnbd_srv_io *io, int err)
+{
+	const struct rnbd_io_desc *desc = &io->desc;
+	struct rnbd_srv_map *map = io->turn->map;
+
+	err = rnbd_srv_io_error(map, err);
+	rnbd_srv_log(map->table->log, pr_warn,
+		     "refused operation %u on %u bytes at sector %llu of %s (%pe)", desc->op,
+		     desc->bytes, desc->sector, map->ask.name, ERR_PTR(err));
+	rnbd_srv_turn_put(io->turn);
+	return err;
 }
 
 static void rnbd_srv_answer(struct rnbd_srv_io *io)
@@ -93,7 +109,28 @@ static void rnbd_srv_answer(struct rnbd_srv_io *io)
 
 static void rnbd_srv_end_io(struct bio *bio);
 
-static void rnbd_srv_submit_bio(struct rnbd_srv_io *io)
+/* The block layer never writes to the array of a bio that it has not filled itself. */
+static void rnbd_srv_init_bio(struct rnbd_srv_io *io, bool nowait)
+{
+	struct bio_vec *vecs = io->nr_vecs ? (struct bio_vec *)io->vecs : NULL;
+	struct bio *bio = &io->bio;
+
+	io->nowait = nowait;
+	bio_init(bio, io->turn->map->bdev, vecs, io->nr_vecs,
+		 nowait ? io->opf | REQ_NOWAIT : io->opf);
+	bio->bi_vcnt = io->nr_vecs;
+	bio->bi_iter.bi_sector = io->desc.sector;
+	bio->bi_iter.bi_size = io->desc.bytes;
+	bio->bi_ioprio = io->desc.prio;
+	bio->bi_end_io = rnbd_srv_end_io;
+}
+
+static void rnbd_srv_defer(struct rnbd_srv_io *io, void (*run)(struct rnbd_srv_step *step))
+{
+	rnbd_srv_submitter_add(io->turn->map->submitters, &io->step, run);
+}
+
+static void rnbd_srv_submit_charged(struct rnbd_srv_io *io)
 {
 	struct rnbd_srv_map *map = io->turn->map;
 
@@ -102,16 +139,35 @@ static void rnbd_srv_submit_bio(struct rnbd_srv_io *io)
 	submit_bio(&io->bio);
 }
 
-static void rnbd_srv_flush_after(struct work_struct *work)
+/* The request may have waited for long, so it is judged as if it had just arrived. */
+static void rnbd_srv_submit_deferred(struct rnbd_srv_step *step)
 {
-	struct rnbd_srv_io *io = container_of(work, struct rnbd_srv_io, work);
+	struct rnbd_srv_io *io = container_of(step, struct rnbd_srv_io, step);
+	struct rnbd_srv_map *map = io->turn->map;
+	int err;
 
+	err = READ_ONCE(map->closing) ? -ENOTCONN : rnbd_srv_check_access(map, &io->desc);
+	if (!err && rnbd_srv_must_confirm(map, &io->desc))
+		err = rnbd_srv_confirm_claim(map);
+	if (unlikely(err)) {
+		rtrs_srv_resp_rdma(io->op, rnbd_srv_refuse(io, err));
+		return;
+	}
+	rnbd_srv_init_bio(io, false);
+	rnbd_srv_submit_charged(io);
+}
+
+static void rnbd_srv_flush_after(struct rnbd_srv_step *step)
+{
+	struct rnbd_srv_io *io = container_of(step, struct rnbd_srv_io, step);
+
+	io->nowait = false;
 	io->needs_flush = false;
 	io->flushes = true;
 	bio_uninit(&io->bio);
 	bio_init(&io->bio, io->turn->map->bdev, NULL, 0, REQ_OP_WRITE | REQ_PREFLUSH | REQ_SYNC);
 	io->bio.bi_end_io = rnbd_srv_end_io;
-	rnbd_srv_submit_bio(io);
+	rnbd_srv_submit_charged(io);
 }
 
 static void rnbd_srv_answer_lost_cache(struct work_struct *work)
@@ -130,14 +186,16 @@ static void rnbd_srv_end_io(struct bio *bio)
 {
 	struct rnbd_srv_io *io = container_of(bio, struct rnbd_srv_io, bio);
 
-	if (unlikely(bio->bi_status && io->flushes)) {
+	if (unlikely(bio->bi_status == BLK_STS_AGAIN && io->nowait)) {
+		bio_uninit(bio);
+		rnbd_srv_defer(io, rnbd_srv_submit_deferred);
+	} else if (unlikely(bio->bi_status && io->flushes)) {
 		atomic_inc(&io->turn->map->dev->failing_flushes);
 		INIT_WORK(&io->work, rnbd_srv_answer_lost_cache);
 		queue_work(rnbd_srv_io_wq, &io->work);
 	} else if (io->needs_flush && unlikely(bdev_write_cache(io->turn->map->bdev)) &&
 		   !bio->bi_status) {
-		INIT_WORK(&io->work, rnbd_srv_flush_after);
-		queue_work(rnbd_srv_io_wq, &io->work);
+		rnbd_srv_defer(io, rnbd_srv_flush_after);
 	} else {
 		rnbd_srv_answer(io);
 	}
@@ -181,76 +239,80 @@ static void rnbd_srv_plan_flush(struct rnbd_srv_io *io, const struct rnbd_io_des
 	}
 }
 
-static void rnbd_srv_start_io(struct rnbd_srv_sess *sess, struct rnbd_srv_turn *turn,
-			      const struct rnbd_srv_request *req, const struct rnbd_io_desc *desc)
+static void rnbd_srv_plan(struct rnbd_srv_sess *sess, struct rnbd_srv_io *io)
 {
-	struct rnbd_srv_io *io = rtrs_srv_op_priv(req->op);
-	blk_opf_t opf = rnbd_srv_opf(desc);
-	struct bio *bio = &io->bio;
-	const struct bio_vec *vec;
-
-	io->op = req->op;
-	io->turn = turn;
+	io->opf = rnbd_srv_opf(&io->desc);
 	io->is_flush = false;
 	io->flushes = false;
 	io->needs_flush = false;
-	if (desc->op == RNBD_OP_FLUSH)
-		rnbd_srv_plan_flush(io, desc, READ_ONCE(sess->features));
-	else if (desc->op != RNBD_OP_READ)
-		opf |= rnbd_srv_plan_change(io, desc);
-
-	bio_init(bio, turn->map->bdev, io->vecs, ARRAY_SIZE(io->vecs), opf);
-	for (vec = req->vecs; vec < req->vecs + req->nr_vecs; vec++)
-		__bio_add_page(bio, vec->bv_page, vec->bv_len, vec->bv_offset);
-	bio->bi_iter.bi_sector = desc->sector;
-	bio->bi_iter.bi_size = desc->bytes;
-	bio->bi_ioprio = desc->prio;
-	bio->bi_end_io = rnbd_srv_end_io;
-	rnbd_srv_submit_bio(io);
+	if (io->desc.op == RNBD_OP_FLUSH)
+		rnbd_srv_plan_flush(io, &io->desc, READ_ONCE(sess->features));
+	else if (io->desc.op != RNBD_OP_READ)
+		io->opf |= rnbd_srv_plan_change(io, &io->desc);
 }
 
-static int rnbd_srv_refuse(struct rnbd_srv_sess *sess, struct rnbd_srv_turn *turn,
-			   const struct rnbd_io_desc *desc, int err)
+/*
+ * Writeback throttling and the cgroup controllers sleep in spite of REQ_NOWAIT. The first
+ * lets reads pass, and writes that are SYNC | IDLE. Nor may a request take the tag that the
+ * submitter is waiting for.
+ */
+static bool rnbd_srv_may_submit_inline(const struct rnbd_srv_io *io)
 {
-	err = rnbd_srv_io_error(turn->map, err);
-	rnbd_srv_log(&sess->log, pr_warn,
-		     "refused operation %u on %u bytes at sector %llu of %s (%pe)", desc->op,
-		     desc->bytes, desc->sector, turn->map->ask.name, ERR_PTR(err));
-	rnbd_srv_turn_put(turn);
-	return err;
+	const struct rnbd_srv_map *map = io->turn->map;
+
+	if (!map->honours_nowait || rcu_access_pointer(map->cgroup))
+		return false;
+	if (io->desc.op != RNBD_OP_READ &&
+	    (!(io->opf & REQ_IDLE) || rnbd_srv_must_confirm(map, &io->desc)))
+		return false;
+	return rnbd_srv_submitter_is_idle(map->submitters);
+}
+
+static void rnbd_srv_start_io(struct rnbd_srv_io *io)
+{
+	if (!rnbd_srv_may_submit_inline(io)) {
+		rnbd_srv_defer(io, rnbd_srv_submit_deferred);
+		return;
+	}
+	rnbd_srv_init_bio(io, true);
+	submit_bio(&io->bio);
 }
 
 /* Returns 0 if the request is or will be answered, or the errno to answer it with. */
 int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
 {
-	struct rnbd_srv_turn *turn;
-	struct rnbd_io_desc desc;
+	struct rnbd_srv_io *io = rtrs_srv_op_priv(req->op);
+	struct rnbd_io_desc *desc = &io->desc;
 	int err;
 
 	err = rnbd_decode_io(req->msg, req->msglen, READ_ONCE(sess->version),
-			     req->op->dir == WRITE, req->datalen, &desc);
+			     req->op->dir == WRITE, req->datalen, desc);
 	if (unlikely(err)) {
 		rnbd_srv_log(&sess->log, pr_warn, "invalid IO request (%pe)", ERR_PTR(err));
 		return err;
 	}
-	trace_process_rdma(sess, req, &desc);
+	trace_process_rdma(sess, req, desc);
 
-	turn = rnbd_srv_turn_get(&sess->maps, desc.device_id);
-	if (unlikely(!turn)) {
+	io->turn = rnbd_srv_turn_get(&sess->maps, desc->device_id);
+	if (unlikely(!io->turn)) {
 		rnbd_srv_log(&sess->log, pr_warn, "IO for device id %u, which is not open",
-			     desc.device_id);
+			     desc->device_id);
 		return -ENOTCONN;
 	}
-	err = rnbd_srv_check_access(turn->map, &desc);
+	err = rnbd_srv_check_access(io->turn->map, desc);
 	if (unlikely(err))
-		return rnbd_srv_refuse(sess, turn, &desc, err);
+		return rnbd_srv_refuse(io, err);
 	/* A reader has nothing to flush, and its flush could consume a writer's error. */
-	if (unlikely(desc.op == RNBD_OP_FLUSH && !turn->map->claim)) {
-		rnbd_srv_turn_put(turn);
+	if (unlikely(desc->op == RNBD_OP_FLUSH && !io->turn->map->claim)) {
+		rnbd_srv_turn_put(io->turn);
 		rtrs_srv_resp_rdma(req->op, 0);
 		return 0;
 	}
-	rnbd_srv_start_io(sess, turn, req, &desc);
+	io->op = req->op;
+	io->vecs = req->vecs;
+	io->nr_vecs = req->nr_vecs;
+	rnbd_srv_plan(sess, io);
+	rnbd_srv_start_io(io);
 	return 0;
 }
 

@@ -28,9 +28,18 @@ static unsigned int nr_listen_addrs;
 module_param_array(listen_addrs, charp, &nr_listen_addrs, 0444);
 MODULE_PARM_DESC(listen_addrs, "Local addresses to serve, with commas between (default: all)");
 
+/* What the transport keeps with each request */
+union rnbd_srv_op_priv {
+	struct rnbd_srv_io io;
+	struct rnbd_srv_job job;
+};
+
 static struct rtrs_srv_ctx *rnbd_srv_ctx;
 
-/* Every request starts here. The transport answers it with any errno that is returned. */
+/*
+ * Every request starts here, in a thread that other disks depend on and that must not
+ * sleep. The transport answers the request with any errno that is returned.
+ */
 static int rnbd_srv_rdma_ev(void *priv, struct rtrs_srv_op *op, const struct bio_vec *vecs,
 			    unsigned int nr_vecs, size_t datalen, const void *msg, size_t msglen)
 {
@@ -41,6 +50,25 @@ static int rnbd_srv_rdma_ev(void *priv, struct rtrs_srv_op *op, const struct bio
 	if (likely(type == RNBD_MSG_IO))
 		return rnbd_srv_submit(priv, &req);
 	return rnbd_srv_service(priv, type, &req);
+}
+
+/* Each open mapping is a flow, and all that leads to none is one more. */
+static u32 rnbd_srv_flow_of(void *priv, const void *msg, size_t msglen)
+{
+	const struct rnbd_msg_io *io = msg;
+	struct rnbd_srv_sess *sess = priv;
+
+	if (msglen < RNBD_IO_BASE_SIZE || le16_to_cpu(io->hdr.type) != RNBD_MSG_IO)
+		return 0;
+	return rnbd_srv_map_number(&sess->maps, le32_to_cpu(io->device_id));
+}
+
+/* This need not wait: each OPEN of the new session waits for its own disk's old mapping. */
+static void rnbd_srv_superseded(void *priv)
+{
+	struct rnbd_srv_sess *sess = priv;
+
+	rnbd_srv_map_table_close(&sess->maps);
 }
 
 static int rnbd_srv_link_ev(struct rtrs_srv_sess *rtrs, enum rtrs_srv_link_ev ev, void *priv)
@@ -74,7 +102,10 @@ static int __init rnbd_srv_listen(u64 server_id)
 	static const struct rtrs_srv_ops ops = {
 		.link_ev = rnbd_srv_link_ev,
 		.rdma_ev_vec = rnbd_srv_rdma_ev,
-		.op_priv_size = sizeof(struct rnbd_srv_io),
+		.op_priv_size = sizeof(union rnbd_srv_op_priv),
+		.takes_pages = true,
+		.flow_of = rnbd_srv_flow_of,
+		.superseded = rnbd_srv_superseded,
 	};
 	struct rtrs_srv_config cfg = {
 		.port = port_nr,
@@ -116,9 +147,12 @@ static int __init rnbd_srv_init(void)
 	err = rnbd_srv_io_init();
 	if (err)
 		goto exit_maps;
-	err = rnbd_srv_sysfs_init();
+	err = rnbd_srv_service_init();
 	if (err)
 		goto exit_io;
+	err = rnbd_srv_sysfs_init();
+	if (err)
+		goto exit_service;
 	err = rnbd_srv_listen(server_id);
 	if (err)
 		goto exit_sysfs;
@@ -126,6 +160,8 @@ static int __init rnbd_srv_init(void)
 
 exit_sysfs:
 	rnbd_srv_sysfs_exit();
+exit_service:
+	rnbd_srv_service_exit();
 exit_io:
 	rnbd_srv_io_exit();
 exit_maps:
@@ -140,6 +176,7 @@ static void __exit rnbd_srv_exit(void)
 	/* This ends every session, and so every mapping. */
 	rtrs_srv_close(rnbd_srv_ctx);
 	rnbd_srv_sysfs_exit();
+	rnbd_srv_service_exit();
 	rnbd_srv_io_exit();
 	rnbd_srv_maps_exit();
 	rnbd_srv_claims_exit();

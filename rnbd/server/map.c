@@ -20,6 +20,7 @@
 #include "disk-id.h"
 #include "log.h"
 #include "map.h"
+#include "submitter.h"
 
 static unsigned int max_devices = 1024;
 module_param(max_devices, uint, 0444);
@@ -54,6 +55,7 @@ long rnbd_srv_maps_await_news(long timeout)
 
 static void rnbd_srv_map_release(struct rnbd_srv_map *map)
 {
+	rnbd_srv_submitters_flush(map->submitters);
 	rnbd_srv_map_close_bdev(map);
 	/* kobject_del() waits for a writer of force_close, which waits for @drained. */
 	complete_all(&map->drained);
@@ -140,6 +142,7 @@ void rnbd_srv_map_free(struct kobject *kobj)
 	if (map->claim)
 		rnbd_srv_claim_put(map->claim);
 	rnbd_srv_cgroup_put(rcu_access_pointer(map->cgroup));
+	free_percpu(map->submitters);
 	kfree(map);
 }
 
@@ -157,7 +160,8 @@ struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
 	init_completion(&map->drained);
 	init_completion(&map->gone);
 	kobject_init(&map->kobj, ktype);
-	if (!rnbd_srv_map_start_turn(map))
+	map->submitters = rnbd_srv_submitters_alloc();
+	if (map->submitters && !rnbd_srv_map_start_turn(map))
 		return map;
 	kobject_put(&map->kobj);
 	return NULL;
@@ -204,6 +208,7 @@ int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const cha
 		return -EOPNOTSUPP;
 	}
 	map->block_size = bdev_logical_block_size(map->bdev);
+	map->honours_nowait = rnbd_srv_bdev_honours_nowait(map->bdev);
 	rnbd_srv_gather_disk_ids(&map->ids, map->bdev, given_id);
 	sha256(place, strlen(place), digest);
 	memcpy(map->place, digest, sizeof(map->place));
@@ -234,9 +239,14 @@ bool rnbd_srv_map_device_gone(const struct rnbd_srv_map *map)
 	       bdev_logical_block_size(map->bdev) != map->block_size;
 }
 
-bool rnbd_srv_map_client_connected(const struct rnbd_srv_map *map)
+/*
+ * Has @claim a mapping whose client is here? A session without paths lasts, with all of
+ * its mappings, for as long as one disk holds a request. Its client is away all the same.
+ */
+bool rnbd_srv_claim_is_in_use(const struct rnbd_srv_claim *claim)
 {
-	return rtrs_srv_is_connected(map->table->rtrs);
+	lockdep_assert_held(&rnbd_srv_mutex);
+	return claim->holder && rtrs_srv_is_connected(claim->holder->table->rtrs);
 }
 
 /* Fills in all of a record that says who has which disk. */
@@ -304,7 +314,7 @@ void rnbd_srv_map_close(struct rnbd_srv_map *map)
 	lockdep_assert_held(&rnbd_srv_mutex);
 	if (map->closing)
 		return;
-	map->closing = true;
+	WRITE_ONCE(map->closing, true);
 	if (map->claim)
 		map->claim->holder = NULL;
 	xa_erase(&map->table->open, map->id - map->table->first_id);
@@ -451,9 +461,22 @@ void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_s
 	table->ids_used = 0;
 	INIT_LIST_HEAD(&table->all);
 	table->count = 0;
+	table->closed = false;
 	table->rtrs = rtrs;
 	table->sess_name = sess_name;
 	table->log = log;
+}
+
+/* Closes all mappings of a session, and keeps its OPENs from making any more. */
+void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table)
+{
+	struct rnbd_srv_map *map;
+
+	mutex_lock(&rnbd_srv_mutex);
+	table->closed = true;
+	list_for_each_entry(map, &table->all, table_node)
+		rnbd_srv_map_close(map);
+	mutex_unlock(&rnbd_srv_mutex);
 }
 
 /*
@@ -464,9 +487,8 @@ void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table)
 {
 	struct rnbd_srv_map *map;
 
+	rnbd_srv_map_table_close(table);
 	mutex_lock(&rnbd_srv_mutex);
-	list_for_each_entry(map, &table->all, table_node)
-		rnbd_srv_map_close(map);
 	while ((map = list_first_entry_or_null(&table->all, struct rnbd_srv_map, table_node))) {
 		kobject_get(&map->kobj);
 		mutex_unlock(&rnbd_srv_mutex);
@@ -480,13 +502,21 @@ void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table)
 
 int __init rnbd_srv_maps_init(void)
 {
-	rnbd_srv_wq = alloc_workqueue("rnbd_server", WQ_UNBOUND, 0);
-	return rnbd_srv_wq ? 0 : -ENOMEM;
+	int err;
+
+	rnbd_srv_wq = alloc_workqueue("rnbd_server", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!rnbd_srv_wq)
+		return -ENOMEM;
+	err = rnbd_srv_submitters_init();
+	if (err)
+		destroy_workqueue(rnbd_srv_wq);
+	return err;
 }
 
 void rnbd_srv_maps_exit(void)
 {
 	destroy_workqueue(rnbd_srv_wq);
+	rnbd_srv_submitters_exit();
 	/* The last count of a turn's users may have been dropped by an RCU callback. */
 	rcu_barrier();
 }

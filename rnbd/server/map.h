@@ -18,6 +18,7 @@
 struct cgroup;
 struct rnbd_srv_dev;
 struct rnbd_srv_log;
+struct rnbd_srv_submitter;
 
 /* How long a client's request, and an operator's, wait for a closing mapping's IO. */
 #define RNBD_SRV_CLOSE_WAIT		(2 * HZ)
@@ -30,6 +31,7 @@ struct rnbd_srv_log;
  * @ids_used: how many device ids have been given out; none is given out twice
  * @all: the open and the closing ones
  * @count: the length of @all
+ * @closed: the session is over, and gets no new mapping
  * @rtrs: the transport's session
  * @sess_name: the session's name
  * @log: the session's log
@@ -42,6 +44,7 @@ struct rnbd_srv_map_table {
 	u32 ids_used;
 	struct list_head all;
 	unsigned int count;
+	bool closed;
 	struct rtrs_srv_sess *rtrs;
 	const char *sess_name;
 	struct rnbd_srv_log *log;
@@ -88,6 +91,8 @@ struct rnbd_srv_turn {
  * @bdev: the block device; valid while a turn is held
  * @claim: a reference to a writer's claim, or NULL for a reader
  * @cgroup: a reference to the cgroup that its IO is charged to, or NULL; read under RCU
+ * @submitters: take the steps of its requests that can sleep; valid while a turn is held
+ * @honours_nowait: a bio with REQ_NOWAIT can be submitted to @bdev without sleeping
  * @ids: what is known of the disk
  * @id: the device id on the wire
  * @block_size: the device's logical block size when it was opened
@@ -108,13 +113,16 @@ struct rnbd_srv_turn {
  * @place: a digest of the export's name, or of the device's path if there is no export
  * @ask: the OPEN that made it
  *
- * rnbd_srv_mutex guards the members from @node to @watchers.
+ * rnbd_srv_mutex guards the members from @node to @watchers. The data path reads
+ * @closing without it.
  */
 struct rnbd_srv_map {
 	struct rnbd_srv_turn __rcu *turn;
 	struct block_device *bdev;
 	struct rnbd_srv_claim *claim;
 	struct cgroup __rcu *cgroup;
+	struct rnbd_srv_submitter __percpu *submitters;
+	bool honours_nowait;
 	struct rnbd_disk_ids ids;
 	u32 id;
 	u32 block_size;
@@ -167,6 +175,14 @@ static inline struct rnbd_srv_turn *rnbd_srv_turn_get(struct rnbd_srv_map_table 
 	return turn;
 }
 
+/* Returns a number above 0 that no other mapping of the session has, or 0 if @id is not open. */
+static inline u32 rnbd_srv_map_number(struct rnbd_srv_map_table *table, u32 id)
+{
+	u32 index = id - table->first_id;
+
+	return xa_load(&table->open, index) ? index + 1 : 0;
+}
+
 static inline void rnbd_srv_turn_put(struct rnbd_srv_turn *turn)
 {
 	percpu_ref_put(&turn->users);
@@ -188,6 +204,7 @@ void rnbd_srv_maps_exit(void);
 
 void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_sess *rtrs,
 			     const char *sess_name, struct rnbd_srv_log *log);
+void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table);
 void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table);
 bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table);
 struct rnbd_srv_map *rnbd_srv_map_find_id(struct rnbd_srv_map_table *table, u32 id);
@@ -209,7 +226,7 @@ void rnbd_srv_map_publish(struct rnbd_srv_map *map, struct rnbd_srv_claim *claim
 void rnbd_srv_map_fill_record(const struct rnbd_srv_map *map, struct rnbd_claim_record *record);
 
 bool rnbd_srv_map_device_gone(const struct rnbd_srv_map *map);
-bool rnbd_srv_map_client_connected(const struct rnbd_srv_map *map);
+bool rnbd_srv_claim_is_in_use(const struct rnbd_srv_claim *claim);
 int rnbd_srv_map_start_turn(struct rnbd_srv_map *map);
 struct rnbd_srv_map *rnbd_srv_map_poll(struct rnbd_srv_map_table *table, u32 id);
 

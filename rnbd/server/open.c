@@ -22,11 +22,30 @@
 #include "sharing.h"
 #include "sysfs.h"
 
-/* What the exports granted before the block device was opened, and afterwards. */
-struct rnbd_srv_open_grants {
+/**
+ * struct rnbd_srv_opening - an OPEN that is under way
+ * @ticket: its place among the session's requests
+ * @before: what the exports granted before the block device was opened
+ * @after: what they granted afterwards
+ */
+struct rnbd_srv_opening {
+	const struct rnbd_srv_ticket *ticket;
 	struct rnbd_srv_grant before;
 	struct rnbd_srv_grant after;
 };
+
+/*
+ * The session's other requests run whenever the mutex is dropped. A RELEASE marks the
+ * ticket before it takes the mutex, so it either shows here or finds the new mapping.
+ */
+static int rnbd_srv_open_check_session(const struct rnbd_srv_map_table *table,
+				       const struct rnbd_srv_opening *opening)
+{
+	lockdep_assert_held(&rnbd_srv_mutex);
+	if (table->closed || READ_ONCE(opening->ticket->withdrawn))
+		return -EINPROGRESS;
+	return rnbd_srv_map_table_is_full(table) ? -EMFILE : 0;
+}
 
 /*
  * A client that returns by itself waits for a device that is missing, so it must not
@@ -65,31 +84,34 @@ static int rnbd_srv_open_granted(struct rnbd_srv_map *map, struct rnbd_srv_grant
  * Returns -ERESTART if they lead elsewhere. From that answer until the mapping is
  * published the mutex is held, so any later change of the export finds the mapping.
  */
-static int rnbd_srv_open_admit(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants,
+static int rnbd_srv_open_admit(struct rnbd_srv_map *map, struct rnbd_srv_opening *opening,
 			       struct rnbd_msg_lost_rsp *loss)
 {
 	int err;
 
 	rnbd_srv_await_namesake(map);
-	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, &grants->after);
+	err = rnbd_srv_open_check_session(map->table, opening);
 	if (err)
 		return err;
-	if (strcmp(grants->before.path, grants->after.path) ||
-	    strcmp(grants->before.id, grants->after.id))
+	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, &opening->after);
+	if (err)
+		return err;
+	if (strcmp(opening->before.path, opening->after.path) ||
+	    strcmp(opening->before.id, opening->after.id))
 		return -ERESTART;
-	rnbd_srv_map_set_cgroup(map, grants->after.cgroup);
-	return rnbd_srv_admit(map, &grants->after.rights, loss);
+	rnbd_srv_map_set_cgroup(map, opening->after.cgroup);
+	return rnbd_srv_admit(map, &opening->after.rights, loss);
 }
 
-static int rnbd_srv_open_attempt(struct rnbd_srv_map *map, struct rnbd_srv_open_grants *grants,
+static int rnbd_srv_open_attempt(struct rnbd_srv_map *map, struct rnbd_srv_opening *opening,
 				 struct rnbd_msg_lost_rsp *loss)
 {
 	int err;
 
-	err = rnbd_srv_open_granted(map, &grants->before);
+	err = rnbd_srv_open_granted(map, &opening->before);
 	if (err)
 		return err;
-	err = rnbd_srv_open_admit(map, grants, loss);
+	err = rnbd_srv_open_admit(map, opening, loss);
 	if (err) {
 		mutex_unlock(&rnbd_srv_mutex);
 		rnbd_srv_map_close_bdev(map);
@@ -123,7 +145,7 @@ put_turn:
 }
 
 static int rnbd_srv_open_new(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-			     struct rnbd_srv_open_grants *grants, union rnbd_open_reply *reply)
+			     struct rnbd_srv_opening *opening, union rnbd_open_reply *reply)
 {
 	struct rnbd_srv_map *map;
 	int err;
@@ -132,13 +154,14 @@ static int rnbd_srv_open_new(struct rnbd_srv_sess *sess, const struct rnbd_srv_a
 	err = rnbd_srv_check_claim(ask, &reply->lost);
 	if (err)
 		return err;
-	if (rnbd_srv_map_table_is_full(&sess->maps))
-		return -EMFILE;
+	err = rnbd_srv_open_check_session(&sess->maps, opening);
+	if (err)
+		return err;
 	map = rnbd_srv_map_alloc(&sess->maps, ask, &rnbd_srv_map_ktype);
 	if (!map)
 		return -ENOMEM;
 	do {
-		err = rnbd_srv_open_attempt(map, grants, &reply->lost);
+		err = rnbd_srv_open_attempt(map, opening, &reply->lost);
 	} while (err == -ERESTART);
 	if (err)
 		goto discard_map;
@@ -180,22 +203,21 @@ static int rnbd_srv_open_again(struct rnbd_srv_map *map, const struct rnbd_srv_a
 }
 
 static int rnbd_srv_open_locked(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-				struct rnbd_srv_open_grants *grants, union rnbd_open_reply *reply)
+				struct rnbd_srv_opening *opening, union rnbd_open_reply *reply)
 {
 	struct rnbd_srv_map *map = rnbd_srv_map_find_name(&sess->maps, ask->name);
 
-	lockdep_assert_held(&sess->open_mutex);
 	if (!map)
-		return rnbd_srv_open_new(sess, ask, grants, reply);
+		return rnbd_srv_open_new(sess, ask, opening, reply);
 	if (memcmp(map->ask.token, ask->token, RNBD_ID_SIZE)) {
 		/* The client has mapped the name twice, and has given up the earlier of the two. */
 		if (ask->serial < map->ask.serial)
 			return -EEXIST;
 	} else if (!rnbd_srv_map_device_gone(map)) {
-		return rnbd_srv_open_again(map, ask, &grants->before, &reply->opened);
+		return rnbd_srv_open_again(map, ask, &opening->before, &reply->opened);
 	}
 	rnbd_srv_map_close(map);
-	return rnbd_srv_open_new(sess, ask, grants, reply);
+	return rnbd_srv_open_new(sess, ask, opening, reply);
 }
 
 /*
@@ -203,22 +225,24 @@ static int rnbd_srv_open_locked(struct rnbd_srv_sess *sess, const struct rnbd_sr
  * lost claim there, or another errno to refuse the OPEN with.
  */
 int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-		  union rnbd_open_reply *reply)
+		  const struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply)
 {
-	struct rnbd_srv_open_grants *grants;
+	struct rnbd_srv_opening *opening;
 	int err;
 
+	err = rnbd_srv_order_await(&sess->order, ticket);
+	if (err)
+		return err;
 	err = rnbd_srv_claims_await_loaded();
 	if (err && ask->mode != RNBD_ACCESS_RO)
 		return err;
-	grants = kvzalloc_obj(*grants);
-	if (!grants)
+	opening = kvzalloc_obj(*opening);
+	if (!opening)
 		return -ENOMEM;
-	mutex_lock(&sess->open_mutex);
+	opening->ticket = ticket;
 	mutex_lock(&rnbd_srv_mutex);
-	err = rnbd_srv_open_locked(sess, ask, grants, reply);
+	err = rnbd_srv_open_locked(sess, ask, opening, reply);
 	mutex_unlock(&rnbd_srv_mutex);
-	mutex_unlock(&sess->open_mutex);
-	kvfree(grants);
+	kvfree(opening);
 	return err;
 }

@@ -9,8 +9,9 @@
 
 struct rnbd_srv_ask;
 struct rnbd_srv_sess;
+struct rnbd_srv_ticket;
 
 int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-		  union rnbd_open_reply *reply);
+		  const struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply);
 
 #endif /* RNBD_SERVER_OPEN_H */

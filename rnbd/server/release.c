@@ -44,7 +44,10 @@ static void rnbd_srv_await_cache_dropped(struct rnbd_srv_map *map)
 	kobject_put(&map->kobj);
 }
 
-/* The client gives up its open mapping @map, its @claim, or both. Either may be NULL. */
+/*
+ * The client gives up its open mapping @map, its @claim, or both. Either may be NULL.
+ * Once both have ended, this drops rnbd_srv_mutex to wait for what follows from that.
+ */
 static void rnbd_srv_give_up(struct rnbd_srv_map *map, struct rnbd_srv_claim *claim)
 {
 	struct rnbd_srv_claim *partner = NULL;
@@ -68,7 +71,7 @@ static void rnbd_srv_give_up(struct rnbd_srv_map *map, struct rnbd_srv_claim *cl
 	if (map)
 		rnbd_srv_map_await_gone(map, RNBD_SRV_CLOSE_WAIT);
 	if (partner) {
-		if (partner->holder && !partner->holder->ask.legacy)
+		if (rnbd_srv_claim_is_in_use(partner) && !partner->holder->ask.legacy)
 			rnbd_srv_await_cache_dropped(partner->holder);
 		rnbd_srv_claim_put(partner);
 	}
@@ -88,22 +91,19 @@ void rnbd_srv_close(struct rnbd_srv_map_table *table, u32 id)
 {
 	struct rnbd_srv_map *map;
 
-	mutex_lock(&rnbd_srv_mutex);
+	lockdep_assert_held(&rnbd_srv_mutex);
 	map = rnbd_srv_map_find_id(table, id);
 	if (map && !map->ask.legacy && (map->ask.flags & RNBD_OPEN_RESUME))
 		rnbd_srv_withdraw_grant(map);
 	if (map)
 		rnbd_srv_give_up(map, map->ask.legacy ? map->claim : NULL);
-	mutex_unlock(&rnbd_srv_mutex);
 }
 
 /* Serves a client's RELEASE. No two mappings have one token, so a late copy does no harm. */
 void rnbd_srv_release(struct rnbd_srv_map_table *table, const u8 token[RNBD_ID_SIZE])
 {
-	rnbd_srv_claims_await_loaded();
-	mutex_lock(&rnbd_srv_mutex);
+	lockdep_assert_held(&rnbd_srv_mutex);
 	rnbd_srv_give_up(rnbd_srv_map_find_token(table, token), rnbd_srv_claim_find(token));
-	mutex_unlock(&rnbd_srv_mutex);
 }
 
 /*

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * All messages other than IO: this file checks them and builds their replies. Each
- * is answered before its handler returns.
+ * All messages other than IO: this file checks them and builds their replies. Those
+ * that can sleep each run in a work item of their own, and order.c says which of them
+ * must not overtake which.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -23,6 +24,8 @@
 #include "service.h"
 #include "session.h"
 #include "wire.h"
+
+static struct workqueue_struct *rnbd_srv_service_wq;
 
 /* A reply travels as the data of a read, so the client must have left room for it. */
 static bool rnbd_srv_can_reply(const struct rnbd_srv_request *req, size_t len)
@@ -56,6 +59,7 @@ static int rnbd_srv_msg_sess_info(struct rnbd_srv_sess *sess, const struct rnbd_
 	rnbd_srv_sess_set_protocol(sess, rsp.ver, le32_to_cpu(rsp.features));
 	trace_process_msg_sess_info(sess, msg);
 	rnbd_srv_reply(req, &rsp, sizeof(rsp));
+	rtrs_srv_resp_rdma(req->op, 0);
 	return 0;
 }
 
@@ -120,23 +124,20 @@ static noinline_for_stack void rnbd_srv_decode_open(struct rnbd_srv_sess *sess, 
 	memcpy(ask->token, msg->claim, sizeof(ask->token));
 }
 
-static noinline_for_stack int rnbd_srv_msg_open(struct rnbd_srv_sess *sess,
-						const struct rnbd_srv_request *req)
+static int rnbd_srv_msg_open(struct rnbd_srv_job *job)
 {
-	u32 features = READ_ONCE(sess->features);
-	size_t len = rnbd_open_rsp_len(features);
-	const struct rnbd_msg_open *msg = req->msg;
+	const struct rnbd_srv_request *req = &job->req;
+	size_t len = rnbd_open_rsp_len(job->features);
+	struct rnbd_srv_sess *sess = job->sess;
 	union rnbd_open_reply reply;
 	struct rnbd_srv_ask ask;
 	int err;
 
-	if (rnbd_check_open(msg, req->msglen, features) || !rnbd_srv_can_reply(req, len))
-		return -EINVAL;
-	trace_process_msg_open(sess, msg);
-
-	rnbd_srv_decode_open(sess, features, req, &ask);
+	trace_process_msg_open(sess, req->msg);
+	rnbd_srv_decode_open(sess, job->features, req, &ask);
 	memset(&reply, 0, sizeof(reply));
-	err = rnbd_srv_open(sess, &ask, &reply);
+	err = rnbd_srv_open(sess, &ask, &job->ticket, &reply);
+	rnbd_srv_order_leave(&sess->order, &job->ticket);
 	if (err)
 		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", ask.name,
 			     rnbd_access_mode_name(ask.mode), rnbd_refusal(err), ERR_PTR(err));
@@ -149,30 +150,39 @@ static noinline_for_stack int rnbd_srv_msg_open(struct rnbd_srv_sess *sess,
 	return 0;
 }
 
-static int rnbd_srv_msg_close(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
+/* The OPENs that this lets start need the mutex, and so find the mapping closed. */
+static void rnbd_srv_begin_closing(struct rnbd_srv_job *job)
 {
-	const struct rnbd_msg_close *msg = req->msg;
+	lockdep_assert_held(&rnbd_srv_mutex);
+	rnbd_srv_order_leave(&job->sess->order, &job->ticket);
+}
 
-	if (req->msglen < sizeof(*msg) || req->op->dir != WRITE || req->datalen)
-		return -EINVAL;
-	trace_process_msg_close(sess, le32_to_cpu(msg->device_id));
-	rnbd_srv_close(&sess->maps, le32_to_cpu(msg->device_id));
+static int rnbd_srv_msg_close(struct rnbd_srv_job *job)
+{
+	const struct rnbd_msg_close *msg = job->req.msg;
+
+	trace_process_msg_close(job->sess, le32_to_cpu(msg->device_id));
+	mutex_lock(&rnbd_srv_mutex);
+	rnbd_srv_begin_closing(job);
+	rnbd_srv_close(&job->sess->maps, le32_to_cpu(msg->device_id));
+	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
 }
 
-static int rnbd_srv_msg_release(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *req)
+static int rnbd_srv_msg_release(struct rnbd_srv_job *job)
 {
-	const struct rnbd_msg_release *msg = req->msg;
+	const struct rnbd_msg_release *msg = job->req.msg;
+	struct rnbd_srv_sess *sess = job->sess;
 	struct rnbd_srv_map *map;
 
-	if (req->msglen < sizeof(*msg) || req->op->dir != WRITE || req->datalen)
-		return -EINVAL;
+	rnbd_srv_claims_await_loaded();
 	mutex_lock(&rnbd_srv_mutex);
+	rnbd_srv_begin_closing(job);
 	map = rnbd_srv_map_find_token(&sess->maps, msg->claim);
 	if (map)
 		trace_process_msg_close(sess, map->id);
-	mutex_unlock(&rnbd_srv_mutex);
 	rnbd_srv_release(&sess->maps, msg->claim);
+	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
 }
 
@@ -192,9 +202,9 @@ static void rnbd_srv_get_status(struct rnbd_srv_sess *sess, u32 id, u32 flags,
 	mutex_unlock(&rnbd_srv_mutex);
 }
 
-static noinline_for_stack int rnbd_srv_msg_status(struct rnbd_srv_sess *sess,
-						  const struct rnbd_srv_request *req)
+static int rnbd_srv_msg_status(struct rnbd_srv_job *job)
 {
+	const struct rnbd_srv_request *req = &job->req;
 	const struct rnbd_msg_status *msg = req->msg;
 	int i, count = rnbd_check_status(msg, req->msglen);
 	struct rnbd_msg_open_rsp rsp;
@@ -205,7 +215,7 @@ static noinline_for_stack int rnbd_srv_msg_status(struct rnbd_srv_sess *sess,
 
 	iov_iter_bvec(&to, ITER_DEST, req->vecs, req->nr_vecs, req->datalen);
 	for (i = 0; i < count; i++) {
-		rnbd_srv_get_status(sess, le32_to_cpu(msg->devices[i].device_id),
+		rnbd_srv_get_status(job->sess, le32_to_cpu(msg->devices[i].device_id),
 				    le32_to_cpu(msg->devices[i].flags), &rsp);
 		if (copy_to_iter(&rsp, sizeof(rsp), &to) != sizeof(rsp))
 			return -EINVAL;
@@ -214,10 +224,9 @@ static noinline_for_stack int rnbd_srv_msg_status(struct rnbd_srv_sess *sess,
 	return 0;
 }
 
-/* The reply is large. Inlined, it would be on the stack while an OPEN opens a device. */
-static noinline_for_stack int rnbd_srv_msg_sizes(struct rnbd_srv_sess *sess,
-						 const struct rnbd_srv_request *req)
+static int rnbd_srv_msg_sizes(struct rnbd_srv_job *job)
 {
+	const struct rnbd_srv_request *req = &job->req;
 	struct rnbd_msg_sizes_rsp rsp = { .hdr.type = cpu_to_le16(RNBD_MSG_SIZES_RSP) };
 	const struct rnbd_msg_sizes *msg = req->msg;
 	int i, count = rnbd_check_sizes(msg, req->msglen);
@@ -229,7 +238,7 @@ static noinline_for_stack int rnbd_srv_msg_sizes(struct rnbd_srv_sess *sess,
 	mutex_lock(&rnbd_srv_mutex);
 	for (i = 0; i < count; i++) {
 		u32 id = le32_to_cpu(msg->device_id[i]);
-		struct rnbd_srv_map *map = rnbd_srv_map_poll(&sess->maps, id);
+		struct rnbd_srv_map *map = rnbd_srv_map_poll(&job->sess->maps, id);
 
 		rsp.nsectors[i] = cpu_to_le64(map ? bdev_nr_sectors(map->bdev) : RNBD_SIZE_UNKNOWN);
 	}
@@ -238,38 +247,111 @@ static noinline_for_stack int rnbd_srv_msg_sizes(struct rnbd_srv_sess *sess,
 	return 0;
 }
 
-/*
- * Returns 0 if the request has been answered, or the errno to answer it with. This
- * is not inlined, to keep the replies off the stack that bios are submitted on.
- */
-noinline_for_stack int rnbd_srv_service(struct rnbd_srv_sess *sess, u16 type,
-					const struct rnbd_srv_request *req)
+static void rnbd_srv_log_invalid(struct rnbd_srv_job *job)
 {
-	int err = -EINVAL;
+	const struct rnbd_msg_hdr *hdr = job->req.msg;
 
+	rnbd_srv_log(&job->sess->log, pr_warn, "invalid message of type %u",
+		     le16_to_cpu(hdr->type));
+}
+
+static void rnbd_srv_job_run(struct work_struct *work)
+{
+	struct rnbd_srv_job *job = container_of(work, struct rnbd_srv_job, work);
+	int err = job->handle(job);
+
+	if (err == -EINVAL)
+		rnbd_srv_log_invalid(job);
+	rtrs_srv_resp_rdma(job->req.op, err);
+}
+
+static int rnbd_srv_job_start(struct rnbd_srv_job *job, int (*handle)(struct rnbd_srv_job *job))
+{
+	job->handle = handle;
+	INIT_WORK(&job->work, rnbd_srv_job_run);
+	queue_work(rnbd_srv_service_wq, &job->work);
+	return 0;
+}
+
+static int rnbd_srv_accept_open(struct rnbd_srv_job *job)
+{
+	const struct rnbd_msg_open *msg = job->req.msg;
+
+	if (rnbd_check_open(msg, job->req.msglen, job->features) ||
+	    !rnbd_srv_can_reply(&job->req, rnbd_open_rsp_len(job->features)))
+		return -EINVAL;
+	rnbd_srv_order_enter(&job->sess->order, &job->ticket, msg->dev_name,
+			     job->features & RNBD_FEAT_CLAIMS ? msg->claim : NULL);
+	return rnbd_srv_job_start(job, rnbd_srv_msg_open);
+}
+
+/* A request that has no reply travels as a write without data. */
+static bool rnbd_srv_is_bare(const struct rnbd_srv_request *req, size_t msglen)
+{
+	return req->msglen >= msglen && req->op->dir == WRITE && !req->datalen;
+}
+
+static int rnbd_srv_accept_close(struct rnbd_srv_job *job)
+{
+	if (!rnbd_srv_is_bare(&job->req, sizeof(struct rnbd_msg_close)))
+		return -EINVAL;
+	rnbd_srv_order_enter(&job->sess->order, &job->ticket, NULL, NULL);
+	return rnbd_srv_job_start(job, rnbd_srv_msg_close);
+}
+
+static int rnbd_srv_accept_release(struct rnbd_srv_job *job)
+{
+	const struct rnbd_msg_release *msg = job->req.msg;
+
+	if (!rnbd_srv_is_bare(&job->req, sizeof(*msg)))
+		return -EINVAL;
+	rnbd_srv_order_enter(&job->sess->order, &job->ticket, NULL, msg->claim);
+	return rnbd_srv_job_start(job, rnbd_srv_msg_release);
+}
+
+static int rnbd_srv_accept(struct rnbd_srv_job *job, u16 type)
+{
 	switch (type) {
 	case RNBD_MSG_SESS_INFO:
-		err = rnbd_srv_msg_sess_info(sess, req);
-		break;
+		/* This is served at once, as it says how to read the requests that follow. */
+		return rnbd_srv_msg_sess_info(job->sess, &job->req);
 	case RNBD_MSG_OPEN:
-		err = rnbd_srv_msg_open(sess, req);
-		break;
+		return rnbd_srv_accept_open(job);
 	case RNBD_MSG_CLOSE:
-		err = rnbd_srv_msg_close(sess, req);
-		break;
-	case RNBD_MSG_SIZES:
-		err = rnbd_srv_msg_sizes(sess, req);
-		break;
-	case RNBD_MSG_STATUS:
-		err = rnbd_srv_msg_status(sess, req);
-		break;
+		return rnbd_srv_accept_close(job);
 	case RNBD_MSG_RELEASE:
-		err = rnbd_srv_msg_release(sess, req);
-		break;
+		return rnbd_srv_accept_release(job);
+	case RNBD_MSG_SIZES:
+		return rnbd_srv_job_start(job, rnbd_srv_msg_sizes);
+	case RNBD_MSG_STATUS:
+		return rnbd_srv_job_start(job, rnbd_srv_msg_status);
+	default:
+		return -EINVAL;
 	}
-	if (err == -EINVAL)
-		rnbd_srv_log(&sess->log, pr_warn, "invalid message of type %u", type);
-	if (!err)
-		rtrs_srv_resp_rdma(req->op, 0);
+}
+
+/* Returns 0 if the request is or will be answered, or the errno to answer it with. */
+int rnbd_srv_service(struct rnbd_srv_sess *sess, u16 type, const struct rnbd_srv_request *req)
+{
+	struct rnbd_srv_job *job = rtrs_srv_op_priv(req->op);
+	int err;
+
+	job->sess = sess;
+	job->features = READ_ONCE(sess->features);
+	job->req = *req;
+	err = rnbd_srv_accept(job, type);
+	if (err)
+		rnbd_srv_log_invalid(job);
 	return err;
+}
+
+int __init rnbd_srv_service_init(void)
+{
+	rnbd_srv_service_wq = alloc_workqueue("rnbd_server_service", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	return rnbd_srv_service_wq ? 0 : -ENOMEM;
+}
+
+void rnbd_srv_service_exit(void)
+{
+	destroy_workqueue(rnbd_srv_service_wq);
 }

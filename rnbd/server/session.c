@@ -22,7 +22,7 @@ int rnbd_srv_sess_create(struct rtrs_srv_sess *rtrs)
 		return err;
 	}
 	sess->rtrs = rtrs;
-	mutex_init(&sess->open_mutex);
+	rnbd_srv_order_init(&sess->order);
 	rnbd_srv_log_init(&sess->log, sess->name);
 	rnbd_srv_map_table_init(&sess->maps, rtrs, sess->name, &sess->log);
 	rtrs_srv_set_sess_priv(rtrs, sess);
@@ -34,7 +34,6 @@ void rnbd_srv_sess_destroy(struct rnbd_srv_sess *sess)
 {
 	trace_destroy_sess(sess);
 	rnbd_srv_map_table_destroy(&sess->maps);
-	mutex_destroy(&sess->open_mutex);
 	kfree(sess);
 }
 

@@ -5,10 +5,9 @@
 #ifndef RNBD_SERVER_SESSION_H
 #define RNBD_SERVER_SESSION_H
 
-#include <linux/mutex.h>
-
 #include "log.h"
 #include "map.h"
+#include "order.h"
 
 struct rtrs_srv_sess;
 
@@ -18,7 +17,7 @@ struct rtrs_srv_sess;
  * @features: the features agreed on
  * @maps: its mappings
  * @rtrs: the transport's session
- * @open_mutex: lets one OPEN run at a time
+ * @order: its requests that are about to open or close a mapping
  * @log: for the lines that the client can cause
  * @name: the session's name
  *
@@ -30,7 +29,7 @@ struct rnbd_srv_sess {
 	u32 features;
 	struct rnbd_srv_map_table maps;
 	struct rtrs_srv_sess *rtrs;
-	struct mutex open_mutex;	/* taken before rnbd_srv_mutex */
+	struct rnbd_srv_order order;
 	struct rnbd_srv_log log;
 	char name[RNBD_NAME_MAX + 1];
 };

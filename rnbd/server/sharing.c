@@ -86,8 +86,9 @@ static struct rnbd_srv_map *rnbd_srv_find_namesake(const struct rnbd_srv_map *ma
 }
 
 /*
- * A client that reconnects at once must not be refused because its own earlier
- * mapping is still closing. This drops rnbd_srv_mutex while it waits.
+ * A client that reconnects or reboots must not be refused because its own earlier
+ * mapping is still closing, nor overtake that one's IO. This drops rnbd_srv_mutex
+ * while it waits.
  */
 void rnbd_srv_await_namesake(const struct rnbd_srv_map *map)
 {
@@ -117,7 +118,7 @@ static bool rnbd_srv_stands_firm(const struct rnbd_srv_claim *rival, const struc
 {
 	if (!rnbd_srv_claim_is_valid(rival) || rnbd_srv_is_abandoned(rival, map))
 		return false;
-	return rival->holder || rnbd_srv_claim_is_awaited(rival);
+	return rnbd_srv_claim_is_in_use(rival) || rnbd_srv_claim_is_awaited(rival);
 }
 
 /* A migration joins the writer that has the disk open or, if none has, the oldest. */
@@ -129,7 +130,7 @@ static struct rnbd_srv_claim *rnbd_srv_choose_partner(const struct rnbd_srv_map 
 	while ((rival = rnbd_srv_next_rival(&target, rival))) {
 		if (!rnbd_srv_claim_is_valid(rival) || rnbd_srv_is_abandoned(rival, map))
 			continue;
-		if (rival->holder)
+		if (rnbd_srv_claim_is_in_use(rival))
 			return rival;
 		if (!oldest)
 			oldest = rival;
@@ -319,7 +320,10 @@ static int rnbd_srv_check_namesake(const struct rnbd_srv_map *map)
 
 	if (!other)
 		return 0;
-	return other->closing ? -EBUSY : -EEXIST;
+	if (!other->closing)
+		return -EEXIST;
+	/* EINPROGRESS makes a client ask again, unless it is a legacy one. */
+	return map->ask.legacy ? -EBUSY : -EINPROGRESS;
 }
 
 static int rnbd_srv_admit_reader(struct rnbd_srv_map *map)
@@ -412,10 +416,11 @@ bool rnbd_srv_narrow_to_rw(struct rnbd_srv_map *map)
 {
 	struct rnbd_srv_claim *partner = rnbd_srv_find_partner(map->claim);
 
-	if (partner && partner->holder && partner->record.mode == RNBD_ACCESS_RW)
-		return false;
-	if (partner && !partner->holder)
+	if (partner && !rnbd_srv_claim_is_in_use(partner) &&
+	    (!partner->holder || rnbd_srv_claim_is_in_use(map->claim)))
 		rnbd_srv_end_claim(partner, RNBD_CLAIM_TAKEN, map->table->sess_name);
+	else if (partner && partner->record.mode == RNBD_ACCESS_RW)
+		return false;
 	rnbd_srv_demote(map->claim);
 	return true;
 }

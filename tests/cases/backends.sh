@@ -22,10 +22,11 @@ has_inflight() {
 	on "$1" "read -r reads writes </sys/block/$2/inflight; ((reads + writes >= $3))"
 }
 
-# start_reads DISK COUNT: sets "reader" to a job that sends them all at once, on both CPUs.
+# start_reads DISK COUNT [FIO_OPTION...]: sets "reader" to a job that sends them all at
+# once, on both CPUs.
 start_reads() {
 	LIMIT=150 run_fio "$1" --rw=randread --bs=4k "--iodepth=$(($2 / 2))" "--number_ios=$(($2 / 2))" \
-		--numjobs=2 --cpus_allowed=0,1 --cpus_allowed_policy=split >/dev/null &
+		--numjobs=2 --cpus_allowed=0,1 --cpus_allowed_policy=split "${@:3}" >/dev/null &
 	reader=$!
 }
 
@@ -116,4 +117,125 @@ case_backends_throttle() {
 	expect_that "$(io_takes "$near" read 200) < 10000" 'the time for 200 reads without a limit'
 	expect_eq "$(srv dmesg | awk '/rnbd_server.* opened (vm|near|far) / { n++ }
 		/rnbd_server.*no state_dir/ { n = 0 } END { print n }')" 3 'the number of opens'
+}
+
+HUNG=/sys/module/test_disk/parameters/hung
+
+# One round of the slow reads takes 6 s.
+testcase backends-slow-disk on=latest long=debug,6.12,6.1
+case_backends_slow_disk() {
+	local slow healthy reader
+
+	load
+	null_disk healthy 16
+	null_disk slow 16 irqmode=2 completion_nsec=200000000 hw_queue_depth=4
+	put srv /sys/block/slow/queue/scheduler none
+	healthy=$(map /dev/healthy)
+	slow=$(map /dev/slow)
+	start_reads "$slow" 128 --number_ios=0 --time_based --runtime=140
+	wait_until 30 has_inflight clt "$slow" 32
+	expect_prompt "$healthy"
+	kill "$reader"
+	wait_until 30 unmap "$slow"
+}
+
+testcase backends-hung-disk on=latest,debug long=6.12,6.1
+case_backends_hung_disk() {
+	local disk healthy reader writer
+
+	load
+	load_test_module srv tests/modules/test-disk tags=4
+	null_disk healthy 16
+	healthy=$(map /dev/healthy)
+	disk=$(map /dev/testdisk)
+	# The block layer refuses some of these at first, for want of a tag or for their size.
+	verify_sizes "$disk"
+
+	put srv "$HUNG" Y
+	start_reads "$disk" 32
+	wait_until 30 has_inflight clt "$disk" 16
+	LIMIT=150 fio_verify "$disk" --size=256k &
+	writer=$!
+	wait_until 30 clt "read -r _ writes </sys/block/$disk/inflight; ((writes))"
+	expect_prompt "$healthy"
+	put srv "$HUNG" N
+	wait "$reader"
+	wait "$writer"
+}
+
+# sick_disks COUNT: host a gets /dev/mapper/sick1 and so on, and each holds a write
+# of the job "held".
+sick_disks() {
+	null_disk backing 16
+	srv "modprobe dm-mod
+		for n in {1..$1}; do dmsetup create sick\$n --table '0 2048 linear /dev/backing 0'; done"
+	clt "for n in {1..$1}; do
+		echo sessname=a path=$(path 1) device_path=/dev/mapper/sick\$n hold_time=-1 >$MAP_DEVICE
+	done"
+	srv "dmsetup suspend --nolockfs sick{1..$1}"
+	LIMIT=150 clt "for disk in ${MAP_DEVICE%/*}/devices/*sick*@a; do
+		dd if=/dev/zero of=/dev/\$(basename \$(realpath \$disk)) bs=4k count=1 oflag=direct &
+	done 2>/dev/null; wait" &
+	held=$!
+	wait_until 30 prints "$1" clt "cat /sys/block/rnbd*/inflight | awk '{ n += \$2 } END { print n }'"
+}
+
+# Each OPEN of a sick disk waits 2 s for host a's write, and is then sent again.
+testcase backends-sick-opens on=latest long=debug
+case_backends_sick_opens() {
+	local count=20 held mappers
+
+	load
+	null_disk healthy 16
+	null_disk keeper 16
+	sick_disks $count
+	map /dev/keeper sessname=b "path=$(path 2)"
+	clt "for n in {1..$count}; do
+		echo sessname=b device_path=/dev/mapper/sick\$n take_over=1 >$MAP_DEVICE & jobs+=(\$!)
+	done; for job in \${jobs[@]}; do wait \$job; done" &
+	mappers=$!
+	wait_until 30 srv "(( \$(dmesg | tail -n 40 | grep -c 'session b: refused') >= 3 ))"
+	LIMIT=10 clt "for _ in 1 2 3; do
+		echo sessname=b device_path=/dev/healthy >$MAP_DEVICE
+		echo normal >'${MAP_DEVICE%/*}/devices/!dev!healthy@b/rnbd/unmap_device'
+	done"
+	is_running $mappers
+	srv "dmsetup resume sick{1..$count}"
+	wait $mappers
+	wait "$held"
+}
+
+# The client gives up an OPEN that hangs, which must not leave a mapping when it ends.
+testcase backends-abandoned-open on=latest,debug
+case_backends_abandoned_open() {
+	load
+	load_test_module srv tests/modules/test-disk
+	null_disk healthy 16
+	map /dev/healthy
+	put srv "$HUNG" Y
+	clt "echo \$\$ >/run/lab/mapper.pid; echo sessname=lab device_path=/dev/testdisk >$MAP_DEVICE" &
+	wait_until 30 srv 'grep -qs test_disk_get_unique_id /proc/[0-9]*/stack'
+	clt "kill -KILL \$(</run/lab/mapper.pid)"
+	expect_job_fails $!
+	put srv "$HUNG" N
+	wait_until 30 reads srv /sys/module/test_disk/refcnt 0
+	wait_until 30 map /dev/testdisk sessname=other
+}
+
+# Host a's session lasts as long as its write, but is no reason to refuse host b.
+testcase backends-absent-host on=latest long=debug
+case_backends_absent_host() {
+	local held
+
+	load
+	ram_disk healthy 8
+	sick_disks 1
+	map /dev/healthy sessname=a "path=$(path 1)"
+	expect_errno EPERM map /dev/healthy sessname=b "path=$(path 2)"
+	leave a
+	wait_until 15 map /dev/healthy sessname=b "path=$(path 2)" >"$SCRATCH/disk"
+	fio_verify "$(<"$SCRATCH/disk")" --size=256k
+	srv "test -e $SERVER_CTL/devices/dm-0/sessions/a; dmsetup resume sick1"
+	come_back a
+	wait "$held"
 }

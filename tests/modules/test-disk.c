@@ -6,7 +6,10 @@
  * Discard and secure erase fill their range with a byte of their own, so a
  * reader can tell the operation and its exact extent. The parameters flushes,
  * fua_writes and last_ioprio show what leaves no mark in the data.
+ *
+ * With the parameter tags it is a plain blk-mq disk instead, which can be made to hang.
  */
+#include <linux/blk-mq.h>
 #include <linux/blkdev.h>
 #include <linux/highmem.h>
 #include <linux/module.h>
@@ -42,10 +45,32 @@ static bool misaligned;
 module_param(misaligned, bool, 0444);
 MODULE_PARM_DESC(misaligned, "Be a rotating disk whose 4 KiB sectors start at block 7");
 
+static unsigned int tags;
+module_param(tags, uint, 0444);
+MODULE_PARM_DESC(tags, "Be a blk-mq disk with this many tags, for reads and writes only");
+
 /* Guards the counters and the data. */
 static DEFINE_SPINLOCK(test_disk_lock);
 static struct gendisk *test_disk;
 static char *test_disk_data;
+static struct blk_mq_tag_set test_disk_tag_set;
+static DECLARE_WAIT_QUEUE_HEAD(test_disk_wait);
+static bool hung;
+
+static int test_disk_set_hung(const char *value, const struct kernel_param *kp)
+{
+	int err = param_set_bool(value, kp);
+
+	if (err || hung)
+		return err;
+	wake_up_all(&test_disk_wait);
+	if (test_disk && tags)
+		blk_mq_run_hw_queues(test_disk->queue, true);
+	return 0;
+}
+
+module_param_call(hung, test_disk_set_hung, param_get_bool, &hung, 0644);
+MODULE_PARM_DESC(hung, "Answer neither blk-mq's requests nor the question for the disk's id");
 
 static void test_disk_transfer(struct bio *bio, char *data)
 {
@@ -107,10 +132,28 @@ static void test_disk_submit_bio(struct bio *bio)
 	bio_endio(bio);
 }
 
+static blk_status_t test_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
+				       const struct blk_mq_queue_data *bd)
+{
+	blk_status_t status = BLK_STS_OK;
+	struct bio *bio;
+
+	if (READ_ONCE(hung))
+		return BLK_STS_DEV_RESOURCE;
+	blk_mq_start_request(bd->rq);
+	spin_lock(&test_disk_lock);
+	__rq_for_each_bio(bio, bd->rq)
+		status = status ?: test_disk_execute(bio);
+	spin_unlock(&test_disk_lock);
+	blk_mq_end_request(bd->rq, status);
+	return BLK_STS_OK;
+}
+
 static int test_disk_get_unique_id(struct gendisk *disk, u8 id[16], enum blk_unique_id type)
 {
 	u64 eui = READ_ONCE(hardware_id);
 
+	wait_event(test_disk_wait, !READ_ONCE(hung));
 	if (type != BLK_UID_EUI64)
 		return -EINVAL;
 	memcpy(id, &eui, sizeof(eui));
@@ -122,6 +165,31 @@ static const struct block_device_operations test_disk_ops = {
 	.submit_bio = test_disk_submit_bio,
 	.get_unique_id = test_disk_get_unique_id,
 };
+
+static const struct block_device_operations test_disk_mq_fops = {
+	.owner = THIS_MODULE,
+	.get_unique_id = test_disk_get_unique_id,
+};
+
+static struct gendisk *test_disk_alloc_mq(void)
+{
+	static const struct blk_mq_ops ops = { .queue_rq = test_disk_queue_rq };
+	struct queue_limits limits = {
+		.logical_block_size = SECTOR_SIZE,
+		.max_hw_sectors = SZ_64K >> SECTOR_SHIFT,
+		.max_segments = BLK_MAX_SEGMENTS,
+	};
+	struct gendisk *disk;
+	int err;
+
+	err = blk_mq_alloc_sq_tag_set(&test_disk_tag_set, &ops, tags, 0);
+	if (err)
+		return ERR_PTR(err);
+	disk = blk_mq_alloc_disk(&test_disk_tag_set, &limits, NULL);
+	if (IS_ERR(disk))
+		blk_mq_free_tag_set(&test_disk_tag_set);
+	return disk;
+}
 
 #ifdef HAVE_QUEUE_LIMITS_FEATURES
 static struct gendisk *test_disk_alloc(void)
@@ -157,6 +225,18 @@ static struct gendisk *test_disk_alloc(void)
 }
 #endif
 
+static void test_disk_free(void)
+{
+	struct gendisk *disk = test_disk;
+
+	kernel_param_lock(THIS_MODULE);
+	test_disk = NULL;
+	kernel_param_unlock(THIS_MODULE);
+	put_disk(disk);
+	if (tags)
+		blk_mq_free_tag_set(&test_disk_tag_set);
+}
+
 static int __init test_disk_init(void)
 {
 	int err;
@@ -165,19 +245,19 @@ static int __init test_disk_init(void)
 	if (!test_disk_data)
 		return -ENOMEM;
 
-	test_disk = test_disk_alloc();
+	test_disk = tags ? test_disk_alloc_mq() : test_disk_alloc();
 	if (IS_ERR(test_disk)) {
 		err = PTR_ERR(test_disk);
 		goto free_data;
 	}
-	test_disk->fops = &test_disk_ops;
+	test_disk->fops = tags ? &test_disk_mq_fops : &test_disk_ops;
 	strscpy(test_disk->disk_name, "testdisk", DISK_NAME_LEN);
 	set_capacity(test_disk, DISK_SECTORS);
 	err = add_disk(test_disk);
 	if (!err)
 		return 0;
 
-	put_disk(test_disk);
+	test_disk_free();
 free_data:
 	vfree(test_disk_data);
 	return err;
@@ -186,7 +266,7 @@ free_data:
 static void __exit test_disk_exit(void)
 {
 	del_gendisk(test_disk);
-	put_disk(test_disk);
+	test_disk_free();
 	vfree(test_disk_data);
 }
 
