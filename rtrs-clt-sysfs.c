@@ -428,6 +428,7 @@ static ssize_t reset_all_show(struct kobject *kobj, struct kobj_attribute *attr,
 static int rtrs_clt_reset_all(struct rtrs_clt_path *path, struct attribute *attr)
 {
 	rtrs_path_reset_all(&path->base);
+	WRITE_ONCE(path->losses, 0);
 	rtrs_clt_reset_rdma(path, attr);
 	rtrs_clt_reset_reconnects(path, attr);
 	return rtrs_clt_reset_migrations(path, attr);
@@ -436,6 +437,11 @@ static int rtrs_clt_reset_all(struct rtrs_clt_path *path, struct attribute *attr
 static ssize_t inflight_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%u\n", rtrs_clt_load_of(kobj).inflight);
+}
+
+static ssize_t losses_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%u\n", READ_ONCE(to_clt_path(kobj)->losses));
 }
 
 static struct rtrs_action_attr rdma_attr = RTRS_ACTION(rdma, rdma_show, rtrs_clt_reset_rdma);
@@ -448,6 +454,7 @@ static struct rtrs_action_attr migrated_to_attr =
 static struct rtrs_action_attr reset_all_attr =
 	RTRS_ACTION(reset_all, reset_all_show, rtrs_clt_reset_all);
 static struct kobj_attribute inflight_attr = __ATTR_RO(inflight);
+static struct kobj_attribute losses_attr = __ATTR_RO(losses);
 
 static struct attribute *rtrs_clt_stats_attrs[] = {
 	&rdma_attr.attr.attr,
@@ -456,6 +463,7 @@ static struct attribute *rtrs_clt_stats_attrs[] = {
 	&migrated_to_attr.attr.attr,
 	&reset_all_attr.attr.attr,
 	&inflight_attr.attr,
+	&losses_attr.attr,
 	NULL
 };
 

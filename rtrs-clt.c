@@ -164,6 +164,57 @@ struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
 EXPORT_SYMBOL(rtrs_clt_get_queue_permit);
 
 /**
+ * rtrs_clt_open_flow() - start a group of requests that share their fate
+ * @sess: a session that was opened with &rtrs_clt_config.has_flows
+ *
+ * A flow whose requests hang cannot take all permits, and does not delay
+ * RECONNECTED. So after an outage, the consumer itself has to hold back what must
+ * not overtake the flow's requests in doubt, until rtrs_clt_flow_settled().
+ *
+ * Context: Sleeps.
+ * Return: the flow, or an error pointer: -EINVAL if the session has no flows; -ENOMEM.
+ */
+struct rtrs_clt_flow *rtrs_clt_open_flow(struct rtrs_clt_sess *sess)
+{
+	if (!sess->settings.has_flows)
+		return ERR_PTR(-EINVAL);
+	return rtrs_slots_open_flow(&sess->permits.slots) ?: ERR_PTR(-ENOMEM);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_open_flow);
+
+/**
+ * rtrs_clt_close_flow() - end a flow, before its session is closed
+ * @flow: a flow whose permits have all been returned
+ *
+ * Context: Process context. Does not wait for requests in doubt.
+ */
+void rtrs_clt_close_flow(struct rtrs_clt_flow *flow)
+{
+	rtrs_slots_close_flow(flow);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_close_flow);
+
+/**
+ * rtrs_clt_get_flow_permit() - take a permit for a request of a flow
+ * @sess: the session, online or not
+ * @flow: the flow
+ * @queue: a CPU's number, or RTRS_POLL_QUEUE()
+ *
+ * Context: Any.
+ * Return: the permit, or NULL if none is free or the flow has its share.
+ */
+struct rtrs_permit *rtrs_clt_get_flow_permit(struct rtrs_clt_sess *sess, struct rtrs_clt_flow *flow,
+					     unsigned int queue)
+{
+	const struct rtrs_clt_queues *queues = &sess->settings.queues;
+
+	if (WARN_ON_ONCE(queue >= queues->nr_queues))
+		return NULL;
+	return rtrs_clt_permit_try(&sess->permits, flow, queues->cid[queue]);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_get_flow_permit);
+
+/**
  * rtrs_clt_put_permit() - return a permit that has no request outstanding
  * @sess: the session
  * @permit: the permit
@@ -267,7 +318,8 @@ EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);
  * @permit: the request's permit, which the caller still holds
  *
  * Unless its answer comes first, the request soon completes with -ETIMEDOUT,
- * in doubt. Its link is dropped for that, and the path reconnects.
+ * in doubt if the server has it. Other requests are not disturbed, unless the
+ * server is mainline's or of release 1.0.0; then the path is reconnected.
  *
  * Context: Any.
  */
@@ -282,16 +334,29 @@ EXPORT_SYMBOL(rtrs_clt_abort);
  * @permit: its permit, not yet returned or reused
  *
  * That can be so even if it succeeded. Requests that must not be overtaken by
- * it have to wait for rtrs_clt_settled().
+ * it have to wait for rtrs_clt_settled() or rtrs_clt_flow_settled().
  *
  * Context: Any.
- * Return: true if a copy of the request was lost with a link and not fenced.
+ * Return: true if a copy of the request was sent, and is not known to have ended.
  */
 bool rtrs_clt_in_doubt(const struct rtrs_permit *permit)
 {
 	return permit->in_doubt;
 }
 EXPORT_SYMBOL(rtrs_clt_in_doubt);
+
+/**
+ * rtrs_clt_gave_up() - whether a request's errno is the transport's own
+ * @permit: the completed request's permit, not yet returned or reused
+ *
+ * Context: Any.
+ * Return: true if the request failed without an answer from the server.
+ */
+bool rtrs_clt_gave_up(const struct rtrs_permit *permit)
+{
+	return permit->gave_up;
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_gave_up);
 
 /**
  * rtrs_clt_settled() - whether the requests that were in doubt are over
@@ -302,9 +367,24 @@ EXPORT_SYMBOL(rtrs_clt_in_doubt);
  */
 bool rtrs_clt_settled(struct rtrs_clt_sess *sess)
 {
-	return rtrs_clt_failovers_settled(&sess->failovers);
+	return rtrs_clt_failovers_over(&sess->failovers) &&
+	       rtrs_slots_settled(&sess->permits.slots);
 }
 EXPORT_SYMBOL(rtrs_clt_settled);
+
+/**
+ * rtrs_clt_flow_settled() - whether a flow's requests that were in doubt are over
+ * @sess: the session
+ * @flow: the flow
+ *
+ * Context: Any.
+ * Return: true if no request of @flow that has completed can still run on the server.
+ */
+bool rtrs_clt_flow_settled(struct rtrs_clt_sess *sess, const struct rtrs_clt_flow *flow)
+{
+	return !rtrs_clt_failovers_in_quarantine(&sess->failovers) && rtrs_flow_settled(flow);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_flow_settled);
 
 static int __init rtrs_clt_init(void)
 {

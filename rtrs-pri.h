@@ -13,19 +13,24 @@
 /* User messages up to this size are kept without an allocation. */
 #define RTRS_USR_INLINE_SIZE	320
 
+/* What a reason adds when small packets have passed and large ones have not. */
+#define RTRS_MTU_HINT		"check the MTU of each hop"
+
 /* Room for the text that rtrs_reason_format() makes. */
 #define RTRS_REASON_SIZE	128
 
 /**
- * struct rtrs_reason - why a link has ended, for the log, sysfs and uevents
+ * struct rtrs_reason - why a link or a connection has ended, for the log, sysfs and uevents
  * @what: a constant string that says what happened
  * @detail: a constant string that says more, or NULL
  * @err: a negative errno
+ * @con_only: it concerns one connection, and the link's others may be sound
  */
 struct rtrs_reason {
 	const char *what;
 	const char *detail;
 	int err;
+	bool con_only;
 };
 
 #endif /* RTRS_PRI_H */

@@ -15,6 +15,7 @@
 #include <linux/uuid.h>
 
 struct rtrs_permit;
+struct rtrs_clt_flow;
 struct rtrs_clt_sess;
 struct rtrs_srv_ctx;
 struct rtrs_srv_sess;
@@ -44,7 +45,8 @@ int rtrs_addr_to_str(const struct rtrs_addr *addr, char *buf, size_t len);
 /**
  * enum rtrs_clt_link_ev - changes of a client session as a whole
  * @RTRS_CLT_LINK_EV_RECONNECTED: requests are accepted again, and none from
- *	before the outage can still run. The server may have restarted.
+ *	before the outage can still run, other than those of flows. The server may
+ *	have restarted.
  * @RTRS_CLT_LINK_EV_DISCONNECTED: the last link is gone and every request has
  *	completed. New ones are refused until just before RECONNECTED.
  */
@@ -79,6 +81,8 @@ struct rtrs_clt_ops {
  *	too; NULL or empty for neither
  * @allow_partial: succeed if one path connects, and keep trying the others
  * @tos: type of service of the paths; 0 for the default
+ * @has_flows: the consumer uses rtrs_clt_open_flow(), so a quarter of the permits
+ *	is kept to be shared among the flows
  *
  * Members that later releases add will have zero as their default.
  */
@@ -94,6 +98,7 @@ struct rtrs_clt_config {
 	const char *identity;
 	bool allow_partial;
 	u8 tos;
+	bool has_flows;
 };
 
 struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *name,
@@ -145,6 +150,11 @@ struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
 void rtrs_clt_put_permit(struct rtrs_clt_sess *sess,
 			 struct rtrs_permit *permit);
 
+struct rtrs_clt_flow *rtrs_clt_open_flow(struct rtrs_clt_sess *sess);
+void rtrs_clt_close_flow(struct rtrs_clt_flow *flow);
+struct rtrs_permit *rtrs_clt_get_flow_permit(struct rtrs_clt_sess *sess, struct rtrs_clt_flow *flow,
+					     unsigned int queue);
+
 /**
  * struct rtrs_clt_req_ops - how one request is sent and completed
  * @priv: passed to @conf_fn
@@ -167,7 +177,9 @@ void rtrs_clt_commit(struct rtrs_clt_sess *sess, unsigned int queue);
 int rtrs_clt_rdma_cq_direct(struct rtrs_clt_sess *sess, unsigned int index);
 void rtrs_clt_abort(struct rtrs_clt_sess *sess, struct rtrs_permit *permit);
 bool rtrs_clt_in_doubt(const struct rtrs_permit *permit);
+bool rtrs_clt_gave_up(const struct rtrs_permit *permit);
 bool rtrs_clt_settled(struct rtrs_clt_sess *sess);
+bool rtrs_clt_flow_settled(struct rtrs_clt_sess *sess, const struct rtrs_clt_flow *flow);
 
 /**
  * struct rtrs_attrs - a session's limits; a reconnect can lower them

@@ -18,6 +18,12 @@ static u32 rtrs_clt_buffers_per_mr(const struct rtrs_clt_link *link)
 	return rtrs_bufs_per_mr(&link->dev->attrs, link->buffers.size);
 }
 
+/* Data that starts within a page touches one page more than its length needs. */
+static struct ib_mr *rtrs_clt_alloc_data_mr(struct rtrs_clt_link *link)
+{
+	return ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, link->buffers.max_segments + 1);
+}
+
 static int rtrs_clt_buffer_alloc(struct rtrs_clt_link *link, struct rtrs_clt_buffer *buf)
 {
 	u32 size = link->buffers.size;
@@ -36,8 +42,7 @@ static int rtrs_clt_buffer_alloc(struct rtrs_clt_link *link, struct rtrs_clt_buf
 	}
 	ib_dma_sync_single_for_cpu(link->dev, buf->dma, size, DMA_BIDIRECTIONAL);
 
-	/* Data that starts within a page touches one page more than its length needs. */
-	mr = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, link->buffers.max_segments + 1);
+	mr = rtrs_clt_alloc_data_mr(link);
 	if (IS_ERR(mr)) {
 		err = PTR_ERR(mr);
 		goto unmap;
@@ -119,16 +124,18 @@ int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link)
 	if (!link->buffers.max_segments || !per_mr)
 		return -EOPNOTSUPP;
 
-	link->reqs = kvzalloc_objs(*link->reqs, link->depth);
+	link->buffers.count = link->depth + link->proto->has_cut;
+	link->reqs = kvzalloc_objs(*link->reqs, link->buffers.count);
 	if (!link->reqs)
 		return -ENOMEM;
-	for (i = 0; i < link->depth; i++) {
+	for (i = 0; i < link->buffers.count; i++) {
 		err = rtrs_clt_buffer_alloc(link, &link->reqs[i].buf);
 		if (err)
 			return err;
 	}
-	for (i = 0; i < link->depth; i += per_mr) {
-		err = rtrs_clt_buffers_share_mr(link, &link->reqs[i], min(per_mr, link->depth - i));
+	for (i = 0; i < link->buffers.count; i += per_mr) {
+		err = rtrs_clt_buffers_share_mr(link, &link->reqs[i],
+						min(per_mr, link->buffers.count - i));
 		if (err)
 			return err;
 	}
@@ -146,14 +153,39 @@ int rtrs_clt_buffers_register(struct rtrs_clt_link *link)
 	struct rtrs_clt_buffers *buffers = &link->buffers;
 
 	spin_lock_irq(&con->lock);
-	while (buffers->nr_registered < link->depth && rtrs_sq_has_room(con, 1)) {
+	while (buffers->nr_registered < link->buffers.count && rtrs_sq_has_room(con, 1)) {
 		rtrs_sq_stage_reg(con, link->reqs[buffers->nr_registered].buf.shared_mr,
 				  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
 		buffers->nr_registered += rtrs_clt_buffers_per_mr(link);
 	}
 	rtrs_sq_flush(con);
 	spin_unlock_irq(&con->lock);
-	return buffers->nr_registered < link->depth ? -EINPROGRESS : 0;
+	return buffers->nr_registered < link->buffers.count ? -EINPROGRESS : 0;
+}
+
+/*
+ * Nothing tells which registrations and invalidations the drained @con has carried out,
+ * and the link's other connections can reach a valid MR. So each of its requests with
+ * registered data gets a new MR, before it completes or is resent (guarantee 1).
+ */
+int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con)
+{
+	struct rtrs_clt_link *link = con->link;
+	struct rtrs_clt_req *req;
+	struct ib_mr *mr;
+
+	for (req = link->reqs; req < link->reqs + link->depth; req++) {
+		if (READ_ONCE(req->con) != con || req->method != RTRS_CLT_REGISTER ||
+		    req->state == RTRS_CLT_REQ_QUEUED)
+			continue;
+		mr = rtrs_clt_alloc_data_mr(link);
+		if (IS_ERR(mr))
+			return PTR_ERR(mr);
+		swap(mr, req->buf.data_mr);
+		if (ib_dereg_mr(mr))
+			return -EIO;
+	}
+	return 0;
 }
 
 /* The link's queue pairs are gone. Each MR is freed before the memory that it covers. */
@@ -163,10 +195,10 @@ void rtrs_clt_buffers_free(struct rtrs_clt_link *link)
 
 	if (!link->reqs)
 		return;
-	for (i = 0; i < link->depth; i += rtrs_clt_buffers_per_mr(link))
+	for (i = 0; i < link->buffers.count; i += rtrs_clt_buffers_per_mr(link))
 		if (link->reqs[i].buf.shared_mr)
 			ib_dereg_mr(link->reqs[i].buf.shared_mr);
-	for (i = 0; i < link->depth && link->reqs[i].buf.addr; i++)
+	for (i = 0; i < link->buffers.count && link->reqs[i].buf.addr; i++)
 		rtrs_clt_buffer_free(link, &link->reqs[i].buf);
 	kvfree(link->reqs);
 }

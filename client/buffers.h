@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 struct ib_mr;
+struct rtrs_clt_con;
 struct rtrs_clt_link;
 
 /**
@@ -25,11 +26,13 @@ struct rtrs_clt_buffer {
 
 /**
  * struct rtrs_clt_buffers - what the buffers of a link have in common
+ * @count: one for each slot and, if the protocol has the cut, a last one for echoes
  * @size: the size of each
  * @max_segments: the most pages that a request's data may have
  * @nr_registered: how many buffers have had their registration posted
  */
 struct rtrs_clt_buffers {
+	u32 count;
 	u32 size;
 	u32 max_segments;
 	u32 nr_registered;
@@ -37,6 +40,7 @@ struct rtrs_clt_buffers {
 
 int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link);
 int rtrs_clt_buffers_register(struct rtrs_clt_link *link);
+int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con);
 void rtrs_clt_buffers_free(struct rtrs_clt_link *link);
 
 #endif /* RTRS_CLT_BUFFERS_H */

@@ -93,7 +93,8 @@ static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	cq->event_handler = rtrs_con_async_event;
-	base->cq = cq;
+	/* This publishes the queue to rtrs_con_poll(). */
+	smp_store_release(&base->cq, cq);
 	return rtrs_con_create_qp(base, con->link->pd);
 }
 

@@ -39,7 +39,9 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 	if (rtrs_clt_con_stage(con) != RTRS_CON_ROUTED)
 		return -EINPROGRESS;
 
-	rtrs_clt_link_bind(link);
+	err = rtrs_clt_link_bind(link);
+	if (err)
+		return err;
 	err = link->params.ops->reserve_src(link);
 	if (err)
 		return rtrs_clt_link_fail(link, err, "the session has this path already", NULL);
@@ -51,7 +53,8 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)
 {
-	return RTRS_FEAT_EXT | (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
+	return RTRS_FEAT_EXT | RTRS_FEAT_CUT |
+	       (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
 }
 
 /* A legacy server ignores the marker, the features and the flags. */
@@ -64,6 +67,7 @@ static void rtrs_clt_fill_conn_req(struct rtrs_clt_con *con, struct rtrs_conn_re
 	req->recon_cnt = cpu_to_le16(link->params.recon_cnt);
 	req->marker = cpu_to_le16(RTRS_EXT_MARKER);
 	req->features = cpu_to_le32(rtrs_clt_features_offered(link));
+	req->generation = cpu_to_le32(con->renewal.generation);
 	rtrs_quirks_announce(link->dev, req);
 }
 
@@ -99,7 +103,9 @@ static int rtrs_clt_read_terms(struct rtrs_clt_link *link, const struct rtrs_con
 	if (rtrs_clt_authenticates(link->params.settings) && !(terms->features & RTRS_FEAT_AUTH))
 		return rtrs_clt_link_fail(link, -ENOPROTOOPT, "the server cannot authenticate",
 					  NULL);
-	if (terms->features & RTRS_FEAT_EXT)
+	if (terms->features & RTRS_FEAT_CUT)
+		link->proto = &rtrs_clt_proto_cut;
+	else if (terms->features & RTRS_FEAT_EXT)
 		link->proto = &rtrs_clt_proto_ext;
 	else
 		link->proto = &rtrs_clt_proto_legacy;
@@ -131,7 +137,7 @@ static int rtrs_clt_step_admit(struct rtrs_clt_link *link)
 	return link->proto->admit ? link->proto->admit(link) : 0;
 }
 
-static int rtrs_clt_send_join(struct rtrs_clt_con *con)
+int rtrs_clt_handshake_send_join(struct rtrs_clt_con *con)
 {
 	const struct rtrs_clt_proto *proto = con->link->proto;
 	struct rtrs_conn_req req;
@@ -155,13 +161,13 @@ static int rtrs_clt_advance_join(struct rtrs_clt_link *link, u16 cid)
 	if (!con)
 		err = rtrs_clt_link_add_con(link, cid);
 	else if (rtrs_clt_con_stage(con) == RTRS_CON_ROUTED)
-		err = rtrs_clt_send_join(con);
+		err = rtrs_clt_handshake_send_join(con);
 	else
 		return rtrs_clt_con_stage(con) == RTRS_CON_ACCEPTED ? 0 : -EINPROGRESS;
 	return err ? err : -EINPROGRESS;
 }
 
-static int rtrs_clt_check_join(struct rtrs_clt_con *con)
+int rtrs_clt_handshake_check_join(struct rtrs_clt_con *con)
 {
 	const struct rtrs_clt_proto *proto = con->link->proto;
 
@@ -188,7 +194,7 @@ static int rtrs_clt_step_join(struct rtrs_clt_link *link)
 		return -EINPROGRESS;
 
 	for (cid = 1; cid < nr_cons; cid++) {
-		err = rtrs_clt_check_join(link->cons[cid]);
+		err = rtrs_clt_handshake_check_join(link->cons[cid]);
 		if (err)
 			return err;
 	}
@@ -209,7 +215,7 @@ static int rtrs_clt_step_start(struct rtrs_clt_link *link)
 	err = link->proto->send_start(link);
 	if (err)
 		return err;
-	link->start_sent = true;
+	WRITE_ONCE(link->start_sent, true);
 	return -EINPROGRESS;
 }
 

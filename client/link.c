@@ -12,11 +12,40 @@
 
 #include "cm.h"
 #include "core/addr.h"
+#include "core/congestion.h"
 #include "core/path.h"
 #include "events.h"
 #include "link.h"
 #include "recv.h"
 #include "request.h"
+#include "work.h"
+
+/* The connections on @cons are drained, and nothing can find them any more. */
+static void rtrs_clt_link_destroy_cons(struct list_head *cons)
+{
+	struct rtrs_clt_con *con, *next;
+
+	if (list_empty(cons))
+		return;
+	list_for_each_entry(con, cons, entry)
+		rtrs_clt_con_park(con);
+	synchronize_rcu();
+	list_for_each_entry_safe(con, next, cons, entry) {
+		rtrs_clt_con_destroy_queues(con);
+		rtrs_clt_con_free(con);
+	}
+}
+
+static void rtrs_clt_link_old_cons_work(struct work_struct *work)
+{
+	struct rtrs_clt_link *link = container_of(work, struct rtrs_clt_link, old_cons.work);
+	LIST_HEAD(cons);
+
+	spin_lock_irq(&link->failure.lock);
+	list_splice_init(&link->old_cons.unused, &cons);
+	spin_unlock_irq(&link->failure.lock);
+	rtrs_clt_link_destroy_cons(&cons);
+}
 
 struct rtrs_clt_link *rtrs_clt_link_alloc(const struct rtrs_clt_link_params *params)
 {
@@ -26,6 +55,9 @@ struct rtrs_clt_link *rtrs_clt_link_alloc(const struct rtrs_clt_link_params *par
 		return NULL;
 	link->params = *params;
 	spin_lock_init(&link->failure.lock);
+	INIT_LIST_HEAD(&link->old_cons.busy);
+	INIT_LIST_HEAD(&link->old_cons.unused);
+	INIT_WORK(&link->old_cons.work, rtrs_clt_link_old_cons_work);
 	link->cons = kzalloc_objs(*link->cons, rtrs_clt_link_nr_cons(link));
 	if (!link->cons) {
 		kfree(link);
@@ -65,15 +97,81 @@ int rtrs_clt_link_violation(struct rtrs_clt_link *link, const char *detail)
 	return rtrs_clt_link_fail(link, -EPROTO, "protocol violation", detail);
 }
 
-/* Has the path's worker look at the handshake again. */
-static void rtrs_clt_link_progress(struct rtrs_clt_link *link)
+/* Has the path's worker look at the handshake again, or at the replacements. */
+void rtrs_clt_link_progress(struct rtrs_clt_link *link)
 {
 	rtrs_clt_event_raise(link->params.events, RTRS_CLT_EV_PROGRESS);
 }
 
-static void rtrs_clt_link_con_failed(struct rtrs_con *con, const struct rtrs_reason *reason)
+/* Small packets have just passed both ways, so the size is the likely cause. */
+static void rtrs_clt_link_fail_full_packet(struct rtrs_clt_link *link)
 {
-	rtrs_clt_link_fail(to_clt_con(con)->link, reason->err, reason->what, reason->detail);
+	rtrs_clt_link_fail(link, -ETIMEDOUT, "no answer to a full-size packet", RTRS_MTU_HINT);
+}
+
+static bool rtrs_clt_link_awaits_full_packet(const struct rtrs_clt_link *link)
+{
+	return READ_ONCE(link->start_sent) && !READ_ONCE(link->up) && link->proto->has_cut &&
+	       !rtrs_iu_received(&link->in);
+}
+
+/* The handshake has spent too long in @step. */
+void rtrs_clt_link_time_out(struct rtrs_clt_link *link, const char *step)
+{
+	if (rtrs_clt_link_awaits_full_packet(link))
+		rtrs_clt_link_fail_full_packet(link);
+	else
+		rtrs_clt_link_fail(link, -ETIMEDOUT, "no answer from the server", step);
+}
+
+/* @con was to replace another, and cannot. The link ends, mostly for the first cause. */
+void rtrs_clt_link_replacement_failed(struct rtrs_clt_con *con)
+{
+	const struct rtrs_reason *cause = &con->renewal.cause;
+
+	if (rtrs_clt_con_health(con) == RTRS_CON_ECHOING)
+		rtrs_clt_link_fail_full_packet(con->link);
+	else
+		rtrs_clt_link_fail(con->link, cause->err, cause->what, cause->detail);
+}
+
+static bool rtrs_clt_con_move_health(struct rtrs_clt_con *con, enum rtrs_clt_con_health from,
+				     enum rtrs_clt_con_health to, const struct rtrs_reason *why)
+{
+	unsigned long flags;
+	bool moved;
+
+	spin_lock_irqsave(&con->link->failure.lock, flags);
+	moved = con->health == from;
+	if (moved && why)
+		con->failure = *why;
+	if (moved)
+		/* This publishes the reason, and pairs with rtrs_clt_con_health(). */
+		smp_store_release(&con->health, to);
+	spin_unlock_irqrestore(&con->link->failure.lock, flags);
+	return moved;
+}
+
+/* Returns false, and changes nothing, unless the health of @con is @from. Any context. */
+bool rtrs_clt_link_set_health(struct rtrs_clt_con *con, enum rtrs_clt_con_health from,
+			      enum rtrs_clt_con_health to)
+{
+	return rtrs_clt_con_move_health(con, from, to, NULL);
+}
+
+static void rtrs_clt_link_con_failed(struct rtrs_con *base, const struct rtrs_reason *reason)
+{
+	struct rtrs_clt_con *con = to_clt_con(base);
+	struct rtrs_clt_link *link = con->link;
+
+	if (reason->con_only && rtrs_clt_link_awaits_full_packet(link))
+		rtrs_clt_link_fail_full_packet(link);
+	else if (!reason->con_only || !READ_ONCE(link->up) || !link->proto->has_cut)
+		rtrs_clt_link_fail(link, reason->err, reason->what, reason->detail);
+	else if (rtrs_clt_con_move_health(con, RTRS_CON_SOUND, RTRS_CON_FAILED, reason))
+		rtrs_clt_link_progress(link);
+	else if (rtrs_clt_con_health(con) != RTRS_CON_FAILED)
+		rtrs_clt_link_replacement_failed(con);
 }
 
 static void rtrs_clt_link_con_retired(struct rtrs_con *base)
@@ -143,7 +241,10 @@ static int rtrs_clt_link_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event 
 		rtrs_clt_link_progress(link);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		rtrs_clt_link_rejected(link, id, ev);
+		if (con->renewal.generation)
+			rtrs_clt_link_replacement_failed(con);
+		else
+			rtrs_clt_link_rejected(link, id, ev);
 		break;
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
 		break;
@@ -153,28 +254,55 @@ static int rtrs_clt_link_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event 
 	return 0;
 }
 
+/* Looks for the route of a new connection. */
+int rtrs_clt_link_resolve(struct rtrs_clt_con *con)
+{
+	return rtrs_clt_con_resolve_addr(con, rtrs_clt_link_cm_handler);
+}
+
 /* Creates connection @cid and looks for its route. Connections are added in order. */
 int rtrs_clt_link_add_con(struct rtrs_clt_link *link, u16 cid)
 {
 	link->cons[cid] = rtrs_clt_con_alloc(link, cid, &rtrs_clt_link_con_ops);
 	if (!link->cons[cid])
 		return -ENOMEM;
-	return rtrs_clt_con_resolve_addr(link->cons[cid], rtrs_clt_link_cm_handler);
+	return rtrs_clt_link_resolve(link->cons[cid]);
+}
+
+/* Puts @con in the place of @old. The caller then drains @old, whose requests stay on it. */
+void rtrs_clt_link_swap_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old,
+			    struct rtrs_clt_con *con)
+{
+	mutex_lock(link->params.lock);
+	/* This publishes the new connection to rtrs_clt_link_con(). */
+	smp_store_release(&link->cons[con->base.cid], con);
+	mutex_unlock(link->params.lock);
+	list_add(&old->entry, &link->old_cons.busy);
+}
+
+/* Has a replaced connection destroyed, now that its requests have been taken. */
+void rtrs_clt_link_discard_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old)
+{
+	spin_lock_irq(&link->failure.lock);
+	list_move(&old->entry, &link->old_cons.unused);
+	spin_unlock_irq(&link->failure.lock);
+	queue_work(rtrs_clt_wq, &link->old_cons.work);
 }
 
 /* Takes the device and the local address that the service connection's route has. */
-void rtrs_clt_link_bind(struct rtrs_clt_link *link)
+int rtrs_clt_link_bind(struct rtrs_clt_link *link)
 {
 	struct rtrs_con *con = rtrs_clt_link_service_con(link);
 	struct rtrs_clt_link_params *params = &link->params;
 
 	link->dev = con->cm_id->device;
-	link->hb.con = con;
-	if (params->src_known)
-		return;
-	rtrs_addr_copy(&params->src, &con->cm_id->route.addr.src_addr);
-	rtrs_addr_set_port(&params->src, 0);
-	params->src_known = true;
+	if (!params->src_known) {
+		rtrs_addr_copy(&params->src, &con->cm_id->route.addr.src_addr);
+		rtrs_addr_set_port(&params->src, 0);
+		params->src_known = true;
+	}
+	link->congestion = rtrs_congestion_get(&params->src, &params->path->dst);
+	return link->congestion ? 0 : -ENOMEM;
 }
 
 /* Allocates the buffers for handshake messages. rtrs_clt_link_free() frees them. */
@@ -183,8 +311,8 @@ int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size)
 	struct rtrs_con *con = rtrs_clt_link_service_con(link);
 	int err;
 
-	/* HELLO is the longest message that a client sends in either protocol's handshake. */
-	err = rtrs_iu_alloc(&link->out, con, sizeof(struct rtrs_msg_hello), DMA_TO_DEVICE);
+	/* No message that a client sends in either protocol's handshake is longer. */
+	err = rtrs_iu_alloc(&link->out, con, RTRS_FULL_PACKET, DMA_TO_DEVICE);
 	if (err)
 		return err;
 	return rtrs_iu_alloc(&link->in, con, in_size, DMA_FROM_DEVICE);
@@ -201,10 +329,12 @@ void rtrs_clt_link_expect_message(struct rtrs_clt_link *link)
 	rtrs_iu_expect(&link->in, rtrs_clt_link_message_arrived);
 }
 
-void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len)
+/* Sends @msg, and zeroes after it if @padded_len is more than @len. */
+void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len,
+				u32 padded_len)
 {
 	memcpy(rtrs_iu_compose(&link->out), msg, len);
-	rtrs_iu_send(&link->out, len);
+	rtrs_iu_send(&link->out, max(len, padded_len));
 }
 
 /* Posts the receives of all connections, and gives each of them @credits. */
@@ -270,6 +400,9 @@ void rtrs_clt_link_free(struct rtrs_clt_link *link)
 {
 	u32 nr_cons = rtrs_clt_link_cons_made(link), cid;
 
+	cancel_work_sync(&link->old_cons.work);
+	list_splice(&link->old_cons.busy, &link->old_cons.unused);
+	rtrs_clt_link_destroy_cons(&link->old_cons.unused);
 	for (cid = 0; cid < nr_cons; cid++)
 		rtrs_clt_con_park(link->cons[cid]);
 	/*
@@ -287,6 +420,7 @@ void rtrs_clt_link_free(struct rtrs_clt_link *link)
 		ib_dealloc_pd(link->pd);
 	for (cid = 0; cid < nr_cons; cid++)
 		rtrs_clt_con_free(link->cons[cid]);
+	rtrs_congestion_put(link->congestion);
 	kfree(link->cons);
 	kfree_sensitive(link);
 }

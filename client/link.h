@@ -20,6 +20,7 @@ struct rtrs_clt_events;
 struct rtrs_clt_failover;
 struct rtrs_clt_link;
 struct rtrs_clt_stats;
+struct rtrs_congestion;
 
 /**
  * struct rtrs_clt_link_ops - what a link asks of its session, and tells it
@@ -29,15 +30,21 @@ struct rtrs_clt_stats;
  *	it may create the session on the server.
  * @accepted: the server has accepted that request. Returns the most slots that
  *	the session can use, or -EAGAIN if the path has to start over.
- * @fenced: the server has drained the lost link that it knew as @fence_id
+ * @con_drained: a connection has been replaced and drained, so its requests can be taken
+ * @con_cut: the server has accepted @con, and so has cut the connection before it
+ * @fenced: the server has answered the fence for the lost link that it knew as @fence_id
+ * @withdrawn: an aborted request's memory is now out of the server's reach
  *
- * @fenced is called from a completion handler, and the others by the path's worker.
+ * The last two are called from completion handlers, and the others by the path's worker.
  */
 struct rtrs_clt_link_ops {
 	int (*reserve_src)(struct rtrs_clt_link *link);
 	bool (*connecting)(struct rtrs_clt_link *link);
 	int (*accepted)(struct rtrs_clt_link *link);
+	int (*con_drained)(struct rtrs_clt_con *con);
+	void (*con_cut)(struct rtrs_clt_con *con);
 	void (*fenced)(struct rtrs_clt_link *link, u32 fence_id);
+	void (*withdrawn)(struct rtrs_clt_link *link);
 };
 
 /**
@@ -47,6 +54,7 @@ struct rtrs_clt_link_ops {
  * @path: the path's name, destination and other counters
  * @events: where the link raises FAILED and PROGRESS
  * @ops: the session's callbacks
+ * @lock: the session's lock
  * @path_index: rises with each path that the session is given
  * @path_uuid: names the path to the server
  * @recon_cnt: rises with each link of the path
@@ -60,6 +68,7 @@ struct rtrs_clt_link_params {
 	struct rtrs_path *path;
 	struct rtrs_clt_events *events;
 	const struct rtrs_clt_link_ops *ops;
+	struct mutex *lock; /* &rtrs_clt_sess.lock */
 	u32 path_index;
 	uuid_t path_uuid;
 	u16 recon_cnt;
@@ -87,6 +96,18 @@ struct rtrs_clt_link_failure {
 };
 
 /**
+ * struct rtrs_clt_old_cons - the connections of a link that have been replaced
+ * @busy: those that may still have requests; only the path's worker uses this list
+ * @unused: those that wait for @work; the link's failure lock guards this list
+ * @work: destroys them, which can take too long for the path's worker
+ */
+struct rtrs_clt_old_cons {
+	struct list_head busy;
+	struct list_head unused;
+	struct work_struct work;
+};
+
+/**
  * struct rtrs_clt_link - one attempt to connect a path
  * @entry: among the session's links that are up (multipath.c)
  * @up: the link has been put on that list; this stays set when it leaves
@@ -94,7 +115,8 @@ struct rtrs_clt_link_failure {
  * @failed: it has failed, for the reason in @failure
  * @liveness: whether it is heard (liveness.c)
  * @proto: its protocol
- * @cons: its connections, by number
+ * @cons: its connections, by number. The path's worker replaces one under the session's
+ *	lock, so others need that lock, or RCU and rtrs_clt_link_con().
  * @reqs: its requests, by slot (request.c)
  * @depth: how many slots it has
  * @buffers: the sizes of its memory (buffers.c)
@@ -104,6 +126,8 @@ struct rtrs_clt_link_failure {
  * @pd: its protection domain
  * @sess_id: the server's number for the session, if the protocol identifies servers
  * @fence_id: the server's number for this link, if the protocol has a fence
+ * @congestion: what it shares with other links between the same addresses
+ * @old_cons: its connections that have been replaced
  * @hb: its heartbeats
  * @failure: why it ends
  * @failover: the record that it may leave behind (failover.c)
@@ -112,7 +136,7 @@ struct rtrs_clt_link_failure {
  * @start_sent: the handshake's last message is out (handshake.c)
  * @ext: the extended protocol's handshake (proto-ext.c)
  *
- * The path's worker fills in the members from @proto to @fence_id during the
+ * The path's worker fills in the members from @proto to @congestion during the
  * handshake. They do not change once the link is up, so any file may read them.
  */
 struct rtrs_clt_link {
@@ -134,6 +158,8 @@ struct rtrs_clt_link {
 	u64 sess_id;
 	u32 fence_id;
 
+	struct rtrs_congestion *congestion;
+	struct rtrs_clt_old_cons old_cons;
 	struct rtrs_hb hb;
 	struct rtrs_clt_link_failure failure;
 	struct rtrs_clt_failover *failover;
@@ -165,10 +191,20 @@ int rtrs_clt_link_fail_transient(struct rtrs_clt_link *link, int err, const char
 int rtrs_clt_link_violation(struct rtrs_clt_link *link, const char *detail);
 
 int rtrs_clt_link_add_con(struct rtrs_clt_link *link, u16 cid);
-void rtrs_clt_link_bind(struct rtrs_clt_link *link);
+int rtrs_clt_link_resolve(struct rtrs_clt_con *con);
+int rtrs_clt_link_bind(struct rtrs_clt_link *link);
+void rtrs_clt_link_progress(struct rtrs_clt_link *link);
+void rtrs_clt_link_time_out(struct rtrs_clt_link *link, const char *step);
+bool rtrs_clt_link_set_health(struct rtrs_clt_con *con, enum rtrs_clt_con_health from,
+			      enum rtrs_clt_con_health to);
+void rtrs_clt_link_replacement_failed(struct rtrs_clt_con *con);
+void rtrs_clt_link_swap_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old,
+			    struct rtrs_clt_con *con);
+void rtrs_clt_link_discard_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old);
 int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size);
 void rtrs_clt_link_expect_message(struct rtrs_clt_link *link);
-void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len);
+void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len,
+				u32 padded_len);
 int rtrs_clt_link_start_receiving(struct rtrs_clt_link *link, u32 credits);
 
 struct rtrs_clt_link_load rtrs_clt_link_get_load(const struct rtrs_clt_link *link);
@@ -178,9 +214,14 @@ static inline u32 rtrs_clt_link_nr_cons(const struct rtrs_clt_link *link)
 	return link->params.settings->queues.nr_cons;
 }
 
+static inline struct rtrs_clt_con *rtrs_clt_link_con(const struct rtrs_clt_link *link, u32 cid)
+{
+	return READ_ONCE(link->cons[cid]);
+}
+
 static inline struct rtrs_con *rtrs_clt_link_service_con(const struct rtrs_clt_link *link)
 {
-	return &link->cons[RTRS_CLT_SERVICE_CID]->base;
+	return &rtrs_clt_link_con(link, RTRS_CLT_SERVICE_CID)->base;
 }
 
 static inline bool rtrs_clt_link_has_failed(const struct rtrs_clt_link *link)

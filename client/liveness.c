@@ -11,26 +11,34 @@
  * witness was heard. A stalled server or CPU silences them all, and is no reason
  * to drop a link. A tick that comes late counts for little, so that a link is not
  * blamed for a stall of the client.
+ *
+ * A link is dead only if no link of any session is heard between its two addresses.
+ * Otherwise the silent connection is queued behind other traffic or has a fault of
+ * its own. It gets four times as long, or more under congestion, and then fails alone.
  */
 #include <linux/rculist.h>
 
 #include "con.h"
+#include "core/congestion.h"
 #include "core/heartbeat.h"
 #include "core/sendq.h"
 #include "link.h"
 #include "liveness.h"
+#include "proto.h"
 #include "settings.h"
 #include "work.h"
 
 /**
  * struct rtrs_clt_tick - one run of the timer
  * @live: the timer
+ * @since: the time of the last tick, in jiffies
  * @elapsed_ms: the time since the last tick, as it counts for heartbeats
  * @step_ms: the same, as it counts for silence
  * @busy: a request or a probe has been found outstanding
  */
 struct rtrs_clt_tick {
 	struct rtrs_clt_liveness *live;
+	unsigned long since;
 	u32 elapsed_ms;
 	u32 step_ms;
 	bool busy;
@@ -44,7 +52,7 @@ static u32 rtrs_clt_tick_tuned(const struct rtrs_clt_tick *tick, enum rtrs_tunab
 static void rtrs_clt_probe(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
 {
 	tick->busy = true;
-	if (con->liveness.probed)
+	if (con->liveness.probed || rtrs_clt_con_health(con) != RTRS_CON_SOUND)
 		return;
 	con->liveness.probed = true;
 	con->liveness.quiet_ms = 0;
@@ -62,6 +70,8 @@ static void rtrs_clt_listen_to_con(struct rtrs_clt_con *con, struct rtrs_clt_tic
 	if (state->heard) {
 		if (state->probed && rtrs_clt_con_is_service(con))
 			WRITE_ONCE(con->link->liveness.must_answer, false);
+		if (state->probed)
+			rtrs_congestion_note_delay(con->link->congestion, state->quiet_ms);
 		state->probed = false;
 		state->quiet_ms = 0;
 		state->witnessed_ms = 0;
@@ -79,68 +89,85 @@ static void rtrs_clt_listen_to_con(struct rtrs_clt_con *con, struct rtrs_clt_tic
 static void rtrs_clt_listen_to_link(struct rtrs_clt_link *link, struct rtrs_clt_tick *tick)
 {
 	u32 interval_ms = rtrs_clt_tick_tuned(tick, RTRS_HEARTBEAT_INTERVAL_MS);
+	struct rtrs_clt_con *service = rtrs_clt_link_con(link, RTRS_CLT_SERVICE_CID);
 	u32 received = 0, cid;
 
 	link->liveness.heard = false;
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
-		struct rtrs_clt_con *con = link->cons[cid];
+		struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
 
 		rtrs_clt_listen_to_con(con, tick);
 		link->liveness.heard |= con->liveness.heard;
 		received += READ_ONCE(con->base.received);
 	}
+	if (link->liveness.heard)
+		rtrs_congestion_note_heard(link->congestion, tick->since);
 	/* A probe goes with each heartbeat, and finds an idle link dead much sooner. */
-	if (rtrs_hb_tick(&link->hb, received, tick->elapsed_ms, interval_ms, RTRS_HB_TIMEOUT_MS) ||
+	if (rtrs_hb_tick(&link->hb, &service->base, received, tick->elapsed_ms, interval_ms) ||
 	    READ_ONCE(link->liveness.must_answer))
-		rtrs_clt_probe(link->cons[RTRS_CLT_SERVICE_CID], tick);
+		rtrs_clt_probe(service, tick);
 }
 
 /*
  * Returns whether a witness of the silent @con was heard, and probes them again.
- * They have the same number as @con, and so are served by the same CPU.
+ * They have the same number as @con, and so are served by the same CPU. If there is
+ * no other link, a connection that can be replaced has its siblings as witnesses.
  */
 static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
 {
-	struct rtrs_clt_link *other;
-	bool heard = false;
+	struct rtrs_clt_link *link = con->link, *other;
+	bool heard = false, alone = true;
+	struct rtrs_clt_con *witness;
 
 	list_for_each_entry_rcu(other, tick->live->links, entry) {
-		if (other == con->link || rtrs_clt_link_has_failed(other))
+		if (other == link || rtrs_clt_link_has_failed(other))
 			continue;
-		heard |= other->cons[con->base.cid]->liveness.heard;
-		rtrs_clt_probe(other->cons[con->base.cid], tick);
+		witness = rtrs_clt_link_con(other, con->base.cid);
+		alone = false;
+		heard |= witness->liveness.heard;
+		rtrs_clt_probe(witness, tick);
 	}
-	return heard;
+	return alone ? link->proto->has_cut && link->liveness.heard : heard;
 }
 
-/* The probe of @con is unanswered. This fails the link if that has lasted too long. */
+/* Nothing that leads to the same place has been heard for @ms. */
+static bool rtrs_clt_link_is_cut_off(const struct rtrs_clt_link *link, u32 ms)
+{
+	return !link->liveness.heard && rtrs_congestion_quiet_ms(link->congestion) >= ms;
+}
+
+/* The probe of @con is unanswered. This fails it or its link if that has lasted too long. */
 static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
 {
 	u32 dead_ms = rtrs_clt_tick_tuned(tick, RTRS_DEAD_PATH_MS);
 	struct rtrs_clt_con_liveness *state = &con->liveness;
 	struct rtrs_clt_link *link = con->link;
+	u32 patience_ms = rtrs_congestion_patience_ms(link->congestion, 4 * dead_ms);
 
 	/* If the probe or its answer was lost, another packet makes the adapters notice at once. */
-	if (state->quiet_ms <= 2 * dead_ms && rtrs_sq_has_room(&con->base, 1))
+	if (state->quiet_ms <= patience_ms / 2 && rtrs_sq_has_room(&con->base, 1))
 		rtrs_sq_probe(&con->base);
-	rtrs_clt_probe(link->cons[RTRS_CLT_SERVICE_CID], tick);
+	/* A sibling's answer tells a silent connection from a silent link. */
+	rtrs_clt_probe(rtrs_clt_link_con(link, rtrs_clt_con_is_service(con)), tick);
 
 	if (rtrs_clt_call_witnesses(con, tick)) {
-		/*
-		 * While others on its link are heard, a connection is more likely queued
-		 * behind them, or waiting for a retransmission, than without a route.
-		 * Its silence then counts for a quarter.
-		 */
-		state->witnessed_ms += DIV_ROUND_UP(tick->step_ms, link->liveness.heard ? 4 : 1);
-		if (state->witnessed_ms >= dead_ms)
+		state->witnessed_ms += tick->step_ms;
+		if (state->witnessed_ms >= dead_ms && rtrs_clt_link_is_cut_off(link, dead_ms))
 			rtrs_clt_link_fail(link, -ETIMEDOUT, "silent while another path answers",
 					   NULL);
+		else if (state->witnessed_ms >= patience_ms)
+			rtrs_con_fail_alone(&con->base, -ETIMEDOUT,
+					    "a connection is silent while others answer", NULL);
 	}
 	if (rtrs_clt_con_is_service(con) && READ_ONCE(link->liveness.must_answer) &&
 	    state->quiet_ms >= rtrs_clt_tick_tuned(tick, RTRS_CONNECT_TIMEOUT_MS) / 2)
 		rtrs_clt_link_fail(link, -ECONNRESET, "the server has lost the session", NULL);
-	if (state->quiet_ms >= rtrs_clt_tick_tuned(tick, RTRS_LAST_PATH_MS))
+	if (state->quiet_ms < rtrs_clt_tick_tuned(tick, RTRS_LAST_PATH_MS))
+		return;
+	if (rtrs_clt_link_is_cut_off(link, min(dead_ms, state->quiet_ms / 2)))
 		rtrs_clt_link_fail(link, -ETIMEDOUT, "silent for too long", NULL);
+	else
+		rtrs_con_fail_alone(&con->base, -ETIMEDOUT, "silent for too long", NULL);
 }
 
 static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick *tick)
@@ -149,7 +176,7 @@ static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick
 	u32 cid;
 
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
-		struct rtrs_clt_con *con = link->cons[cid];
+		struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
 
 		if (con->liveness.probed && con->liveness.quiet_ms)
 			rtrs_clt_weigh_silence(con, tick);
@@ -203,7 +230,7 @@ static void rtrs_clt_liveness_poll(struct work_struct *work)
 	for (cid = rtrs_clt_queues_first_polled(queues); cid < queues->nr_cons; cid++) {
 		rcu_read_lock();
 		list_for_each_entry_rcu(link, live->links, entry)
-			rtrs_con_poll(&link->cons[cid]->base);
+			rtrs_con_poll(&rtrs_clt_link_con(link, cid)->base);
 		rcu_read_unlock();
 	}
 }
@@ -216,6 +243,7 @@ static void rtrs_clt_liveness_tick(struct timer_list *timer)
 	u32 elapsed_ms = jiffies_to_msecs(now - live->ticked_at);
 	struct rtrs_clt_tick tick = {
 		.live = live,
+		.since = live->ticked_at,
 		.elapsed_ms = min(elapsed_ms, 2 * rtrs_clt_idle_tick_ms(live)),
 		.step_ms = min(elapsed_ms, 2 * rtrs_clt_busy_tick_ms(live)),
 	};
@@ -249,7 +277,7 @@ void rtrs_clt_liveness_tick_soon(struct rtrs_clt_liveness *live)
 void rtrs_clt_liveness_link_up(struct rtrs_clt_liveness *live, struct rtrs_clt_link *link)
 {
 	/* This heartbeat gives the link a round-trip time even if it is never quiet. */
-	rtrs_hb_send(&link->hb);
+	rtrs_hb_send(&link->hb, rtrs_clt_link_service_con(link));
 	rtrs_clt_liveness_tick_soon(live);
 }
 

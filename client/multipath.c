@@ -29,7 +29,7 @@ static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtr
 	int dir = permit->dir, err;
 	struct rtrs_clt_con *con;
 
-	/* A link leaves the list before it refuses requests, so it is not picked twice. */
+	/* A connection leaves its place before it refuses requests, so it is picked once. */
 	do {
 		con = rtrs_clt_policy_pick(&mp->policy, &mp->links, permit->cid, now_ns);
 		if (unlikely(!con))
@@ -53,7 +53,7 @@ static void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp, u16
 	unsigned long flags;
 
 	list_for_each_entry_rcu(link, &mp->links, entry) {
-		struct rtrs_con *con = &link->cons[cid]->base;
+		struct rtrs_con *con = &rtrs_clt_link_con(link, cid)->base;
 
 		/* What this batch has staged is either seen here or already posted. */
 		if (!data_race(con->nr_staged))
@@ -83,6 +83,24 @@ int rtrs_clt_multipath_submit(struct rtrs_clt_multipath *mp, struct rtrs_permit 
 	return err;
 }
 
+/*
+ * Sends an abandoned request, which goes out even while the links take no others.
+ * Returns false if the links lead to a server that cannot have had that request.
+ */
+bool rtrs_clt_multipath_submit_empty(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit)
+{
+	struct rtrs_clt_link *link, *best = NULL;
+
+	lockdep_assert_held(mp->lock);
+	list_for_each_entry(link, &mp->links, entry)
+		if (!best || rtrs_clt_link_has_failed(best) || READ_ONCE(best->liveness.suspect))
+			best = link;
+	if (!best->proto->has_cut || rtrs_clt_req_start(best->cons[permit->cid], permit, false, 0))
+		return false;
+	rtrs_clt_liveness_request_sent(&mp->liveness);
+	return true;
+}
+
 /* Ends a batch on connection @cid without a further request. */
 void rtrs_clt_multipath_flush(struct rtrs_clt_multipath *mp, u16 cid)
 {
@@ -99,7 +117,7 @@ int rtrs_clt_multipath_poll(struct rtrs_clt_multipath *mp, u16 cid)
 
 	rcu_read_lock();
 	list_for_each_entry_rcu(link, &mp->links, entry)
-		done = max(done, 0) + rtrs_con_poll(&link->cons[cid]->base);
+		done = max(done, 0) + rtrs_con_poll(&rtrs_clt_link_con(link, cid)->base);
 	rcu_read_unlock();
 	return done;
 }

@@ -50,6 +50,7 @@ void rtrs_clt_multipath_get_limits(const struct rtrs_clt_multipath *mp, struct r
 
 int rtrs_clt_multipath_submit(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit, bool more,
 			      bool resend);
+bool rtrs_clt_multipath_submit_empty(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit);
 void rtrs_clt_multipath_flush(struct rtrs_clt_multipath *mp, u16 cid);
 int rtrs_clt_multipath_poll(struct rtrs_clt_multipath *mp, u16 cid);
 

@@ -37,7 +37,7 @@ enum rtrs_clt_event {
 	RTRS_CLT_EV_TIMEOUT,
 	/* A local port or address has appeared, so an attempt may succeed. */
 	RTRS_CLT_EV_KICK,
-	/* Something has happened that the handshake may be waiting for. */
+	/* Something has happened that the handshake or a replacement may be waiting for. */
 	RTRS_CLT_EV_PROGRESS,
 	/* The worker has finished a step of the handshake. */
 	RTRS_CLT_EV_DONE,
@@ -55,6 +55,7 @@ enum rtrs_clt_event {
 #define RTRS_CLT_DO_PAUSE	BIT(4)	/* schedule the next attempt, or give up */
 #define RTRS_CLT_DO_ANNOUNCE	BIT(5)	/* report that the path is up */
 #define RTRS_CLT_DO_REST	BIT(6)	/* report that the path stays down */
+#define RTRS_CLT_DO_REPLACE	BIT(7)	/* advance the replacement of failed connections */
 
 struct rtrs_clt_move {
 	u8 next;

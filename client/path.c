@@ -12,6 +12,7 @@
 #include "core/port.h"
 #include "handshake.h"
 #include "path.h"
+#include "replace.h"
 #include "settings.h"
 #include "stats.h"
 #include "sysfs.h"
@@ -21,6 +22,8 @@
 #define RTRS_CLT_MAX_TRANSIENT	5
 /* Every step but the wait for a first answer gets this many connect timeouts. */
 #define RTRS_CLT_LONG_WAIT	10
+/* How often the time limits of replacements are looked at */
+#define RTRS_CLT_REPLACE_TICK_MS	50
 
 static u32 rtrs_clt_path_tuned(const struct rtrs_clt_path *path, enum rtrs_tunable tunable)
 {
@@ -89,8 +92,21 @@ static void rtrs_clt_path_note_lost(struct rtrs_clt_path *path, const struct rtr
 	path->retry.attempt_since = jiffies;
 	rtrs_reason_format(reason, text, sizeof(text));
 	rtrs_clt_path_set_text(path, path->last_error, text);
-	if (reason->err != -ECANCELED)
-		rtrs_clt_path_log(path, KERN_WARNING, "lost: ", text);
+	if (reason->err == -ECANCELED)
+		return;
+	WRITE_ONCE(path->losses, path->losses + 1);
+	rtrs_clt_path_log(path, KERN_WARNING, "lost: ", text);
+}
+
+static void rtrs_clt_path_note_replaced(struct rtrs_clt_con *con)
+{
+	struct rtrs_clt_path *path = rtrs_clt_path_of(con->link);
+	char what[40], why[RTRS_REASON_SIZE];
+
+	rtrs_count(&path->base, RTRS_CNT_REPLACED_CONS);
+	scnprintf(what, sizeof(what), "has replaced connection %u: ", con->base.cid);
+	rtrs_reason_format(&con->renewal.cause, why, sizeof(why));
+	rtrs_clt_path_log(path, KERN_WARNING, what, why);
 }
 
 /* The reason of a failed attempt is logged once, however often it repeats. */
@@ -188,6 +204,7 @@ static int rtrs_clt_path_open_link(struct rtrs_clt_path *path)
 		.path = &path->base,
 		.events = &path->events,
 		.ops = path->parent->link_ops,
+		.lock = path->parent->lock,
 		.path_index = path->member.index,
 		.path_uuid = path->uuid,
 		.recon_cnt = path->recon_cnt + 1,
@@ -282,8 +299,7 @@ static void rtrs_clt_path_record_end(struct rtrs_clt_path *path, enum rtrs_clt_e
 		rtrs_clt_link_fail(link, -ECANCELED, "closed on request", NULL);
 	} else {
 		trace_rtrs_rdma_error_recovery(path);
-		rtrs_clt_link_fail(link, -ETIMEDOUT, "no answer from the server",
-				   rtrs_clt_state_name(path->state));
+		rtrs_clt_link_time_out(link, rtrs_clt_state_name(path->state));
 	}
 
 	if (READ_ONCE(link->failure.rejected))
@@ -380,6 +396,9 @@ static enum rtrs_clt_event rtrs_clt_path_move(struct rtrs_clt_path *path, enum r
 		rtrs_path_announce(&path->base, path->parent->dev, NULL);
 		rtrs_clt_path_answer(path, 0);
 	}
+	if ((move.actions & RTRS_CLT_DO_REPLACE) &&
+	    rtrs_clt_replace_step(path->link, rtrs_clt_path_note_replaced))
+		rtrs_clt_path_arm(path, RTRS_CLT_REPLACE_TICK_MS);
 	if (move.actions & RTRS_CLT_DO_REST)
 		rtrs_clt_path_answer(path, -ENOTCONN);
 	return RTRS_CLT_EV_NONE;

@@ -108,18 +108,19 @@ struct rtrs_clt_path_member {
  * @src: its local address
  * @src_fixed: @src is given, or has led to the server; routing no longer chooses
  * @events: what waits for its worker
- * @timer: limits a step of the handshake, or ends a pause
+ * @timer: limits a step of the handshake or a replacement, or ends a pause
  * @state: its state
  * @retry: when it tries again
  * @recon_cnt: counts its links
  * @was_connected: one of them has been up
  * @reconnects_ok: later ones that came up
  * @reconnects_failed: attempts of a persistent path that failed
+ * @losses: links that were up and ended without a command
  * @last_error: why a link that was up last ended
  * @last_connect_error: why the last attempt failed
  *
  * Once the path is started, the worker alone changes the members from @link on,
- * except that anyone raises @events and sysfs resets the two counts of reconnects.
+ * except that anyone raises @events and sysfs resets the three counts.
  * The worker holds the session's lock to change @link and @src, and the lock in
  * @base to change the two texts.
  */
@@ -142,6 +143,7 @@ struct rtrs_clt_path {
 	bool was_connected;
 	int reconnects_ok;
 	int reconnects_failed;
+	unsigned int losses;
 	char last_error[RTRS_REASON_SIZE];
 	char last_connect_error[RTRS_REASON_SIZE];
 };

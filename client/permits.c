@@ -11,7 +11,7 @@
 #include "trace.h"
 
 /* The session's first link decides how many permits there are. Later calls do nothing. */
-int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth)
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth, bool has_flows)
 {
 	struct rtrs_permit *by_slot;
 	u32 slot;
@@ -22,7 +22,7 @@ int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth)
 	by_slot = kvzalloc_objs(*by_slot, depth);
 	if (!by_slot)
 		return -ENOMEM;
-	err = rtrs_slots_init(&permits->slots, depth);
+	err = rtrs_slots_init(&permits->slots, depth, has_flows);
 	if (err) {
 		kvfree(by_slot);
 		return err;
@@ -53,26 +53,41 @@ void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits)
 		rtrs_slots_wait_for_all(&permits->slots);
 }
 
-/* Returns a permit whose requests take connection @cid, or NULL. */
+static struct rtrs_permit *rtrs_clt_permit_of(struct rtrs_clt_permits *permits, int slot,
+					      struct rtrs_clt_flow *flow, u16 cid)
+{
+	struct rtrs_permit *permit;
+
+	if (slot < 0)
+		return NULL;
+	permit = &permits->by_slot[slot];
+	permit->cid = cid;
+	permit->flow = flow;
+	permit->in_doubt = false;
+	return permit;
+}
+
+/* Returns a permit of @flow whose requests take connection @cid, or NULL. */
+struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
+					struct rtrs_clt_flow *flow, u16 cid)
+{
+	return rtrs_clt_permit_of(permits, rtrs_slots_get(&permits->slots, flow), flow, cid);
+}
+
+/* The same for the main flow, which can also wait. */
 struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
 					 enum wait_type wait)
 {
-	struct rtrs_permit *permit;
+	struct rtrs_slots *slots = &permits->slots;
 	int slot;
 
 	if (wait == RTRS_PERMIT_NOWAIT)
-		slot = rtrs_slots_get(&permits->slots);
+		slot = rtrs_slots_get(slots, &slots->main_flow);
 	else if (wait == RTRS_PERMIT_WAIT_KILLABLE)
-		slot = rtrs_slots_get_wait(&permits->slots, TASK_KILLABLE);
+		slot = rtrs_slots_get_wait(slots, TASK_KILLABLE);
 	else
-		slot = rtrs_slots_get_wait(&permits->slots, TASK_UNINTERRUPTIBLE);
-	if (slot < 0)
-		return NULL;
-
-	permit = &permits->by_slot[slot];
-	permit->cid = cid;
-	permit->in_doubt = false;
-	return permit;
+		slot = rtrs_slots_get_wait(slots, TASK_UNINTERRUPTIBLE);
+	return rtrs_clt_permit_of(permits, slot, &slots->main_flow, cid);
 }
 
 /* Copies the user message into the permit, because a failover needs it again. */
@@ -106,11 +121,52 @@ void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit)
 		kfree(permit->usr);
 }
 
-/* Ends the permit's request. The consumer may reuse or return the permit at once. */
-void rtrs_clt_permit_complete(struct rtrs_permit *permit,
-			      const struct rtrs_clt_settings *settings, int errno)
+/*
+ * Makes the permit's request an empty one, which waits for the server to be done with
+ * the slot. rtrs_clt_permit_give_up() has to follow, and tells the consumer.
+ */
+void rtrs_clt_permit_abandon(struct rtrs_permit *permit)
+{
+	rtrs_clt_permit_drop_usr(permit);
+	permit->usr = permit->usr_inline;
+	permit->usr_len = 0;
+	permit->len = 0;
+	permit->dir = READ;
+	permit->in_doubt = true;
+	permit->abandoned = true;
+	rtrs_slots_abandon(permit->flow, permit->slot);
+}
+
+/* No copy of the abandoned request can run any more. The permit may be reused at once. */
+void rtrs_clt_permit_settle(struct rtrs_permit *permit)
+{
+	permit->abandoned = false;
+	rtrs_slots_settle(permit->flow, permit->slot);
+}
+
+/* The consumer may reuse or return the permit at once. */
+static void rtrs_clt_permit_notify(struct rtrs_permit *permit,
+				   const struct rtrs_clt_settings *settings, int errno)
 {
 	trace_rtrs_clt_complete(settings, permit, errno);
 	rtrs_clt_permit_drop_usr(permit);
 	permit->conf_fn(permit->priv, errno);
+}
+
+/* Fails the permit's request, which the server has not answered. */
+void rtrs_clt_permit_give_up(struct rtrs_permit *permit,
+			     const struct rtrs_clt_settings *settings, int errno)
+{
+	permit->gave_up = true;
+	rtrs_clt_permit_notify(permit, settings, errno);
+}
+
+/* Ends the permit's request with the server's answer. */
+void rtrs_clt_permit_complete(struct rtrs_permit *permit,
+			      const struct rtrs_clt_settings *settings, int errno)
+{
+	if (unlikely(permit->abandoned))
+		rtrs_clt_permit_settle(permit);
+	else
+		rtrs_clt_permit_notify(permit, settings, errno);
 }

@@ -20,17 +20,24 @@ struct rtrs_clt_settings;
  * @cid: the connection that the request takes, on whichever link
  * @usr_len: the length of @usr
  * @dir: READ or WRITE
- * @in_doubt: a copy of the request was lost with a link, and not fenced
+ * @in_doubt: the request has completed, or will, while a copy of it may run
+ * @gave_up: it has completed without an answer
  * @aborted: the consumer has given up waiting for the request
- * @was_lost: the request has been in a failover, first at @lost_at
+ * @may_run: a copy that was lost with a connection may be running in the slot
+ * @abandoned: the request has completed in doubt. The transport keeps it, without its
+ *	data and user message, until the server's reply says that the slot is free.
+ * @nr_losses: how many failovers the request has been in
+ * @nr_withdraws: how often WITHDRAW was sent for it
  * @len: bytes of data
  * @sg_cnt: entries of @sg
  * @sg: the data
  * @conf_fn: the consumer's completion callback
  * @priv: its argument
+ * @flow: the flow that the permit was taken for
  * @usr: the user message, in @usr_inline if it fits
  * @entry: on a failover's list while the request is on no link
- * @lost_at: in jiffies
+ * @lost_at: when its first failover began, in jiffies
+ * @withdraw_at: when WITHDRAW is sent again, in jiffies
  * @usr_inline: room for an ordinary user message
  *
  * The permit keeps all that is needed to send the request again on another link.
@@ -41,16 +48,22 @@ struct rtrs_permit {
 	u16 usr_len;
 	u8 dir;
 	bool in_doubt;
+	bool gave_up;
 	bool aborted;
-	bool was_lost;
+	bool may_run;
+	bool abandoned;
+	u8 nr_losses;
+	u8 nr_withdraws;
 	u32 len;
 	u32 sg_cnt;
 	struct scatterlist *sg;
 	void (*conf_fn)(void *priv, int errno);
 	void *priv;
+	struct rtrs_clt_flow *flow;
 	void *usr;
 	struct list_head entry;
 	unsigned long lost_at;
+	unsigned long withdraw_at;
 	u8 usr_inline[RTRS_USR_INLINE_SIZE];
 } ____cacheline_aligned_in_smp;
 
@@ -64,16 +77,22 @@ struct rtrs_clt_permits {
 	struct rtrs_slots slots;
 };
 
-int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth);
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth, bool has_flows);
 void rtrs_clt_permits_free(struct rtrs_clt_permits *permits);
 u32 rtrs_clt_permits_max_depth(const struct rtrs_clt_permits *permits);
 void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits);
 struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
 					 enum wait_type wait);
+struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
+					struct rtrs_clt_flow *flow, u16 cid);
 int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr);
 void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit);
 void rtrs_clt_permit_complete(struct rtrs_permit *permit,
 			      const struct rtrs_clt_settings *settings, int errno);
+void rtrs_clt_permit_abandon(struct rtrs_permit *permit);
+void rtrs_clt_permit_settle(struct rtrs_permit *permit);
+void rtrs_clt_permit_give_up(struct rtrs_permit *permit,
+			     const struct rtrs_clt_settings *settings, int errno);
 
 static inline void rtrs_clt_permit_return(struct rtrs_clt_permits *permits,
 					  struct rtrs_permit *permit)
@@ -85,10 +104,11 @@ static inline void rtrs_clt_permit_return(struct rtrs_clt_permits *permits,
  * Returns whether the server may still be running this permit's last request, so
  * that the slot cannot be reused yet (guarantee 4).
  */
-static inline bool rtrs_clt_permit_in_quarantine(const struct rtrs_clt_permits *permits,
+static inline bool rtrs_clt_permit_in_quarantine(struct rtrs_clt_permits *permits,
 						 const struct rtrs_permit *permit)
 {
-	return unlikely(permit->in_doubt) && rtrs_slots_in_quarantine(&permits->slots);
+	return unlikely(permit->in_doubt) &&
+	       rtrs_slots_may_be_running(&permits->slots, permit->slot);
 }
 
 /* Records a new request, whose user message the permit has already. */
@@ -97,7 +117,10 @@ static inline void rtrs_clt_permit_set_request(struct rtrs_permit *permit,
 					       struct scatterlist *sg, u32 sg_cnt, u32 len)
 {
 	permit->in_doubt = false;
-	permit->was_lost = false;
+	permit->gave_up = false;
+	permit->may_run = false;
+	permit->nr_losses = 0;
+	permit->nr_withdraws = 0;
 	WRITE_ONCE(permit->aborted, false);
 	permit->dir = dir;
 	permit->len = len;

@@ -26,14 +26,16 @@ static u32 rtrs_clt_group_inflight(const struct rtrs_clt_link *link, u16 cid)
 	u32 end = min(first + RTRS_INFLIGHT_GROUP, rtrs_clt_link_nr_cons(link)), sum = 0;
 
 	while (first < end)
-		sum += rtrs_clt_reqs_inflight(&link->cons[first++]->reqs);
+		sum += rtrs_clt_reqs_inflight(&rtrs_clt_link_con(link, first++)->reqs);
 	return sum;
 }
 
 static u64 rtrs_clt_policy_cost(struct rtrs_clt_policy *policy, enum rtrs_policy kind,
 				const struct rtrs_clt_link *link, u16 cid, u64 now_ns)
 {
-	bool suspect = READ_ONCE(link->liveness.suspect) || rtrs_clt_link_has_failed(link);
+	const struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
+	bool suspect = READ_ONCE(link->liveness.suspect) || rtrs_clt_link_has_failed(link) ||
+		       READ_ONCE(con->health) != RTRS_CON_SOUND;
 	u64 cost = suspect ? RTRS_COST_SUSPECT : 0;
 
 	switch (kind) {
@@ -41,7 +43,7 @@ static u64 rtrs_clt_policy_cost(struct rtrs_clt_policy *policy, enum rtrs_policy
 		return cost + rtrs_round_robin_cost(link->params.path_index,
 						    this_cpu_read(*policy->last_index));
 	case RTRS_MIN_LATENCY:
-		return cost + rtrs_latency_cost(&link->cons[cid]->latency, now_ns);
+		return cost + rtrs_latency_cost(&con->latency, now_ns);
 	default:
 		return cost + rtrs_clt_group_inflight(link, cid);
 	}
@@ -63,7 +65,7 @@ struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct
 			continue;
 		/* A link that is the only one needs no cost. */
 		if (!best && READ_ONCE(link->entry.next) == links)
-			return link->cons[cid];
+			return rtrs_clt_link_con(link, cid);
 		cost = rtrs_clt_policy_cost(policy, kind, link, cid, now_ns);
 		if (cost < best_cost) {
 			best_cost = cost;
@@ -75,8 +77,8 @@ struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct
 	if (kind == RTRS_ROUND_ROBIN)
 		this_cpu_write(*policy->last_index, best->params.path_index);
 	else if (kind == RTRS_MIN_LATENCY)
-		rtrs_latency_chosen(&best->cons[cid]->latency, now_ns);
-	return best->cons[cid];
+		rtrs_latency_chosen(&rtrs_clt_link_con(best, cid)->latency, now_ns);
+	return rtrs_clt_link_con(best, cid);
 }
 
 int rtrs_clt_policy_init(struct rtrs_clt_policy *policy)

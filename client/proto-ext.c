@@ -51,11 +51,11 @@ static int rtrs_clt_ext_receive(struct rtrs_clt_link *link, struct rtrs_msg_step
 }
 
 /* Fails the link unless @tag shows that the server has the secret, where there is one. */
-static int rtrs_clt_ext_verify(struct rtrs_clt_link *link, enum rtrs_tag_label label, u16 cid,
+static int rtrs_clt_ext_verify(struct rtrs_clt_link *link, struct rtrs_tag_subject subject,
 			       const u8 *tag, size_t len)
 {
 	if (!rtrs_clt_authenticates(link->params.settings) ||
-	    rtrs_auth_verify(&link->ext.key, label, cid, tag, len))
+	    rtrs_auth_verify(&link->ext.key, subject, tag, len))
 		return 0;
 	return rtrs_clt_link_fail(link, -EKEYREJECTED, "the server does not know the secret", NULL);
 }
@@ -66,7 +66,7 @@ static int rtrs_clt_ext_send_hello(struct rtrs_clt_link *link)
 	struct rtrs_msg_hello *hello = &link->ext.hello;
 	int err;
 
-	err = rtrs_clt_link_alloc_messages(link, sizeof(struct rtrs_msg_step));
+	err = rtrs_clt_link_alloc_messages(link, RTRS_FULL_PACKET);
 	if (err)
 		return err;
 	hello->type = cpu_to_le16(RTRS_MSG_HELLO);
@@ -80,7 +80,7 @@ static int rtrs_clt_ext_send_hello(struct rtrs_clt_link *link)
 
 	rtrs_clt_ext_expect(link, rtrs_clt_authenticates(settings) ? RTRS_MSG_CHALLENGE :
 								    RTRS_MSG_ADMIT);
-	rtrs_clt_link_send_message(link, hello, sizeof(*hello));
+	rtrs_clt_link_send_message(link, hello, sizeof(*hello), 0);
 	link->ext.hello_sent = true;
 	return -EINPROGRESS;
 }
@@ -97,19 +97,20 @@ static int rtrs_clt_ext_send_proof(struct rtrs_clt_link *link, const u8 *nonce)
 					  NULL);
 	if (err)
 		return err;
-	err = rtrs_auth_tag(&ext->key, RTRS_TAG_PROOF, 0, proof.token, sizeof(proof.token));
+	err = rtrs_auth_tag(&ext->key, RTRS_TAG(PROOF, 0, 0), proof.token, sizeof(proof.token));
 	if (err)
 		return err;
 
 	rtrs_clt_ext_expect(link, RTRS_MSG_ADMIT);
-	rtrs_clt_link_send_message(link, &proof, sizeof(proof));
+	rtrs_clt_link_send_message(link, &proof, sizeof(proof), 0);
 	return -EINPROGRESS;
 }
 
 static int rtrs_clt_ext_admitted(struct rtrs_clt_link *link, const struct rtrs_msg_step *admit)
 {
-	int err = rtrs_clt_ext_verify(link, RTRS_TAG_ADMIT, 0, admit->token, sizeof(admit->token));
+	int err;
 
+	err = rtrs_clt_ext_verify(link, RTRS_TAG(ADMIT, 0, 0), admit->token, sizeof(admit->token));
 	if (err)
 		return err;
 	link->fence_id = le32_to_cpu(admit->path_id);
@@ -140,14 +141,15 @@ static int rtrs_clt_ext_sign_join(struct rtrs_clt_con *con, struct rtrs_conn_req
 
 	if (!rtrs_clt_authenticates(link->params.settings))
 		return 0;
-	return rtrs_auth_tag(&link->ext.key, RTRS_TAG_JOIN, con->base.cid, req->join_tag,
-			     sizeof(req->join_tag));
+	return rtrs_auth_tag(&link->ext.key, RTRS_TAG(JOIN, con->base.cid, con->renewal.generation),
+			     req->join_tag, sizeof(req->join_tag));
 }
 
 static int rtrs_clt_ext_verify_join(struct rtrs_clt_con *con)
 {
-	return rtrs_clt_ext_verify(con->link, RTRS_TAG_ACCEPT, con->base.cid, con->accept.join_tag,
-				   sizeof(con->accept.join_tag));
+	return rtrs_clt_ext_verify(con->link,
+				   RTRS_TAG(ACCEPT, con->base.cid, con->renewal.generation),
+				   con->accept.join_tag, sizeof(con->accept.join_tag));
 }
 
 static int rtrs_clt_ext_send_start(struct rtrs_clt_link *link)
@@ -160,7 +162,9 @@ static int rtrs_clt_ext_send_start(struct rtrs_clt_link *link)
 	err = rtrs_clt_link_start_receiving(link, link->terms.window);
 	if (err)
 		return err;
-	rtrs_clt_link_send_message(link, &start, sizeof(start));
+	/* With the cut, START and READY show that the link carries full-size packets. */
+	rtrs_clt_link_send_message(link, &start, sizeof(start),
+				   link->proto->has_cut ? RTRS_FULL_PACKET : 0);
 	return 0;
 }
 
@@ -193,7 +197,8 @@ static void rtrs_clt_ext_stage(struct rtrs_clt_con *con, struct rtrs_clt_req *re
 		.usr_len = cpu_to_le16(req->permit->usr_len),
 		.write = req->permit->dir == WRITE,
 		.flags = (req->method == RTRS_CLT_REGISTER ? RTRS_REQ_LARGE : 0) |
-			 (want_credits ? RTRS_REQ_WANT : 0),
+			 (want_credits ? RTRS_REQ_WANT : 0) |
+			 (req->permit->abandoned ? RTRS_REQ_EMPTY : 0),
 	};
 	u32 size = req->hdr_offset + sizeof(trailer);
 
@@ -252,20 +257,84 @@ static void rtrs_clt_ext_send_fence(struct rtrs_clt_link *link, u32 fence_id)
 	rtrs_con_send_imm(rtrs_clt_link_service_con(link), rtrs_imm(RTRS_IMM_FENCE, fence_id));
 }
 
+static bool rtrs_clt_cut_on_control(struct rtrs_clt_con *con, u32 imm)
+{
+	switch (rtrs_imm_type(imm)) {
+	case RTRS_IMM_WITHDRAWN:
+		rtrs_clt_reqs_on_withdrawn(con, rtrs_imm_payload(imm));
+		return true;
+	case RTRS_IMM_ECHOED:
+		if (!rtrs_clt_link_set_health(con, RTRS_CON_ECHOING, RTRS_CON_ECHOED))
+			return false;
+		rtrs_clt_link_progress(con->link);
+		return true;
+	default:
+		return rtrs_clt_ext_on_control(con, imm);
+	}
+}
+
+/* WITHDRAW takes the service connection, because the request's own may have no credit left. */
+static void rtrs_clt_cut_send_withdraw(struct rtrs_clt_con *con, u16 slot)
+{
+	struct rtrs_con *service = rtrs_clt_link_service_con(con->link);
+
+	if (rtrs_sq_has_room(service, 1))
+		rtrs_con_send_imm(service, rtrs_withdraw_imm(con->base.cid, slot));
+}
+
+/*
+ * The echoes of all connections share the link's last buffer. Nobody reads their data,
+ * and the trailer behind it is always the same, so it is written once.
+ */
+static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
+{
+	struct rtrs_clt_link *link = con->link;
+	const struct rtrs_clt_buffer *buf = &link->reqs[link->depth].buf;
+	const struct rtrs_msg_trailer trailer = {
+		.addr = cpu_to_le64(buf->iova),
+		.key = cpu_to_le32(buf->shared_mr->rkey),
+		.len = cpu_to_le32(RTRS_FULL_PACKET),
+		.write = 1,
+		.flags = RTRS_REQ_ECHO,
+	};
+	u32 size = RTRS_FULL_PACKET + sizeof(trailer);
+
+	if (!link->ext.echo_prepared) {
+		memcpy(buf->addr + RTRS_FULL_PACKET, &trailer, sizeof(trailer));
+		ib_dma_sync_single_for_device(link->dev, buf->dma, size, DMA_BIDIRECTIONAL);
+		link->ext.echo_prepared = true;
+	}
+	spin_lock_irq(&con->base.lock);
+	rtrs_wr_add(&con->base, rtrs_sq_stage(&con->base, IB_WR_SEND), buf->dma, size);
+	rtrs_sq_flush(&con->base);
+	spin_unlock_irq(&con->base.lock);
+}
+
+#define RTRS_CLT_EXT_COMMON					\
+	.max_segments = 256,					\
+	.recvs_per_request = 1,					\
+	.identifies_server = true,				\
+	.reply_has_length = true,				\
+	.buf_size = rtrs_clt_ext_buf_size,			\
+	.admit = rtrs_clt_ext_admit,				\
+	.sign_join = rtrs_clt_ext_sign_join,			\
+	.verify_join = rtrs_clt_ext_verify_join,		\
+	.send_start = rtrs_clt_ext_send_start,			\
+	.await_ready = rtrs_clt_ext_await_ready,		\
+	.choose_method = rtrs_clt_ext_choose_method,		\
+	.stage = rtrs_clt_ext_stage,				\
+	.on_send = rtrs_clt_ext_on_send,			\
+	.send_fence = rtrs_clt_ext_send_fence
+
 const struct rtrs_clt_proto rtrs_clt_proto_ext = {
-	.max_segments = 256,
-	.recvs_per_request = 1,
-	.identifies_server = true,
-	.reply_has_length = true,
-	.buf_size = rtrs_clt_ext_buf_size,
-	.admit = rtrs_clt_ext_admit,
-	.sign_join = rtrs_clt_ext_sign_join,
-	.verify_join = rtrs_clt_ext_verify_join,
-	.send_start = rtrs_clt_ext_send_start,
-	.await_ready = rtrs_clt_ext_await_ready,
-	.choose_method = rtrs_clt_ext_choose_method,
-	.stage = rtrs_clt_ext_stage,
-	.on_send = rtrs_clt_ext_on_send,
+	RTRS_CLT_EXT_COMMON,
 	.on_control = rtrs_clt_ext_on_control,
-	.send_fence = rtrs_clt_ext_send_fence,
+};
+
+const struct rtrs_clt_proto rtrs_clt_proto_cut = {
+	RTRS_CLT_EXT_COMMON,
+	.has_cut = true,
+	.on_control = rtrs_clt_cut_on_control,
+	.send_withdraw = rtrs_clt_cut_send_withdraw,
+	.send_echo = rtrs_clt_cut_send_echo,
 };

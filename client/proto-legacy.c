@@ -44,7 +44,7 @@ static int rtrs_clt_legacy_send_start(struct rtrs_clt_link *link)
 	if (err)
 		return err;
 	strscpy(info.name, link->params.settings->name, sizeof(info.name));
-	rtrs_clt_link_send_message(link, &info, sizeof(info));
+	rtrs_clt_link_send_message(link, &info, sizeof(info), 0);
 	return 0;
 }
 

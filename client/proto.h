@@ -16,11 +16,13 @@ struct rtrs_terms;
 #define RTRS_CLT_MAX_RECVS_PER_REQUEST	2
 
 /**
- * struct rtrs_clt_proto - all that differs between the two protocols
+ * struct rtrs_clt_proto - all that differs between the protocols
  * @max_segments: the most pages that a request should have
  * @recvs_per_request: the most receives that the answer to a request uses up
  * @identifies_server: the handshake tells which server a link has reached
  * @reply_has_length: a reply's completion tells how much data it has written
+ * @has_cut: the server answers a fence without waiting for its consumer, and knows
+ *	empty requests, WITHDRAW, echoes and the replacement of a connection
  * @buf_size: returns the size of each slot's buffer
  * @admit: optional. Gets the link admitted over its service connection, before
  *	the other connections are made.
@@ -34,8 +36,10 @@ struct rtrs_terms;
  * @on_send: handles a SEND from the server
  * @on_control: optional. Handles an immediate that is neither a reply nor a
  *	heartbeat, and returns false if the server should not have sent it.
- * @send_fence: optional. Asks the server to drain the lost link that it knows
- *	as @fence_id, and to answer when it has.
+ * @send_fence: optional. Asks the server to end the lost link that it knows as
+ *	@fence_id, and to answer when that link's requests can be sent again.
+ * @send_withdraw: with @has_cut. Asks the server to leave a request's memory alone.
+ * @send_echo: with @has_cut. Has a new connection carry a full-size packet both ways.
  *
  * A link gets its protocol when the server accepts its first connection.
  * @admit and @await_ready are called whenever something has happened, and return
@@ -46,6 +50,7 @@ struct rtrs_clt_proto {
 	u32 recvs_per_request;
 	bool identifies_server;
 	bool reply_has_length;
+	bool has_cut;
 	u32 (*buf_size)(const struct rtrs_terms *terms);
 
 	int (*admit)(struct rtrs_clt_link *link);
@@ -60,6 +65,8 @@ struct rtrs_clt_proto {
 	bool (*on_control)(struct rtrs_clt_con *con, u32 imm);
 
 	void (*send_fence)(struct rtrs_clt_link *link, u32 fence_id);
+	void (*send_withdraw)(struct rtrs_clt_con *con, u16 slot);
+	void (*send_echo)(struct rtrs_clt_con *con);
 };
 
 static inline bool rtrs_clt_proto_has_fence(const struct rtrs_clt_proto *proto)

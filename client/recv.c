@@ -73,7 +73,7 @@ static void rtrs_clt_recv_control(struct rtrs_clt_con *con, u32 imm)
 {
 	struct rtrs_clt_link *link = con->link;
 
-	if (rtrs_clt_con_is_service(con) && rtrs_hb_receive(&link->hb, imm))
+	if (rtrs_clt_con_is_service(con) && rtrs_hb_receive(&link->hb, &con->base, imm))
 		return;
 	if (!link->proto->on_control || !link->proto->on_control(con, imm))
 		rtrs_con_violation(&con->base, "unexpected immediate");

@@ -10,7 +10,7 @@
  *    data any more, it is detached and completed.
  *
  * Whoever detaches a request, under its connection's lock, completes or resends
- * it (guarantee 1). That is the completion handler, or the failover of a lost link.
+ * it (guarantee 1). That is the completion handler, a failover or an abort.
  *
  * A slot's buffer is reused as soon as the reply is in, although the adapter may
  * still retransmit from it. The server has had that message and discards it.
@@ -268,8 +268,8 @@ static bool rtrs_clt_req_attach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
  * Sends the permit's request on @con. With @more, it may stay staged until the
  * end of the batch. The caller keeps the link in place with rcu_read_lock().
  *
- * Returns 0, and the request may have completed already; -ESHUTDOWN if the link
- * has just gone down; or one of the errors of rtrs_clt_request().
+ * Returns 0, and the request may have completed already; -ESHUTDOWN if the
+ * connection has just gone; or one of the errors of rtrs_clt_request().
  */
 int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, bool more,
 		       u64 now_ns)
@@ -323,7 +323,12 @@ static void rtrs_clt_reqs_release_answered(struct rtrs_clt_con *con, struct list
 		} else if (req->state == RTRS_CLT_REQ_RETIRING &&
 			   rtrs_sq_is_retired(&con->base, req->seq)) {
 			list_del(&req->entry);
-			rtrs_clt_req_detach(con, req, done);
+			if (unlikely(req->withdrawn)) {
+				req->state = RTRS_CLT_REQ_POSTED;
+				con->link->params.ops->withdrawn(con->link);
+			} else {
+				rtrs_clt_req_detach(con, req, done);
+			}
 		}
 	}
 }
@@ -383,7 +388,8 @@ static void rtrs_clt_reqs_finish(struct rtrs_clt_con *con, struct list_head *don
 		rtrs_clt_req_unprepare(link, req);
 		if (!errno && rtrs_clt_req_is_copied_read(req) && !rtrs_clt_req_copy(req))
 			errno = -EINVAL;
-		rtrs_clt_req_account(con, req->start_ns, now_ns);
+		if (likely(!req->permit->abandoned))
+			rtrs_clt_req_account(con, req->start_ns, now_ns);
 		rtrs_clt_permit_complete(req->permit, link->params.settings, errno);
 	}
 }
@@ -407,6 +413,11 @@ static bool rtrs_clt_req_is_invalidated(const struct rtrs_clt_reqs *reqs,
 	       (s32)(reqs->invalidated_after - req->seq) >= 0;
 }
 
+static bool rtrs_clt_req_awaits_reply(const struct rtrs_clt_req *req)
+{
+	return req->state == RTRS_CLT_REQ_POSTED || req->withdrawn;
+}
+
 /* Returns what is wrong with the reply, or NULL. */
 static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply, u32 data_len,
 					    struct list_head *done)
@@ -419,7 +430,7 @@ static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply,
 	if (!rtrs_imm_is_reply(reply) || rtrs_reply_slot(reply) >= link->depth)
 		return "invalid reply";
 	req = &link->reqs[rtrs_reply_slot(reply)];
-	if (READ_ONCE(req->con) != con || req->state != RTRS_CLT_REQ_POSTED)
+	if (READ_ONCE(req->con) != con || !rtrs_clt_req_awaits_reply(req))
 		return "reply without a request";
 	req->errno = rtrs_reply_errno(reply);
 	if (!req->errno && rtrs_clt_req_is_copied_read(req) && link->proto->reply_has_length &&
@@ -428,7 +439,12 @@ static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply,
 
 	reqs->credits++;
 	reqs->nr_posted--;
-	if (req->method == RTRS_CLT_REGISTER && !rtrs_clt_req_is_invalidated(reqs, req)) {
+	if (unlikely(req->withdrawn)) {
+		req->withdrawn = false;
+		req->errno = -ETIMEDOUT;
+		if (req->state == RTRS_CLT_REQ_POSTED)
+			rtrs_clt_req_detach(con, req, done);
+	} else if (req->method == RTRS_CLT_REGISTER && !rtrs_clt_req_is_invalidated(reqs, req)) {
 		req->state = RTRS_CLT_REQ_INVALIDATING;
 		list_add_tail(&req->entry, &reqs->answered);
 	} else if (req->method == RTRS_CLT_GATHER) {
@@ -490,13 +506,89 @@ void rtrs_clt_reqs_on_retired(struct rtrs_clt_con *con)
 	rtrs_clt_reqs_on_credits(con, 0, 0);
 }
 
+/* Taking requests back */
+
 /*
- * Takes every request off a drained link. Those that have their answer complete
- * here. The permits of the others go to @sent if the server may have the request,
- * and otherwise to @unsent.
+ * The server will not touch the data of the request in @slot. A late WITHDRAW can hit
+ * a request that nobody has aborted; its reply then asks for it to be made again.
  */
-void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, struct list_head *unsent,
-			   struct list_head *sent)
+void rtrs_clt_reqs_on_withdrawn(struct rtrs_clt_con *con, u32 slot)
+{
+	struct rtrs_clt_req *req;
+	unsigned long flags;
+
+	if (slot >= con->link->depth) {
+		rtrs_con_violation(&con->base, "invalid slot");
+		return;
+	}
+	req = &con->link->reqs[slot];
+	spin_lock_irqsave(&con->base.lock, flags);
+	if (READ_ONCE(req->con) == con && req->state == RTRS_CLT_REQ_POSTED && !req->withdrawn &&
+	    req->method == RTRS_CLT_REGISTER && READ_ONCE(req->permit->aborted)) {
+		req->withdrawn = true;
+		req->state = RTRS_CLT_REQ_INVALIDATING;
+		list_add_tail(&req->entry, &con->reqs.answered);
+	}
+	spin_unlock_irqrestore(&con->base.lock, flags);
+	rtrs_clt_reqs_on_retired(con);
+}
+
+/* The slot's buffer stays the device's, because the reply may still write to it. */
+static void rtrs_clt_req_abandon(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	struct rtrs_permit *permit = req->permit;
+
+	if (req->method != RTRS_CLT_COPY)
+		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+	req->method = RTRS_CLT_COPY;
+	req->withdrawn = false;
+	rtrs_clt_permit_abandon(permit);
+}
+
+static enum rtrs_clt_taken rtrs_clt_req_take_aborted(struct rtrs_clt_con *con,
+						     struct rtrs_clt_req *req)
+{
+	LIST_HEAD(taken);
+
+	lockdep_assert_held(&con->base.lock);
+	if (req->state == RTRS_CLT_REQ_QUEUED) {
+		list_del(&req->entry);
+		rtrs_clt_req_detach(con, req, &taken);
+		list_del(&req->entry);
+		rtrs_clt_req_unprepare(con->link, req);
+		return RTRS_CLT_TAKEN_UNSENT;
+	}
+	if (!con->link->proto->has_cut || req->state != RTRS_CLT_REQ_POSTED ||
+	    (req->method != RTRS_CLT_COPY && !req->withdrawn))
+		return RTRS_CLT_TAKEN_NOT_YET;
+	rtrs_clt_req_abandon(con->link, req);
+	return RTRS_CLT_TAKEN_ABANDONED;
+}
+
+/* Takes @req back if it is attached to @con and is aborted, and then sets *@permit. */
+enum rtrs_clt_taken rtrs_clt_req_take_back(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
+					   struct rtrs_permit **permit)
+{
+	enum rtrs_clt_taken taken = RTRS_CLT_TAKEN_NOTHING;
+
+	spin_lock_irq(&con->base.lock);
+	/* The failover of a connection that has stopped deals with its aborted requests. */
+	if (READ_ONCE(req->con) == con && !con->base.stopped &&
+	    READ_ONCE(req->permit->aborted) && !req->permit->abandoned) {
+		*permit = req->permit;
+		taken = rtrs_clt_req_take_aborted(con, req);
+	}
+	spin_unlock_irq(&con->base.lock);
+	return taken;
+}
+
+/*
+ * Takes every request off a drained link or, if there is one, off its drained connection
+ * @only. Those that have their answer complete here. The permits of the others go to
+ * @sent if the request has left on that connection, and otherwise to @unsent.
+ */
+void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, const struct rtrs_clt_con *only,
+			   struct list_head *unsent, struct list_head *sent)
 {
 	struct rtrs_clt_req *req;
 
@@ -504,23 +596,24 @@ void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, struct list_head *unsent,
 		struct rtrs_clt_con *con = READ_ONCE(req->con);
 		LIST_HEAD(taken);
 
-		if (!con)
+		if (!con || (only && con != only))
 			continue;
 		/* If the device could not be drained, a completion handler may still run. */
 		spin_lock_irq(&con->base.lock);
-		if (req->con) {
+		if (READ_ONCE(req->con) == con) {
 			if (req->state != RTRS_CLT_REQ_POSTED)
 				list_del(&req->entry);
 			rtrs_clt_req_detach(con, req, &taken);
 		}
 		spin_unlock_irq(&con->base.lock);
-
 		if (list_empty(&taken))
 			continue;
-		if (req->state == RTRS_CLT_REQ_QUEUED || req->state == RTRS_CLT_REQ_POSTED) {
-			rtrs_clt_req_unprepare(link, req);
+
+		if (req->state == RTRS_CLT_REQ_QUEUED || rtrs_clt_req_awaits_reply(req)) {
 			list_add_tail(&req->permit->entry,
-				      req->state == RTRS_CLT_REQ_POSTED ? sent : unsent);
+				      rtrs_clt_req_awaits_reply(req) ? sent : unsent);
+			req->withdrawn = false;
+			rtrs_clt_req_unprepare(link, req);
 		} else {
 			rtrs_clt_reqs_finish(con, &taken);
 		}

@@ -29,10 +29,22 @@ enum rtrs_clt_req_state {
 	RTRS_CLT_REQ_QUEUED,
 	/* The server may have the request. */
 	RTRS_CLT_REQ_POSTED,
-	/* The request is answered, but the rkey of its data is still valid. */
+	/* The request is answered or withdrawn, but the rkey of its data is still valid. */
 	RTRS_CLT_REQ_INVALIDATING,
-	/* The request is answered, but the adapter has yet to retire its last send. */
+	/* The same, but the adapter has yet to retire its last send. */
 	RTRS_CLT_REQ_RETIRING,
+};
+
+/* What has come of an attempt to take a request back; see abort.c */
+enum rtrs_clt_taken {
+	/* The request is not aborted, or is about to complete anyway. */
+	RTRS_CLT_TAKEN_NOTHING,
+	/* It was on the backlog, and is now on no connection. */
+	RTRS_CLT_TAKEN_UNSENT,
+	/* It stays attached as an empty request, and its consumer has to be told. */
+	RTRS_CLT_TAKEN_ABANDONED,
+	/* The server can still reach its memory. */
+	RTRS_CLT_TAKEN_NOT_YET,
 };
 
 /**
@@ -40,6 +52,8 @@ enum rtrs_clt_req_state {
  * @con: the connection that the request is attached to, or NULL. While it is
  *	set, that connection's lock guards the members down to @entry.
  * @state: how far the request has come
+ * @withdrawn: the server has promised to leave its data alone, and has not yet replied.
+ *	It is POSTED again once its rkey is invalid.
  * @errno: the server's answer
  * @seq: the number of the send that registers the data, or that has to retire
  * @lent: the first so many bytes of the buffer are the device's; the rest is the CPU's
@@ -55,6 +69,7 @@ enum rtrs_clt_req_state {
 struct rtrs_clt_req {
 	struct rtrs_clt_con *con;
 	enum rtrs_clt_req_state state;
+	bool withdrawn;
 	int errno;
 	u32 seq;
 	u32 lent;
@@ -111,17 +126,15 @@ void rtrs_clt_reqs_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 
 			      u32 data_len);
 void rtrs_clt_reqs_on_credits(struct rtrs_clt_con *con, u32 granted, u32 reclaimed);
 void rtrs_clt_reqs_on_retired(struct rtrs_clt_con *con);
-void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, struct list_head *unsent,
-			   struct list_head *sent);
+void rtrs_clt_reqs_on_withdrawn(struct rtrs_clt_con *con, u32 slot);
+enum rtrs_clt_taken rtrs_clt_req_take_back(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
+					   struct rtrs_permit **permit);
+void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, const struct rtrs_clt_con *only,
+			   struct list_head *unsent, struct list_head *sent);
 
 static inline u32 rtrs_clt_reqs_inflight(const struct rtrs_clt_reqs *reqs)
 {
 	return READ_ONCE(reqs->inflight);
-}
-
-static inline bool rtrs_clt_req_is_attached(const struct rtrs_clt_req *req)
-{
-	return READ_ONCE(req->con);
 }
 
 /* Lends the device the message of @size bytes, and the room for a copied read's data. */

@@ -36,7 +36,7 @@ enum rtrs_clt_sess_event {
 	RTRS_CLT_SESS_EV_OPENED,
 	/* No link that went down has a request any more. */
 	RTRS_CLT_SESS_EV_DRAINED,
-	/* As for DRAINED, and also a link is up and no failover is left. */
+	/* As for DRAINED, and also a link is up and the earlier requests are over. */
 	RTRS_CLT_SESS_EV_RECOVERED,
 	/* The consumer ends the session. */
 	RTRS_CLT_SESS_EV_SHUT_DOWN,

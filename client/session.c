@@ -5,8 +5,9 @@
  *
  * A session goes offline with its last link. Links that come up later take requests
  * only when every earlier request has completed, the consumer has heard of the
- * outage, and the server has drained all lost links. So no request crosses from one
- * session on the server to another, and none is overtaken by a later one.
+ * outage, and none of those requests can run on the server. So no request crosses from
+ * one session on the server to another, and none is overtaken by a later one. The
+ * requests of flows are an exception: the consumer waits for those, flow by flow.
  */
 #include <linux/sched/mm.h>
 
@@ -51,7 +52,7 @@ static unsigned int rtrs_clt_sess_advance_outage(struct rtrs_clt_sess *sess)
 		return 0;
 	actions = rtrs_clt_sess_move(sess, RTRS_CLT_SESS_EV_DRAINED).actions;
 	if (!actions && rtrs_clt_multipath_has_links(&sess->multipath) &&
-	    rtrs_clt_failovers_settled(&sess->failovers))
+	    rtrs_clt_failovers_allow_return(&sess->failovers))
 		actions = rtrs_clt_sess_move(sess, RTRS_CLT_SESS_EV_RECOVERED).actions;
 	return actions;
 }
@@ -110,11 +111,29 @@ static void rtrs_clt_sess_fenced(struct rtrs_clt_link *link, u32 fence_id)
 	rtrs_clt_failovers_on_fenced(&rtrs_clt_sess_of(link)->failovers, fence_id);
 }
 
+static int rtrs_clt_sess_con_drained(struct rtrs_clt_con *con)
+{
+	return rtrs_clt_failover_begin_con(&rtrs_clt_sess_of(con->link)->failovers, con);
+}
+
+static void rtrs_clt_sess_con_cut(struct rtrs_clt_con *con)
+{
+	rtrs_clt_failovers_on_con_cut(&rtrs_clt_sess_of(con->link)->failovers, con);
+}
+
+static void rtrs_clt_sess_withdrawn(struct rtrs_clt_link *link)
+{
+	rtrs_clt_failovers_review_aborts(&rtrs_clt_sess_of(link)->failovers);
+}
+
 static const struct rtrs_clt_link_ops rtrs_clt_sess_link_ops = {
 	.reserve_src = rtrs_clt_paths_reserve_src,
 	.connecting = rtrs_clt_paths_note_connecting,
 	.accepted = rtrs_clt_sess_link_accepted,
+	.con_drained = rtrs_clt_sess_con_drained,
+	.con_cut = rtrs_clt_sess_con_cut,
 	.fenced = rtrs_clt_sess_fenced,
+	.withdrawn = rtrs_clt_sess_withdrawn,
 };
 
 /*
@@ -166,7 +185,7 @@ static int rtrs_clt_sess_take_link(struct rtrs_clt_sess *sess, struct rtrs_clt_l
 	err = rtrs_clt_sess_check_server(sess, link);
 	if (err)
 		return err;
-	err = rtrs_clt_permits_alloc(&sess->permits, link->depth);
+	err = rtrs_clt_permits_alloc(&sess->permits, link->depth, sess->settings.has_flows);
 	if (err)
 		return err;
 
@@ -263,6 +282,7 @@ void rtrs_clt_sess_close(struct rtrs_clt_sess *sess)
 	/* First the session finishes with the consumer, which may be gone after the return. */
 	rtrs_clt_sess_shut_down(sess);
 	flush_work(&sess->notify_work);
+	rtrs_clt_failovers_forget(&sess->failovers);
 	rtrs_clt_permits_wait_for_all(&sess->permits);
 
 	get_device(&sess->dev);

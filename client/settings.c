@@ -139,6 +139,7 @@ int rtrs_clt_settings_init(struct rtrs_clt_settings *settings, const struct rtrs
 	strscpy(settings->name, cfg->name, sizeof(settings->name));
 	strscpy(settings->identity, cfg->identity ?: "", sizeof(settings->identity));
 	settings->port = cfg->port;
+	settings->has_flows = cfg->has_flows;
 	settings->max_reconnect_attempts = cfg->max_reconnect_attempts;
 
 	for (i = 0; i < RTRS_NR_TUNABLES; i++)

@@ -36,6 +36,7 @@ enum rtrs_tunable {
  * @name: the session's name
  * @identity: the name to authenticate under, or empty
  * @port: the server's port, for paths that are added through sysfs
+ * @has_flows: the consumer divides its requests into flows
  * @max_reconnect_attempts: failures in a row before a path is left down
  * @tunables: see rtrs_tuned()
  *
@@ -47,6 +48,7 @@ struct rtrs_clt_settings {
 	char name[RTRS_NAME_MAX + 1];
 	char identity[RTRS_IDENTITY_MAX + 1];
 	u16 port;
+	bool has_flows;
 	int max_reconnect_attempts;
 	u32 tunables[RTRS_NR_TUNABLES];
 };

@@ -109,16 +109,19 @@ int rtrs_auth_derive(struct key *keyring, const char *prefix,
 }
 EXPORT_SYMBOL_GPL(rtrs_auth_derive);
 
-/* Writes the first @len bytes of the tag for @label and connection @cid. */
-int rtrs_auth_tag(const struct rtrs_link_key *key, enum rtrs_tag_label label,
-		  u16 cid, u8 *tag, size_t len)
+/* Writes the first @len bytes of the tag for @subject. */
+int rtrs_auth_tag(const struct rtrs_link_key *key, struct rtrs_tag_subject subject,
+		  u8 *tag, size_t len)
 {
-	__le16 wire_cid = cpu_to_le16(cid);
-	u8 full[RTRS_TAG_SIZE], byte = label;
+	const struct {
+		__le16 cid;
+		__le32 generation;
+	} __packed con = { cpu_to_le16(subject.cid), cpu_to_le32(subject.generation) };
+	u8 full[RTRS_TAG_SIZE], label = subject.label;
 	int err;
 
-	err = rtrs_hmac_of(key->bytes, sizeof(key->bytes), &byte, sizeof(byte),
-			   &wire_cid, sizeof(wire_cid), full);
+	err = rtrs_hmac_of(key->bytes, sizeof(key->bytes), &label, sizeof(label), &con,
+			   subject.generation ? sizeof(con) : sizeof(con.cid), full);
 	if (!err)
 		memcpy(tag, full, len);
 	return err;
@@ -126,12 +129,12 @@ int rtrs_auth_tag(const struct rtrs_link_key *key, enum rtrs_tag_label label,
 EXPORT_SYMBOL_GPL(rtrs_auth_tag);
 
 /* Whether the peer's @tag is the right one. The comparison takes constant time. */
-bool rtrs_auth_verify(const struct rtrs_link_key *key, enum rtrs_tag_label label,
-		      u16 cid, const u8 *tag, size_t len)
+bool rtrs_auth_verify(const struct rtrs_link_key *key, struct rtrs_tag_subject subject,
+		      const u8 *tag, size_t len)
 {
 	u8 expected[RTRS_TAG_SIZE];
 
-	return !rtrs_auth_tag(key, label, cid, expected, len) &&
+	return !rtrs_auth_tag(key, subject, expected, len) &&
 	       !crypto_memneq(expected, tag, len);
 }
 EXPORT_SYMBOL_GPL(rtrs_auth_verify);

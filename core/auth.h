@@ -9,6 +9,19 @@
 
 #include "wire.h"
 
+/*
+ * What a tag is for. @generation counts the replacements of
+ * connection @cid, so that the tag of one cannot be replayed to make another.
+ */
+struct rtrs_tag_subject {
+	enum rtrs_tag_label label;
+	u16 cid;
+	u32 generation;
+};
+
+#define RTRS_TAG(_label, _cid, _generation) \
+	((struct rtrs_tag_subject){ RTRS_TAG_##_label, (_cid), (_generation) })
+
 /* The key that both ends derive for one link, and make its tags with. */
 struct rtrs_link_key {
 	u8 bytes[RTRS_TAG_SIZE];
@@ -21,9 +34,9 @@ void rtrs_keyring_destroy(struct key *keyring);
 int rtrs_auth_derive(struct key *keyring, const char *prefix,
 		     const struct rtrs_msg_hello *hello, const u8 *nonce,
 		     struct rtrs_link_key *key);
-int rtrs_auth_tag(const struct rtrs_link_key *key, enum rtrs_tag_label label,
-		  u16 cid, u8 *tag, size_t len);
-bool rtrs_auth_verify(const struct rtrs_link_key *key, enum rtrs_tag_label label,
-		      u16 cid, const u8 *tag, size_t len);
+int rtrs_auth_tag(const struct rtrs_link_key *key, struct rtrs_tag_subject subject,
+		  u8 *tag, size_t len);
+bool rtrs_auth_verify(const struct rtrs_link_key *key, struct rtrs_tag_subject subject,
+		      const u8 *tag, size_t len);
 
 #endif /* RTRS_CORE_AUTH_H */

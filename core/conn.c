@@ -162,11 +162,13 @@ EXPORT_SYMBOL_GPL(rtrs_con_drain);
 /* Handles a polled connection's completions and returns their number. */
 int rtrs_con_poll(struct rtrs_con *con)
 {
+	struct ib_cq *cq = READ_ONCE(con->cq);
 	int done;
 
-	if (!spin_trylock(&con->poll_lock))
+	/* A connection that replaces another is in use before it has its queues. */
+	if (!cq || !spin_trylock(&con->poll_lock))
 		return 0;
-	done = ib_process_cq_direct(con->cq, RTRS_POLL_BUDGET);
+	done = ib_process_cq_direct(cq, RTRS_POLL_BUDGET);
 	spin_unlock(&con->poll_lock);
 	return done;
 }

@@ -27,8 +27,8 @@ struct rtrs_wr;
 
 /**
  * struct rtrs_con_ops - how a connection reports to its owner
- * @fail: the connection is lost. This is called in any context, possibly with
- *	the connection's lock held, and possibly more than once.
+ * @fail: the connection is lost, or its whole link. This is called in any context,
+ *	possibly with the connection's lock held, and possibly more than once.
  * @retired: sends have completed, which has made room in the send queue. The
  *	completion handler calls this without the connection's lock.
  */
@@ -40,8 +40,8 @@ struct rtrs_con_ops {
 /**
  * struct rtrs_con - one queue pair, embedded in the client's or server's own
  * @lock: guards the members down to @staged, and the owner's queues
- * @broken: nothing is posted any more. The teardown completes the requests
- *	that wait for a dropped work request.
+ * @broken: nothing is posted, because the queue pair has failed or is not there
+ *	yet. The teardown completes the requests that wait for a dropped work request.
  * @stopped: the teardown has begun, so the owner may attach no new request
  * @sq_queued: the number of the latest send that was staged; see sendq.c
  * @sq_signalled: the number of the latest send that asked for a completion

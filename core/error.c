@@ -2,7 +2,7 @@
 /*
  * The ways in which a connection is found to be lost: an event of the connection
  * manager or of the adapter, or a failed completion. All of them end in
- * rtrs_con_fail(), which tells the connection's owner.
+ * rtrs_con_fail() or rtrs_con_fail_alone(), which tell the connection's owner.
  */
 #include <linux/export.h>
 
@@ -12,7 +12,7 @@
 #include "fault.h"
 #include "path.h"
 
-/* Tells the owner that @con is lost. @what and @detail must be constant strings. */
+/* Tells the owner that the link of @con is lost. @what and @detail must be constant strings. */
 void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 		   const char *detail)
 {
@@ -22,15 +22,27 @@ void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 }
 EXPORT_SYMBOL_GPL(rtrs_con_fail);
 
+/* As rtrs_con_fail(), for a cause that a new connection in the same link may not meet. */
+void rtrs_con_fail_alone(struct rtrs_con *con, int err, const char *what, const char *detail)
+{
+	struct rtrs_reason reason = { what, detail, err, .con_only = true };
+
+	con->ops->fail(con, &reason);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_fail_alone);
+
 /* Fails @con with the reason that the connection manager's event @ev stands for. */
 void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev)
 {
 	switch (ev->event) {
 	case RDMA_CM_EVENT_DISCONNECTED:
-		rtrs_con_fail(con, -ECONNRESET, "disconnected by the peer", NULL);
+		rtrs_con_fail_alone(con, -ECONNRESET, "disconnected by the peer", NULL);
 		break;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		rtrs_con_fail(con, -ENODEV, "RDMA device removed", NULL);
+		break;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		rtrs_con_fail(con, -ECONNRESET, "connection manager", rdma_event_msg(ev->event));
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
@@ -38,8 +50,8 @@ void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev)
 			      rdma_event_msg(ev->event));
 		break;
 	default:
-		rtrs_con_fail(con, ev->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-			      "connection manager", rdma_event_msg(ev->event));
+		rtrs_con_fail_alone(con, ev->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				    "connection manager", rdma_event_msg(ev->event));
 	}
 }
 EXPORT_SYMBOL_GPL(rtrs_con_cm_lost);
@@ -57,7 +69,7 @@ void rtrs_con_async_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		rtrs_con_fail(con, -EIO, "adapter event", ib_event_msg(event->event));
+		rtrs_con_fail_alone(con, -EIO, "adapter event", ib_event_msg(event->event));
 		break;
 	default:
 		break;
@@ -85,7 +97,7 @@ bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
 
 	if (status != IB_WC_WR_FLUSH_ERR)
 		rtrs_count(con->path, RTRS_CNT_FAILED_COMPLETIONS);
-	rtrs_con_fail(con, -ECONNRESET, "failed completion", ib_wc_status_msg(status));
+	rtrs_con_fail_alone(con, -ECONNRESET, "failed completion", ib_wc_status_msg(status));
 	return false;
 }
 EXPORT_SYMBOL_GPL(rtrs_wc_ok);

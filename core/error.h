@@ -12,6 +12,7 @@ struct rtrs_con;
 
 void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 		   const char *detail);
+void rtrs_con_fail_alone(struct rtrs_con *con, int err, const char *what, const char *detail);
 void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev);
 void rtrs_con_async_event(struct ib_event *event, void *context);
 bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc);

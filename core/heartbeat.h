@@ -14,7 +14,6 @@ struct rtrs_con;
 
 /**
  * struct rtrs_hb - the heartbeats of one link
- * @con: the link's service connection, which carries them
  * @received: the link's count of receives at the latest tick
  * @quiet_ms: the time since that count last changed
  * @unasked_ms: the time since it changed or a tick sent a heartbeat
@@ -22,7 +21,6 @@ struct rtrs_con;
  * @round_trip_ns: how long the latest acknowledgment took
  */
 struct rtrs_hb {
-	struct rtrs_con *con;
 	u32 received;
 	u32 quiet_ms;
 	u32 unasked_ms;
@@ -30,9 +28,9 @@ struct rtrs_hb {
 	u64 round_trip_ns;
 };
 
-void rtrs_hb_send(struct rtrs_hb *hb);
-bool rtrs_hb_tick(struct rtrs_hb *hb, u32 received, u32 elapsed_ms,
-		  u32 interval_ms, u32 timeout_ms);
-bool rtrs_hb_receive(struct rtrs_hb *hb, u32 imm);
+void rtrs_hb_send(struct rtrs_hb *hb, struct rtrs_con *con);
+bool rtrs_hb_tick(struct rtrs_hb *hb, struct rtrs_con *con, u32 received, u32 elapsed_ms,
+		  u32 interval_ms);
+bool rtrs_hb_receive(struct rtrs_hb *hb, struct rtrs_con *con, u32 imm);
 
 #endif /* RTRS_CORE_HEARTBEAT_H */

@@ -23,6 +23,7 @@ int rtrs_iu_alloc(struct rtrs_iu *iu, struct rtrs_con *con, u32 size,
 	iu->buf = buf;
 	iu->size = size;
 	iu->dir = dir;
+	iu->dev = con->dev;
 	iu->con = con;
 	return 0;
 }
@@ -33,7 +34,7 @@ void rtrs_iu_free(struct rtrs_iu *iu)
 {
 	if (!iu->buf)
 		return;
-	ib_dma_unmap_single(iu->con->dev, iu->dma, iu->size, iu->dir);
+	ib_dma_unmap_single(iu->dev, iu->dma, iu->size, iu->dir);
 	kfree(iu->buf);
 	iu->buf = NULL;
 }
@@ -49,7 +50,7 @@ static void rtrs_iu_done(struct ib_cq *cq, struct ib_wc *wc)
 		rtrs_con_violation(iu->con, "traffic before the handshake's end");
 		return;
 	}
-	ib_dma_sync_single_for_cpu(iu->con->dev, iu->dma, iu->size, iu->dir);
+	ib_dma_sync_single_for_cpu(iu->dev, iu->dma, iu->size, iu->dir);
 	/* Publishes the contents; pairs with rtrs_iu_received(). */
 	smp_store_release(&iu->len, wc->byte_len);
 	iu->arrived(iu->con);
@@ -81,7 +82,7 @@ EXPORT_SYMBOL_GPL(rtrs_iu_expect);
  */
 void *rtrs_iu_compose(struct rtrs_iu *iu)
 {
-	ib_dma_sync_single_for_cpu(iu->con->dev, iu->dma, iu->size, iu->dir);
+	ib_dma_sync_single_for_cpu(iu->dev, iu->dma, iu->size, iu->dir);
 	return memset(iu->buf, 0, iu->size);
 }
 EXPORT_SYMBOL_GPL(rtrs_iu_compose);

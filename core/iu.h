@@ -13,7 +13,8 @@
  * @dma: its address for the device
  * @size: its size
  * @dir: DMA_TO_DEVICE for sending, or DMA_FROM_DEVICE for receiving
- * @con: the connection that carries the messages
+ * @dev: the device that it is mapped for
+ * @con: the connection that carries the messages, which may be gone after the handshake
  * @cqe: the completion handler of the receive
  * @len: the length of the received message; read it with rtrs_iu_received()
  * @arrived: called from the completion handler when the message is there
@@ -23,6 +24,7 @@ struct rtrs_iu {
 	u64 dma;
 	u32 size;
 	enum dma_data_direction dir;
+	struct ib_device *dev;
 	struct rtrs_con *con;
 	struct ib_cqe cqe;
 	u32 len;

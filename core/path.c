@@ -273,6 +273,7 @@ static struct rtrs_indexed_attr stat_attrs[] = {
 	RTRS_INDEXED(heartbeats, counter_show, RTRS_CNT_HEARTBEATS),
 	RTRS_INDEXED(fences, counter_show, RTRS_CNT_FENCES),
 	RTRS_INDEXED(failed_completions, counter_show, RTRS_CNT_FAILED_COMPLETIONS),
+	RTRS_INDEXED(replaced_connections, counter_show, RTRS_CNT_REPLACED_CONS),
 	RTRS_TIME(resolving_ms, phase_ns[RTRS_PHASE_RESOLVING]),
 	RTRS_TIME(connecting_ms, phase_ns[RTRS_PHASE_CONNECTING]),
 	RTRS_TIME(connected_ms, phase_ns[RTRS_PHASE_CONNECTED]),

@@ -135,7 +135,7 @@ void rtrs_sq_flush(struct rtrs_con *con)
 	err = con->broken ? 0 : rtrs_sq_post(con);
 	if (unlikely(err)) {
 		con->broken = true;
-		rtrs_con_fail(con, err, "cannot post a work request", NULL);
+		rtrs_con_fail_alone(con, err, "cannot post a work request", NULL);
 	}
 	con->nr_staged = 0;
 	con->recv_head = NULL;
@@ -178,7 +178,7 @@ u32 rtrs_sq_probe(struct rtrs_con *con)
 
 	spin_lock_irqsave(&con->lock, flags);
 	/* A full queue holds a signalled send, which serves as the probe. */
-	if (rtrs_sq_free(con)) {
+	if (!con->broken && rtrs_sq_free(con)) {
 		rtrs_sq_stage(con, IB_WR_RDMA_WRITE);
 		rtrs_sq_signal(con);
 		rtrs_sq_flush(con);
@@ -189,14 +189,14 @@ u32 rtrs_sq_probe(struct rtrs_con *con)
 }
 EXPORT_SYMBOL_GPL(rtrs_sq_probe);
 
-/* Sends an immediate without data. Returns false if the queue is full. */
+/* Sends an immediate without data. Returns false if the queue is full or broken. */
 bool rtrs_con_send_imm(struct rtrs_con *con, u32 imm)
 {
 	unsigned long flags;
 	bool room;
 
 	spin_lock_irqsave(&con->lock, flags);
-	room = rtrs_sq_free(con);
+	room = !con->broken && rtrs_sq_free(con);
 	if (room) {
 		rtrs_sq_stage_imm(con, imm);
 		rtrs_sq_flush(con);

@@ -22,6 +22,7 @@
 
 #define RTRS_FEAT_EXT		0x1
 #define RTRS_FEAT_AUTH		0x2
+#define RTRS_FEAT_CUT		0x4
 
 #define RTRS_MAX_PATHS		128
 #define RTRS_MAX_CONS		4096
@@ -31,6 +32,8 @@
 #define RTRS_JOIN_TAG_SIZE	16
 #define RTRS_MIN_INLINE_SIZE	8192
 #define RTRS_MAX_INLINE_SIZE	32768
+/* A message of this size fills a packet at any MTU that RDMA has. */
+#define RTRS_FULL_PACKET	4096
 
 /* Mainline's flag is a bit-field, so its big-endian hosts set the top bit. */
 #define RTRS_FIRST_CONN		0x01
@@ -56,7 +59,7 @@ struct rtrs_conn_req {
 	u8	flags;
 	__le16	marker;
 	__le32	features;
-	u8	reserved2[4];
+	__le32	generation;
 };
 
 #define RTRS_ACCEPT_NEW_RKEY	0x2
@@ -171,6 +174,9 @@ struct rtrs_msg_step {
 
 #define RTRS_REQ_LARGE		0x1
 #define RTRS_REQ_WANT		0x2
+/* With RTRS_FEAT_CUT, these two mark the requests that the transport answers itself. */
+#define RTRS_REQ_EMPTY		0x4
+#define RTRS_REQ_ECHO		0x8
 
 /* The end of a request in the extended protocol. @key is an rkey. */
 struct rtrs_msg_trailer {
@@ -197,6 +203,9 @@ enum rtrs_imm_type {
 	RTRS_IMM_REQUEST	= 0,
 	RTRS_IMM_REPLY		= 1,
 	RTRS_IMM_REPLY_INV	= 2,
+	RTRS_IMM_WITHDRAW	= 5,
+	RTRS_IMM_WITHDRAWN	= 6,
+	RTRS_IMM_ECHOED		= 7,
 	RTRS_IMM_HEARTBEAT	= 8,
 	RTRS_IMM_HB_ACK		= 9,
 	RTRS_IMM_FENCE		= 10,
@@ -255,6 +264,22 @@ static inline u32 rtrs_reply_slot(u32 imm)
 static inline int rtrs_reply_errno(u32 imm)
 {
 	return -(int)(rtrs_imm_payload(imm) >> RTRS_REPLY_SLOT_BITS);
+}
+
+/* WITHDRAW names a request by its connection and its slot. */
+static inline u32 rtrs_withdraw_imm(u16 cid, u16 slot)
+{
+	return rtrs_imm(RTRS_IMM_WITHDRAW, (u32)cid << 16 | slot);
+}
+
+static inline u16 rtrs_withdraw_cid(u32 imm)
+{
+	return rtrs_imm_payload(imm) >> 16;
+}
+
+static inline u16 rtrs_withdraw_slot(u32 imm)
+{
+	return imm & 0xFFFF;
 }
 
 /* How many bits of a legacy request's immediate hold the offset in the chunk. */
@@ -319,7 +344,8 @@ bool rtrs_info_rsp_valid(const struct rtrs_msg_info_rsp *rsp,
  * A request of either protocol, as the server has decoded it. @addr and the
  * rkey @key name the client's buffer for the @len bytes of data, and
  * @invalidate says that the reply must invalidate that rkey. The user message
- * is at @usr_offset in the buffer that the request arrived in.
+ * is at @usr_offset in the buffer that the request arrived in. @internal is
+ * RTRS_REQ_EMPTY or RTRS_REQ_ECHO if the request is not for the consumer.
  */
 struct rtrs_request {
 	u64 addr;
@@ -331,6 +357,7 @@ struct rtrs_request {
 	bool write;
 	bool invalidate;
 	bool want_credits;
+	u8 internal;
 };
 
 /*
@@ -373,6 +400,15 @@ static inline int rtrs_io_decode(const struct rtrs_msg_io *msg, u32 offset,
 	return 0;
 }
 
+/* An empty request has nothing but its slot, and an echo is a small write of data alone. */
+static inline bool rtrs_internal_valid(const struct rtrs_request *req)
+{
+	if (req->invalidate || req->usr_len)
+		return false;
+	return req->internal == (req->len ? RTRS_REQ_ECHO : RTRS_REQ_EMPTY) &&
+	       req->write == !!req->len;
+}
+
 /*
  * Decodes the trailer of an extended request. @size is the length of the whole
  * message, trailer included. Returns false if the link is to be dropped.
@@ -393,6 +429,13 @@ static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
 	req->invalidate = large;
 	req->want_credits = msg->flags & RTRS_REQ_WANT;
 	req->usr_offset = req->write && !large ? req->len : 0;
+	req->internal = msg->flags & (RTRS_REQ_EMPTY | RTRS_REQ_ECHO);
+	if (unlikely(req->internal)) {
+		if (!(terms->features & RTRS_FEAT_CUT))
+			req->internal = 0;
+		else if (!rtrs_internal_valid(req))
+			return false;
+	}
 	overhead = req->usr_len + sizeof(*msg);
 
 	if (msg->write > 1 || req->slot >= terms->queue_depth ||

@@ -8,10 +8,15 @@
  * with which they have refused it.
  */
 #include "admission.h"
+#include "ctx.h"
 #include "handshake.h"
 #include "identity.h"
 #include "link.h"
+#include "log.h"
 #include "session.h"
+
+/* A link that has been draining for this long is taken to wait for a disk. */
+#define RTRS_SRV_SLOW_DRAIN	(HZ / 10)
 
 static int rtrs_srv_may_join(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
 {
@@ -44,6 +49,10 @@ static int rtrs_srv_may_create(struct rtrs_srv_link *link)
 	rtrs_srv_sess_for_each_link(other, holder)
 		if (rtrs_srv_liveness_confirm(other, link->worker.state_since))
 			return rtrs_srv_refuse(link, -EADDRINUSE, "the name is in use");
+	/* The holder lasts as long as one of its links, so that link's worker deals with it. */
+	other = list_first_entry_or_null(&holder->links, struct rtrs_srv_link, sibling);
+	if (other && holder->ctx->ops.superseded)
+		rtrs_srv_link_raise(other, RTRS_SRV_EV_NAME_WANTED);
 	return -EAGAIN;
 }
 
@@ -110,6 +119,38 @@ void rtrs_srv_admission_try(struct rtrs_srv_link *link)
 		err = rtrs_srv_open_session(link);
 	if (!err)
 		rtrs_srv_link_raise(link, link->handshake.ops->admitted);
+}
+
+static bool rtrs_srv_only_waits_for_consumer(struct rtrs_srv_sess *sess)
+{
+	struct rtrs_srv_link *link;
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_srv_sess_for_each_link(link, sess)
+		if (!READ_ONCE(link->path.reported_down) ||
+		    time_before(jiffies, link->worker.state_since + RTRS_SRV_SLOW_DRAIN))
+			return false;
+	return true;
+}
+
+/* A new client wants the name of the draining @link's session, and need not wait for a disk. */
+void rtrs_srv_admission_yield_name(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_sess *sess = link->sess;
+	unsigned int actions = 0;
+	struct rtrs_srv_link *other;
+
+	mutex_lock(&rtrs_srv_mutex);
+	if (rtrs_srv_only_waits_for_consumer(sess))
+		actions = rtrs_srv_sess_supersede(sess);
+	if (actions) {
+		rtrs_srv_sess_for_each_link(other, sess)
+			rtrs_srv_path_unpublish(other);
+		rtrs_srv_log(true, "session %s: a new client has the name; %s\n", sess->name,
+			     "requests of the earlier one are still running");
+	}
+	mutex_unlock(&rtrs_srv_mutex);
+	rtrs_srv_sess_act(sess, actions);
 }
 
 /* Makes a drained link unknown to all others. The last link of a session closes it. */

@@ -8,6 +8,7 @@
 struct rtrs_srv_link;
 
 void rtrs_srv_admission_try(struct rtrs_srv_link *link);
+void rtrs_srv_admission_yield_name(struct rtrs_srv_link *link);
 void rtrs_srv_admission_leave(struct rtrs_srv_link *link);
 
 #endif /* RTRS_SRV_ADMISSION_H */

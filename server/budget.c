@@ -40,13 +40,30 @@ const char *rtrs_srv_budget_shortage(void)
 }
 
 /* The last quarter of the budget is left for new clients, however busy the others are. */
+static u64 rtrs_srv_elastic_budget(void)
+{
+	return rtrs_srv_budget() / 4 * 3;
+}
+
+static u64 rtrs_srv_session_limit(void)
+{
+	return (u64)READ_ONCE(rtrs_srv_params.session_memory_mb) * SZ_1M;
+}
+
+/* Returns the elastic bytes that the limits of the session and of the server leave. */
+u64 rtrs_srv_budget_left(const struct rtrs_srv_account *account)
+{
+	s64 own = rtrs_srv_session_limit() - atomic_long_read(&account->elastic);
+	s64 all = rtrs_srv_elastic_budget() - atomic_long_read(&rtrs_srv_charged.total);
+
+	return max_t(s64, min(own, all), 0);
+}
+
 static bool rtrs_srv_charge_elastic(struct rtrs_srv_account *account, size_t bytes)
 {
-	u64 limit = (u64)READ_ONCE(rtrs_srv_params.session_memory_mb) * SZ_1M;
-
-	if (!rtrs_srv_add_up_to(&account->elastic, bytes, limit))
+	if (!rtrs_srv_add_up_to(&account->elastic, bytes, rtrs_srv_session_limit()))
 		return false;
-	if (!rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_budget() / 4 * 3)) {
+	if (!rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_elastic_budget())) {
 		atomic_long_sub(bytes, &account->elastic);
 		return false;
 	}

@@ -13,7 +13,7 @@
  * @RTRS_SRV_FIXED: a link cannot work without it. It is granted up to the budget.
  * @RTRS_SRV_ELASTIC: load asks for it. It is granted up to three quarters of the
  *	budget, and up to the limit of one session.
- * @RTRS_SRV_BORROWED: it serves one request of a link at a time, when elastic
+ * @RTRS_SRV_BORROWED: it serves one request of a flow at a time, when elastic
  *	memory is denied. It is always granted.
  *
  * The limit of a session's identity applies in the same way as the budget.
@@ -37,6 +37,7 @@ bool rtrs_srv_budget_charge(struct rtrs_srv_account *account, size_t bytes,
 void rtrs_srv_budget_uncharge(struct rtrs_srv_account *account, size_t bytes,
 			      enum rtrs_srv_charge type);
 bool rtrs_srv_budget_has_room(size_t bytes);
+u64 rtrs_srv_budget_left(const struct rtrs_srv_account *account);
 unsigned long rtrs_srv_budget_elastic_pages(void);
 const char *rtrs_srv_budget_shortage(void);
 gfp_t rtrs_srv_budget_gfp(enum rtrs_srv_charge type);

@@ -4,10 +4,10 @@
  * arrived. No client has an rkey for them. Each connection caches its own, so a
  * buffer never shows one session's data to another.
  *
- * A request gets all its data buffers or none. When the budget has no more to
- * give, the connections of a link take turns to borrow for one request, from the
- * server's reserve if the machine has no memory either. So every link makes
- * progress, whatever the others hold (guarantee 7).
+ * A request gets all its data buffers or none. A session's caches grow only while they
+ * leave a quarter of what the session could have. Beyond that a request gets a loan
+ * (loans.c), whose buffers are freed after their one use. If memory is fragmented, a loan
+ * is made of single pages, and if the machine has none, it comes from the server's reserve.
  */
 #include "core/sendq.h"
 #include "budget.h"
@@ -16,15 +16,24 @@
 #include "link.h"
 #include "params.h"
 
+/* A session's caches may hold this many times what the session has left. */
+#define RTRS_SRV_CACHE_SHARE	3
+/* A reply needs at most this many sends besides those of its data. */
+#define RTRS_SRV_REPLY_ROOM	3
+
 /* A data buffer belongs to the CPU, except during a transfer. */
 struct rtrs_srv_databuf {
 	struct list_head entry;
 	struct rtrs_srv_buf buf;
+	u32 size;
 	/* The bytes that its request uses. */
 	u32 len;
 	/* While it is retiring, the number of the send that it must outlive. */
 	u32 seq;
-	bool borrowed;
+	enum rtrs_srv_charge charge;
+	bool on_loan;
+	/* The last buffer of a loan stands for all of it. */
+	struct rtrs_srv_loan loan;
 };
 
 /* The pages are compound, because a disk's driver may take references to them. */
@@ -69,13 +78,14 @@ void rtrs_srv_buf_free(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t s
 	free_pages((unsigned long)buf->cpu, get_order(size));
 }
 
-static struct rtrs_srv_databuf *rtrs_srv_pool_alloc(struct rtrs_srv_pool *pool, gfp_t gfp, int node)
+static struct rtrs_srv_databuf *rtrs_srv_databuf_alloc(u32 size, gfp_t gfp, int node)
 {
 	struct rtrs_srv_databuf *dbuf = kmalloc_node(sizeof(*dbuf), gfp, node);
 
 	if (!dbuf)
 		return NULL;
-	dbuf->buf.cpu = rtrs_srv_alloc_pages(pool->buf_size, gfp, node);
+	dbuf->size = size;
+	dbuf->buf.cpu = rtrs_srv_alloc_pages(size, gfp, node);
 	if (!dbuf->buf.cpu) {
 		kfree(dbuf);
 		return NULL;
@@ -83,17 +93,18 @@ static struct rtrs_srv_databuf *rtrs_srv_pool_alloc(struct rtrs_srv_pool *pool, 
 	return dbuf;
 }
 
-static void *rtrs_srv_reserve_alloc(gfp_t gfp, void *pool)
+static void *rtrs_srv_reserve_alloc(gfp_t gfp, void *data)
 {
-	return rtrs_srv_pool_alloc(pool, gfp | __GFP_NOWARN, NUMA_NO_NODE);
-}
-
-static void rtrs_srv_reserve_free(void *element, void *data)
-{
-	struct rtrs_srv_databuf *dbuf = element;
 	struct rtrs_srv_pool *pool = data;
 
-	free_pages((unsigned long)dbuf->buf.cpu, get_order(pool->buf_size));
+	return rtrs_srv_databuf_alloc(pool->buf_size, gfp | __GFP_NOWARN, NUMA_NO_NODE);
+}
+
+static void rtrs_srv_reserve_free(void *element, void *unused)
+{
+	struct rtrs_srv_databuf *dbuf = element;
+
+	free_pages((unsigned long)dbuf->buf.cpu, get_order(dbuf->size));
 	kfree(dbuf);
 }
 
@@ -109,56 +120,58 @@ void rtrs_srv_pool_exit(struct rtrs_srv_pool *pool)
 	mempool_exit(&pool->reserve);
 }
 
-static struct rtrs_srv_databuf *rtrs_srv_databuf_create(struct rtrs_srv_link *link,
-							enum rtrs_srv_charge type)
+/* Any buffer of the full size that is freed refills the reserve, wherever it came from. */
+static void rtrs_srv_pool_put(struct rtrs_srv_pool *pool, struct rtrs_srv_databuf *dbuf)
 {
-	struct rtrs_srv_pool *pool = &link->ctx->pool;
-	struct rtrs_srv_databuf *dbuf;
-
-	if (!rtrs_srv_budget_charge(link->account, pool->buf_size, type))
-		return NULL;
-	dbuf = rtrs_srv_pool_alloc(pool, rtrs_srv_budget_gfp(type), ibdev_to_node(link->dev));
-	if (!dbuf && type == RTRS_SRV_BORROWED)
-		dbuf = mempool_alloc(&pool->reserve, GFP_NOWAIT);
-	if (!dbuf)
-		goto uncharge;
-	if (rtrs_srv_buf_map(link->dev, &dbuf->buf, pool->buf_size, DMA_BIDIRECTIONAL))
-		goto free;
-	ib_dma_sync_single_for_cpu(link->dev, dbuf->buf.dma, pool->buf_size, DMA_BIDIRECTIONAL);
-	dbuf->borrowed = type == RTRS_SRV_BORROWED;
-	return dbuf;
-
-free:
-	mempool_free(dbuf, &pool->reserve);
-uncharge:
-	rtrs_srv_budget_uncharge(link->account, pool->buf_size, type);
-	return NULL;
+	if (dbuf->size == pool->buf_size)
+		mempool_free(dbuf, &pool->reserve);
+	else
+		rtrs_srv_reserve_free(dbuf, NULL);
 }
 
-/* Any buffer that is freed refills the reserve, wherever it came from. */
+/* Charges and maps @dbuf, and adds it to @bufs. Otherwise frees it. It may be NULL. */
+static bool rtrs_srv_databuf_add(struct rtrs_srv_link *link, struct rtrs_srv_databuf *dbuf,
+				 enum rtrs_srv_charge type, struct list_head *bufs)
+{
+	if (!dbuf)
+		return false;
+	if (!rtrs_srv_budget_charge(link->account, dbuf->size, type))
+		goto free;
+	if (rtrs_srv_buf_map(link->dev, &dbuf->buf, dbuf->size, DMA_BIDIRECTIONAL))
+		goto uncharge;
+	ib_dma_sync_single_for_cpu(link->dev, dbuf->buf.dma, dbuf->size, DMA_BIDIRECTIONAL);
+	dbuf->charge = type;
+	dbuf->on_loan = false;
+	INIT_LIST_HEAD(&dbuf->loan.entry);
+	list_add_tail(&dbuf->entry, bufs);
+	return true;
+
+uncharge:
+	rtrs_srv_budget_uncharge(link->account, dbuf->size, type);
+free:
+	rtrs_srv_pool_put(&link->ctx->pool, dbuf);
+	return false;
+}
+
 static void rtrs_srv_databuf_destroy(struct rtrs_srv_link *link, struct rtrs_srv_databuf *dbuf)
 {
-	struct rtrs_srv_pool *pool = &link->ctx->pool;
-
 	list_del(&dbuf->entry);
-	ib_dma_unmap_single(link->dev, dbuf->buf.dma, pool->buf_size, DMA_BIDIRECTIONAL);
-	rtrs_srv_budget_uncharge(link->account, pool->buf_size,
-				 dbuf->borrowed ? RTRS_SRV_BORROWED : RTRS_SRV_ELASTIC);
-	mempool_free(dbuf, &pool->reserve);
+	ib_dma_unmap_single(link->dev, dbuf->buf.dma, dbuf->size, DMA_BIDIRECTIONAL);
+	rtrs_srv_budget_uncharge(link->account, dbuf->size, dbuf->charge);
+	rtrs_srv_loan_end(link->loans, &dbuf->loan);
+	rtrs_srv_pool_put(&link->ctx->pool, dbuf);
 }
 
-/* Adds up to @wanted new buffers to @bufs, and returns how many are still missing. */
-static u32 rtrs_srv_databufs_create(struct rtrs_srv_link *link, u32 wanted,
+/* Adds new buffers of @size to @bufs until they hold @wanted bytes. Returns what is missing. */
+static u32 rtrs_srv_databufs_create(struct rtrs_srv_link *link, u32 wanted, u32 size,
 				    enum rtrs_srv_charge type, struct list_head *bufs)
 {
-	struct rtrs_srv_databuf *dbuf;
+	gfp_t gfp = rtrs_srv_budget_gfp(type);
+	int node = ibdev_to_node(link->dev);
 
-	for (; wanted; wanted--) {
-		dbuf = rtrs_srv_databuf_create(link, type);
-		if (!dbuf)
-			break;
-		list_add_tail(&dbuf->entry, bufs);
-	}
+	while (wanted &&
+	       rtrs_srv_databuf_add(link, rtrs_srv_databuf_alloc(size, gfp, node), type, bufs))
+		wanted -= min(wanted, size);
 	return wanted;
 }
 
@@ -175,92 +188,47 @@ static void rtrs_srv_databuf_to_cpu(struct rtrs_srv_con *con, struct rtrs_srv_da
 	ib_dma_sync_single_for_cpu(con->base.dev, dbuf->buf.dma, dbuf->len, DMA_BIDIRECTIONAL);
 }
 
-void rtrs_srv_borrowers_init(struct rtrs_srv_borrowers *borrowers)
-{
-	spin_lock_init(&borrowers->lock);
-	INIT_LIST_HEAD(&borrowers->line);
-}
-
-/* Puts @con in line to borrow, and returns whether its turn has come. */
-static bool rtrs_srv_take_turn(struct rtrs_srv_con *con)
-{
-	struct rtrs_srv_borrowers *borrowers = &con->link->borrowers;
-	bool may;
-
-	spin_lock_irq(&con->base.lock);
-	spin_lock(&borrowers->lock);
-	if (list_empty(&con->cache.turn))
-		list_add_tail(&con->cache.turn, &borrowers->line);
-	may = list_is_first(&con->cache.turn, &borrowers->line) && !con->cache.nr_borrowed;
-	spin_unlock(&borrowers->lock);
-	spin_unlock_irq(&con->base.lock);
-	return may;
-}
-
-/* Takes @con out of the line, and has the connection that is then first try again. */
-static void rtrs_srv_pass_turn(struct rtrs_srv_con *con)
-{
-	struct rtrs_srv_borrowers *borrowers = &con->link->borrowers;
-	struct rtrs_srv_con *next;
-
-	lockdep_assert_held(&con->base.lock);
-	spin_lock(&borrowers->lock);
-	list_del_init(&con->cache.turn);
-	next = list_first_entry_or_null(&borrowers->line, struct rtrs_srv_con, cache.turn);
-	if (next && !rtrs_srv_link_is_ending(con->link))
-		rtrs_srv_poller_kick(&next->poller);
-	spin_unlock(&borrowers->lock);
-}
-
-/* Adds @wanted borrowed buffers to @data, or none. */
-static bool rtrs_srv_borrow(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 wanted)
-{
-	LIST_HEAD(bufs);
-
-	if (!rtrs_srv_take_turn(con))
-		return false;
-	if (rtrs_srv_databufs_create(con->link, wanted, RTRS_SRV_BORROWED, &bufs)) {
-		rtrs_srv_databufs_destroy(con->link, &bufs);
-		return false;
-	}
-	list_splice_tail(&bufs, &data->bufs);
-	return true;
-}
-
 void rtrs_srv_cache_init(struct rtrs_srv_con *con)
 {
 	INIT_LIST_HEAD(&con->cache.idle);
 	INIT_LIST_HEAD(&con->cache.retiring);
-	INIT_LIST_HEAD(&con->cache.turn);
 }
 
-/* Moves up to @wanted idle buffers to @data, and returns how many are still missing. */
+/* Moves idle buffers to @data until they hold @wanted bytes. Returns what is missing. */
 static u32 rtrs_srv_cache_take(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 wanted)
 {
+	u32 size = con->link->ctx->pool.buf_size;
 	struct rtrs_srv_cache *cache = &con->cache;
 
 	spin_lock_irq(&con->base.lock);
-	for (; wanted && cache->nr_idle; wanted--, cache->nr_idle--)
+	for (; wanted && cache->nr_idle; wanted -= min(wanted, size), cache->nr_idle--)
 		list_move_tail(cache->idle.next, &data->bufs);
 	cache->low_water = min(cache->low_water, cache->nr_idle);
 	spin_unlock_irq(&con->base.lock);
 	return wanted;
 }
 
-/* A borrowed buffer is freed at once, so that the next connection can borrow. */
+/* Nothing is cached from a loan, which another flow may need, or on a stopped connection. */
 static void rtrs_srv_cache_put(struct rtrs_srv_con *con, struct rtrs_srv_databuf *dbuf)
 {
-	struct rtrs_srv_cache *cache = &con->cache;
-
 	lockdep_assert_held(&con->base.lock);
-	if (unlikely(dbuf->borrowed)) {
+	if (unlikely(dbuf->on_loan || con->base.stopped)) {
 		rtrs_srv_databuf_destroy(con->link, dbuf);
-		if (!--cache->nr_borrowed)
-			rtrs_srv_pass_turn(con);
 	} else {
-		list_move(&dbuf->entry, &cache->idle);
-		cache->nr_idle++;
+		list_move(&dbuf->entry, &con->cache.idle);
+		con->cache.nr_idle++;
 	}
+}
+
+/* Forgets the consumer's view of the buffers, which have left @data. */
+static void rtrs_srv_data_reset(struct rtrs_srv_data *data)
+{
+	if (unlikely(data->vec != data->vec_area)) {
+		kfree(data->vec);
+		data->vec = data->vec_area;
+	}
+	data->nr_vecs = 0;
+	data->on_loan = false;
 }
 
 static void rtrs_srv_cache_put_all(struct rtrs_srv_con *con, struct rtrs_srv_data *data)
@@ -269,7 +237,7 @@ static void rtrs_srv_cache_put_all(struct rtrs_srv_con *con, struct rtrs_srv_dat
 
 	list_for_each_entry_safe(dbuf, next, &data->bufs, entry)
 		rtrs_srv_cache_put(con, dbuf);
-	data->nr_vecs = 0;
+	rtrs_srv_data_reset(data);
 }
 
 /* Takes back the buffers whose sends have retired. Called by the poller. */
@@ -327,58 +295,155 @@ unsigned long rtrs_srv_cache_trim(struct rtrs_srv_con *con, bool all)
 /* Frees every cached buffer of a connection that has been drained. */
 void rtrs_srv_cache_free(struct rtrs_srv_con *con)
 {
-	rtrs_srv_databufs_destroy(con->link, &con->cache.idle);
-	rtrs_srv_databufs_destroy(con->link, &con->cache.retiring);
-}
-
-/* Allocates or borrows the @missing buffers. On failure @data is left with none. */
-static bool rtrs_srv_data_get_slow(struct rtrs_srv_con *con, struct rtrs_srv_data *data,
-				   u32 missing)
-{
-	struct rtrs_srv_cache *cache = &con->cache;
-	bool found;
-
-	missing = rtrs_srv_databufs_create(con->link, missing, RTRS_SRV_ELASTIC, &data->bufs);
-	found = !missing || rtrs_srv_borrow(con, data, missing);
+	LIST_HEAD(bufs);
 
 	spin_lock_irq(&con->base.lock);
-	cache->starved = !found;
-	if (!found)
-		rtrs_srv_cache_put_all(con, data);
-	else if (missing)
-		cache->nr_borrowed = missing;
-	else if (!cache->nr_borrowed && !list_empty(&cache->turn))
-		rtrs_srv_pass_turn(con);
+	list_splice_init(&con->cache.idle, &bufs);
+	list_splice_init(&con->cache.retiring, &bufs);
+	con->cache.nr_idle = 0;
+	con->cache.low_water = 0;
 	spin_unlock_irq(&con->base.lock);
-
-	if (!found)
-		rtrs_srv_cache_signal(con);
-	return found;
+	rtrs_srv_databufs_destroy(con->link, &bufs);
 }
 
-/* Gives @data buffers for @len bytes. Called by the poller, which tries again on false. */
-bool rtrs_srv_data_get(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len)
+/* The poller says whether its run has left a request waiting for buffers. */
+void rtrs_srv_cache_set_starved(struct rtrs_srv_con *con, bool starved)
 {
-	u32 size = con->link->ctx->pool.buf_size;
-	u32 missing = rtrs_srv_cache_take(con, data, DIV_ROUND_UP(len, size));
+	spin_lock_irq(&con->base.lock);
+	con->cache.starved = starved;
+	spin_unlock_irq(&con->base.lock);
+	if (starved)
+		rtrs_srv_cache_signal(con);
+}
+
+void rtrs_srv_data_init(struct rtrs_srv_data *data)
+{
+	INIT_LIST_HEAD(&data->bufs);
+	INIT_LIST_HEAD(&data->loan.entry);
+	data->vec = data->vec_area;
+}
+
+static void rtrs_srv_data_describe(struct rtrs_srv_data *data, u32 len)
+{
 	struct rtrs_srv_databuf *dbuf;
 
-	if (unlikely(missing || con->cache.starved) && !rtrs_srv_data_get_slow(con, data, missing))
-		return false;
-
 	list_for_each_entry(dbuf, &data->bufs, entry) {
-		dbuf->len = min(len, size);
+		dbuf->len = min(len, dbuf->size);
 		len -= dbuf->len;
 		data->vec[data->nr_vecs++] =
 			(struct bio_vec){ virt_to_page(dbuf->buf.cpu), dbuf->len, 0 };
 	}
+}
+
+static void rtrs_srv_data_give_back(struct rtrs_srv_con *con, struct rtrs_srv_data *data)
+{
+	spin_lock_irq(&con->base.lock);
+	rtrs_srv_cache_put_all(con, data);
+	spin_unlock_irq(&con->base.lock);
+}
+
+/* Adds new buffers for @missing bytes to @data, if the session's caches may grow so much. */
+static bool rtrs_srv_cache_grow(struct rtrs_srv_link *link, struct rtrs_srv_data *data, u32 missing)
+{
+	u32 size = link->ctx->pool.buf_size, bytes = roundup(missing, size);
+	u64 held = atomic_long_read(&link->account->elastic) + bytes;
+	u64 left = rtrs_srv_budget_left(link->account);
+
+	return left >= bytes && held <= RTRS_SRV_CACHE_SHARE * (left - bytes) &&
+	       !rtrs_srv_databufs_create(link, missing, size, RTRS_SRV_ELASTIC, &data->bufs);
+}
+
+/* Gives @data cached buffers for @len bytes, or returns false. Called by the poller. */
+bool rtrs_srv_data_get(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len)
+{
+	u32 missing = rtrs_srv_cache_take(con, data, len);
+
+	if (unlikely(missing) && !rtrs_srv_cache_grow(con->link, data, missing)) {
+		rtrs_srv_data_give_back(con, data);
+		return false;
+	}
+	if (unlikely(!list_empty(&data->loan.entry)))
+		rtrs_srv_loan_end(con->link->loans, &data->loan);
+	rtrs_srv_data_describe(data, len);
 	return true;
 }
 
-/* Returns the buffers of @data to the cache. The adapter must be done with them. */
+/* Makes room to describe @len bytes in single pages, if the consumer and the queue take that. */
+static bool rtrs_srv_data_allow_pages(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len)
+{
+	u32 nr_pages = DIV_ROUND_UP(len, PAGE_SIZE);
+	const struct rtrs_con_size *size = &con->base.size;
+	const struct rtrs_srv_ops *ops = &con->link->ctx->ops;
+	struct bio_vec *vec;
+
+	if (!ops->rdma_ev_vec || nr_pages > (ops->takes_pages ? RTRS_SRV_MAX_PAGES :
+							       RTRS_SRV_MAX_VECS) ||
+	    DIV_ROUND_UP(nr_pages, size->sge) + RTRS_SRV_REPLY_ROOM > rtrs_max_burst(size))
+		return false;
+	if (nr_pages <= RTRS_SRV_MAX_VECS)
+		return true;
+	vec = kmalloc_objs(*vec, nr_pages, rtrs_srv_budget_gfp(RTRS_SRV_BORROWED));
+	if (vec)
+		data->vec = vec;
+	return vec;
+}
+
+/* Adds buffers for @len bytes to @data from wherever they can be had. */
+static bool rtrs_srv_data_gather(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len,
+				 enum rtrs_srv_charge type)
+{
+	struct rtrs_srv_link *link = con->link;
+	struct rtrs_srv_pool *pool = &link->ctx->pool;
+	u32 missing = rtrs_srv_databufs_create(link, len, pool->buf_size, type, &data->bufs);
+
+	if (missing && rtrs_srv_data_allow_pages(con, data, len))
+		missing = rtrs_srv_databufs_create(link, missing, PAGE_SIZE, type, &data->bufs);
+	while (missing && type == RTRS_SRV_BORROWED &&
+	       rtrs_srv_databuf_add(link, mempool_alloc(&pool->reserve, GFP_NOWAIT), type,
+				    &data->bufs))
+		missing -= min(missing, pool->buf_size);
+	return !missing;
+}
+
+/* Gives @data buffers on loan. If this returns false, the poller has to try again later. */
+bool rtrs_srv_data_borrow(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len, u32 flow)
+{
+	struct rtrs_srv_link *link = con->link;
+	enum rtrs_srv_loan_answer answer;
+	struct rtrs_srv_databuf *dbuf;
+
+	/* Others read these once the loan is listed. */
+	if (list_empty(&data->loan.entry)) {
+		data->loan.flow = flow;
+		data->loan.poller = &con->poller;
+	}
+	answer = rtrs_srv_loan_ask(link->loans, &data->loan, roundup(len, link->ctx->pool.buf_size),
+				   rtrs_srv_budget_left(link->account));
+	if (answer == RTRS_SRV_LOAN_WAIT)
+		return false;
+	if (!rtrs_srv_data_gather(con, data, len, answer == RTRS_SRV_LOAN_FIRST ?
+						  RTRS_SRV_BORROWED : RTRS_SRV_ELASTIC)) {
+		rtrs_srv_databufs_destroy(link, &data->bufs);
+		rtrs_srv_data_reset(data);
+		rtrs_srv_loan_postpone(link->loans, &data->loan);
+		return false;
+	}
+	list_for_each_entry(dbuf, &data->bufs, entry)
+		dbuf->on_loan = true;
+	/* The buffers are freed in this order, so the loan lasts as long as any of them. */
+	dbuf = list_last_entry(&data->bufs, struct rtrs_srv_databuf, entry);
+	rtrs_srv_loan_move(link->loans, &data->loan, &dbuf->loan);
+	data->on_loan = true;
+	rtrs_srv_data_describe(data, len);
+	return true;
+}
+
+/* Gives up the buffers of @data, or its wait for some. The adapter must be done with them. */
 void rtrs_srv_data_put(struct rtrs_srv_con *con, struct rtrs_srv_data *data)
 {
 	lockdep_assert_held(&con->base.lock);
+	if (unlikely(!list_empty(&data->loan.entry)))
+		rtrs_srv_loan_end(con->link->loans, &data->loan);
 	rtrs_srv_cache_put_all(con, data);
 	if (unlikely(con->cache.starved))
 		rtrs_srv_poller_kick(&con->poller);
@@ -425,16 +490,10 @@ void rtrs_srv_data_retire(struct rtrs_srv_con *con, struct rtrs_srv_data *data, 
 	struct rtrs_srv_databuf *dbuf;
 
 	lockdep_assert_held(&con->base.lock);
-	if (unsignalled * len >= RTRS_SRV_MAX_IO_SIZE ||
-	    con->cache.starved || con->cache.nr_borrowed)
+	if (unsignalled * len >= RTRS_SRV_MAX_IO_SIZE || con->cache.starved || data->on_loan)
 		rtrs_sq_signal(&con->base);
 	list_for_each_entry(dbuf, &data->bufs, entry)
 		dbuf->seq = con->base.sq_queued;
 	list_splice_tail_init(&data->bufs, &con->cache.retiring);
-}
-
-/* Frees the buffers of a request that its link's end has left without a reply. */
-void rtrs_srv_data_free(struct rtrs_srv_link *link, struct rtrs_srv_data *data)
-{
-	rtrs_srv_databufs_destroy(link, &data->bufs);
+	rtrs_srv_data_reset(data);
 }

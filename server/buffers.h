@@ -10,6 +10,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "rtrs.h"
+#include "loans.h"
 
 struct rtrs_srv_con;
 struct rtrs_srv_link;
@@ -27,13 +28,6 @@ struct rtrs_srv_pool {
 	mempool_t reserve;
 };
 
-/* The connections of a link that want to borrow. Only the first in line may. */
-struct rtrs_srv_borrowers {
-	/* Guards @line. It nests inside a connection's lock. */
-	spinlock_t lock;
-	struct list_head line;
-};
-
 /* The data buffers that a connection keeps. The connection's lock guards them. */
 struct rtrs_srv_cache {
 	/* These are ready for use, and the one that was used last is first. */
@@ -43,18 +37,21 @@ struct rtrs_srv_cache {
 	u32 nr_idle;
 	/* The fewest that were idle since the last trim. */
 	u32 low_water;
-	u32 nr_borrowed;
 	/* A request is waiting for data buffers. */
 	bool starved;
-	/* The connection's place in its link's line of borrowers. */
-	struct list_head turn;
 };
 
 /* A request's data: its data buffers if it has any, and the consumer's view of it. */
 struct rtrs_srv_data {
 	struct list_head bufs;
 	unsigned int nr_vecs;
-	struct bio_vec vec[RTRS_SRV_MAX_VECS];
+	/* This is @vec_area, unless the data is in more single pages than fit there. */
+	struct bio_vec *vec;
+	/* Some of @bufs are on loan. */
+	bool on_loan;
+	/* The request's turn, while it waits for a loan. */
+	struct rtrs_srv_loan loan;
+	struct bio_vec vec_area[RTRS_SRV_MAX_VECS];
 };
 
 int rtrs_srv_buf_alloc(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t size,
@@ -64,20 +61,21 @@ void rtrs_srv_buf_free(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t s
 
 int rtrs_srv_pool_init(struct rtrs_srv_pool *pool, u32 buf_size, u32 largest_request);
 void rtrs_srv_pool_exit(struct rtrs_srv_pool *pool);
-void rtrs_srv_borrowers_init(struct rtrs_srv_borrowers *borrowers);
 
 void rtrs_srv_cache_init(struct rtrs_srv_con *con);
 void rtrs_srv_cache_collect(struct rtrs_srv_con *con);
 unsigned long rtrs_srv_cache_trim(struct rtrs_srv_con *con, bool all);
 void rtrs_srv_cache_free(struct rtrs_srv_con *con);
+void rtrs_srv_cache_set_starved(struct rtrs_srv_con *con, bool starved);
 
+void rtrs_srv_data_init(struct rtrs_srv_data *data);
 bool rtrs_srv_data_get(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len);
+bool rtrs_srv_data_borrow(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len, u32 flow);
 void rtrs_srv_data_put(struct rtrs_srv_con *con, struct rtrs_srv_data *data);
 void rtrs_srv_data_stage(struct rtrs_srv_con *con, struct rtrs_srv_data *data,
 			 enum ib_wr_opcode opcode, u64 addr, u32 rkey);
 void rtrs_srv_data_to_cpu(struct rtrs_srv_con *con, struct rtrs_srv_data *data);
 void rtrs_srv_data_retire(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32 len);
-void rtrs_srv_data_free(struct rtrs_srv_link *link, struct rtrs_srv_data *data);
 
 /* How many sends rtrs_srv_data_stage() takes, with @max_sge gather entries in each. */
 static inline u32 rtrs_srv_data_nr_wrs(const struct rtrs_srv_data *data, u32 max_sge)

@@ -4,9 +4,11 @@
  * and queue pairs, and the protection domain that they share.
  *
  * A connection is attached to its link in the handler of its connect request.
- * The link's worker does all that is slow: it creates the queues, accepts the
- * connection, and tears it down.
+ * The link's worker does what is slow: it creates the queues and accepts the
+ * connection. With the cut, a connection can take the place of an earlier one while
+ * the link goes on. con-end.c has the rest of a connection's life.
  */
+#include <linux/rculist.h>
 #include <rdma/ib_cm.h>
 
 #include "core/path.h"
@@ -38,7 +40,7 @@ static int rtrs_srv_con_cm_event(struct rdma_cm_id *cm_id, struct rdma_cm_event 
 }
 
 /* Until the connection is attached, kfree() undoes this. */
-struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth)
+struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth, u32 generation)
 {
 	struct rtrs_srv_con *con = kzalloc_obj(*con, GFP_KERNEL | __GFP_NOWARN);
 
@@ -46,7 +48,39 @@ struct rtrs_srv_con *rtrs_srv_con_alloc(u8 initiator_depth)
 		return NULL;
 	atomic_set(&con->refs, 1);
 	con->initiator_depth = initiator_depth;
+	con->generation = generation;
 	return con;
+}
+
+/* Cuts @con, and has the link's worker stop it. This may be called in any context. */
+void rtrs_srv_con_lose(struct rtrs_srv_con *con, const struct rtrs_reason *reason)
+{
+	struct rtrs_srv_events *events = &con->link->events;
+	unsigned long flags;
+	bool first;
+
+	spin_lock_irqsave(&events->set.lock, flags);
+	first = !con->end.lost;
+	if (first) {
+		con->end.reason = *reason;
+		/* This publishes the reason, and pairs with rtrs_srv_con_is_lost(). */
+		smp_store_release(&con->end.lost, true);
+	}
+	spin_unlock_irqrestore(&events->set.lock, flags);
+	if (first)
+		rtrs_srv_events_raise(events, RTRS_SRV_EV_CON_LOST);
+}
+
+/* Cuts @old, so that the accept of @con can serve the client as a fence (guarantee 3). */
+static void rtrs_srv_con_replace(struct rtrs_srv_con *old, struct rtrs_srv_con *con)
+{
+	static const struct rtrs_reason by_client = { "given up by the client", NULL, -ECONNRESET };
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_srv_con_lose(old, &by_client);
+	rtrs_srv_cut_barrier();
+	WRITE_ONCE(old->end.replaced, true);
+	con->cause = old->end.reason;
 }
 
 /*
@@ -67,8 +101,10 @@ void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_link *link,
 	cm_id->event_handler = rtrs_srv_con_cm_event;
 	rtrs_count(&link->path.base, RTRS_CNT_CM_EVENTS);
 
+	if (con->generation)
+		rtrs_srv_con_replace(rtrs_srv_cons_find(cons, cid), con);
 	if (rtrs_srv_con_is_service(con))
-		cons->service = con;
+		WRITE_ONCE(cons->service, con);
 	__set_bit(cid, cons->cids);
 	atomic_inc(&cons->nr_busy);
 	list_add_tail(&con->entry, &cons->joiners);
@@ -196,7 +232,8 @@ int rtrs_srv_con_accept(struct rtrs_srv_con *con, const struct rtrs_conn_rsp *rs
 	rdma_unlock_handler(con->base.cm_id);
 	if (err)
 		return err;
-	con->accepted = true;
+	/* This publishes the queues, for those who test the flag before they use them. */
+	smp_store_release(&con->accepted, true);
 	con->link->cons.nr_accepted++;
 	return 0;
 }
@@ -213,10 +250,8 @@ void rtrs_srv_con_reject(struct rdma_cm_id *cm_id, int err)
 }
 
 /* Called by the last rtrs_srv_con_put(). A link drains with its last connection. */
-void rtrs_srv_con_drained(struct rtrs_srv_con *con)
+void rtrs_srv_con_drained(struct rtrs_srv_link *link)
 {
-	struct rtrs_srv_link *link = con->link;
-
 	if (atomic_dec_and_test(&link->cons.nr_busy))
 		rtrs_srv_link_raise(link, RTRS_SRV_EV_DRAINED);
 }
@@ -227,6 +262,20 @@ void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con)
 	if (con->base.cq)
 		ib_destroy_cq(con->base.cq);
 	rtrs_srv_budget_uncharge(NULL, con->charge, RTRS_SRV_FIXED);
+}
+
+void rtrs_srv_con_unlist(struct rtrs_srv_con *con)
+{
+	mutex_lock(&rtrs_srv_mutex);
+	list_del_rcu(&con->entry);
+	mutex_unlock(&rtrs_srv_mutex);
+}
+
+/* This comes last, as the CM id keeps the device from going away. */
+void rtrs_srv_con_free(struct rtrs_srv_con *con)
+{
+	rdma_destroy_id(con->base.cm_id);
+	kfree_rcu(con, rcu);
 }
 
 void rtrs_srv_cons_init(struct rtrs_srv_cons *cons, u16 nr)
@@ -243,8 +292,10 @@ struct rtrs_srv_con *rtrs_srv_cons_next_joiner(struct rtrs_srv_cons *cons)
 
 	mutex_lock(&rtrs_srv_mutex);
 	con = list_first_entry_or_null(&cons->joiners, struct rtrs_srv_con, entry);
-	if (con)
-		list_move_tail(&con->entry, &cons->list);
+	if (con) {
+		list_del(&con->entry);
+		list_add_tail_rcu(&con->entry, &cons->list);
+	}
 	mutex_unlock(&rtrs_srv_mutex);
 	return con;
 }
@@ -256,36 +307,31 @@ void rtrs_srv_cons_complete(struct rtrs_srv_cons *cons)
 	cons->complete = true;
 }
 
-/* Counts the requests that the consumer has. The set must be complete. */
+/* Counts the requests that the consumer has. */
 unsigned int rtrs_srv_cons_inflight(struct rtrs_srv_cons *cons)
 {
 	struct rtrs_srv_con *con;
 	unsigned int sum = 0;
 
-	list_for_each_entry(con, &cons->list, entry)
-		sum += max(atomic_read(&con->refs) - !READ_ONCE(con->base.stopped), 0);
+	rcu_read_lock();
+	list_for_each_entry_rcu(con, &cons->list, entry)
+		sum += max(atomic_read(&con->refs) - !READ_ONCE(con->end.idle), 0);
+	rcu_read_unlock();
 	return sum;
 }
 
 /*
- * Disconnects a link that is ending because of @err. This does not wait for the
- * consumer, which may take any time. DRAINED is raised after its last answer.
+ * Returns the connection that has the number @cid now, or NULL while the worker has not
+ * seen it. The caller holds rtrs_srv_mutex, or is in an RCU read-side section.
  */
-void rtrs_srv_cons_stop(struct rtrs_srv_cons *cons, int err)
+struct rtrs_srv_con *rtrs_srv_cons_find(struct rtrs_srv_cons *cons, u16 cid)
 {
 	struct rtrs_srv_con *con;
 
-	/* No connection is attached to a link that is ending, so these are the last. */
-	mutex_lock(&rtrs_srv_mutex);
-	list_splice_tail_init(&cons->joiners, &cons->list);
-	mutex_unlock(&rtrs_srv_mutex);
-
-	list_for_each_entry(con, &cons->list, entry) {
-		if (!con->accepted)
-			rtrs_srv_con_reject(con->base.cm_id, err == -ENOMEM ? err : -ECONNRESET);
-		rtrs_con_stop(&con->base);
-		rtrs_srv_con_put(con);
-	}
+	list_for_each_entry_rcu(con, &cons->list, entry, lockdep_is_held(&rtrs_srv_mutex))
+		if (con->base.cid == cid && !READ_ONCE(con->end.replaced))
+			return con;
+	return NULL;
 }
 
 /* This comes last in a link's teardown, as the CM ids keep the device from going away. */
@@ -295,8 +341,6 @@ void rtrs_srv_cons_free(struct rtrs_srv_cons *cons)
 
 	if (cons->pd)
 		ib_dealloc_pd(cons->pd);
-	list_for_each_entry_safe(con, next, &cons->list, entry) {
-		rdma_destroy_id(con->base.cm_id);
-		kfree(con);
-	}
+	list_for_each_entry_safe(con, next, &cons->list, entry)
+		rtrs_srv_con_free(con);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The checks on a connect request that both protocols share. A request either
- * adds a connection to a link that is being set up, or starts a new link.
+ * adds a connection to a link, replaces one, or starts a new link.
  *
  * Anyone on the network can send one, and nothing in it is proved yet. So a
  * request alone never ends an admitted link of the extended protocol.
@@ -36,6 +36,7 @@ int rtrs_srv_connect_decode(struct rtrs_srv_connect *cr, const struct rdma_conn_
 	cr->features = rtrs_features(msg->marker, msg->features);
 	cr->cid = le16_to_cpu(msg->cid);
 	cr->nr_cons = le16_to_cpu(msg->cid_num);
+	cr->generation = cr->features & RTRS_FEAT_CUT ? le32_to_cpu(msg->generation) : 0;
 
 	if (!rtrs_srv_serves(cr->ctx, cr->server))
 		return rtrs_srv_connect_deny(cr, -EADDRNOTAVAIL, "this address is not served");
@@ -96,14 +97,15 @@ int rtrs_srv_connect_vet_con(struct rtrs_srv_connect *cr, struct rtrs_srv_link *
 	    cr->cm_id->device != link->dev || !rtrs_srv_connect_same_client(cr, link))
 		return rtrs_srv_connect_deny(cr, -ECONNRESET,
 					     "the connection differs from its path");
-	if (test_bit(cr->cid, link->cons.cids))
+	if (!cr->generation && test_bit(cr->cid, link->cons.cids))
 		return rtrs_srv_connect_deny(cr, -ECONNRESET, "the connection's number is taken");
 	return cr->ops->vet_con(cr, link);
 }
 
 /*
  * Denies a request that a later attempt of its path has overtaken. Otherwise
- * ends the path's earlier attempts that have not been admitted.
+ * ends the path's earlier attempts that have not been admitted. A link that is
+ * ending does not count: it may wait for a disk until the count of attempts wraps.
  */
 int rtrs_srv_connect_replace(struct rtrs_srv_connect *cr)
 {
@@ -111,7 +113,7 @@ int rtrs_srv_connect_replace(struct rtrs_srv_connect *cr)
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	rtrs_srv_for_each_link(link)
-		if (rtrs_srv_connect_same_path(cr, link) &&
+		if (rtrs_srv_connect_same_path(cr, link) && !rtrs_srv_link_is_ending(link) &&
 		    !rtrs_recon_cnt_after(cr->origin.recon_cnt, link->origin.recon_cnt))
 			return rtrs_srv_connect_deny(cr, -ECONNRESET, "a newer attempt is here");
 

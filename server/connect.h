@@ -20,6 +20,8 @@ struct rtrs_srv_connect {
 	u32 features;
 	u16 cid;
 	u16 nr_cons;
+	/* If this is not 0, the connection is to replace an earlier one. */
+	u32 generation;
 
 	/* The protocol that it asks for, and what that protocol makes of it. */
 	const struct rtrs_srv_handshake_ops *ops;

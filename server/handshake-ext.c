@@ -60,19 +60,32 @@ static void rtrs_srv_ext_read_connect(struct rtrs_srv_connect *cr,
 /* Earlier links that are in a session are replaced only by rtrs_srv_ext_may_join(). */
 static int rtrs_srv_ext_vet_link(struct rtrs_srv_connect *cr)
 {
-	if (cr->cid)
+	if (cr->cid || cr->generation)
 		return rtrs_srv_connect_deny(cr, -ECONNRESET, "no such path");
 	return rtrs_srv_connect_replace(cr);
+}
+
+static bool rtrs_srv_ext_may_replace(struct rtrs_srv_connect *cr, struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_con *old;
+
+	if (rtrs_srv_link_state(link) != RTRS_SRV_CONNECTED)
+		return false;
+	old = rtrs_srv_cons_find(&link->cons, cr->cid);
+	return old && cr->generation == old->generation + 1;
 }
 
 /* With authentication, the request has a tag in the place of the session's UUID. */
 static int rtrs_srv_ext_vet_con(struct rtrs_srv_connect *cr, struct rtrs_srv_link *link)
 {
-	if (rtrs_srv_link_state(link) != RTRS_SRV_JOINING)
+	if (cr->generation && !rtrs_srv_ext_may_replace(cr, link))
+		return rtrs_srv_connect_deny(cr, -ECONNRESET, "no such connection to replace");
+	if (!cr->generation && rtrs_srv_link_state(link) != RTRS_SRV_JOINING)
 		return rtrs_srv_connect_deny(cr, -ECONNRESET, "the path is not admitted");
 	if (!rtrs_srv_ext_has_auth(link))
 		return rtrs_srv_connect_vet_session(cr, link);
-	if (!link->sess || !rtrs_auth_verify(&link->handshake.key, RTRS_TAG_JOIN, cr->cid,
+	if (!link->sess || !rtrs_auth_verify(&link->handshake.key,
+					     RTRS_TAG(JOIN, cr->cid, cr->generation),
 					     cr->msg.join_tag, RTRS_JOIN_TAG_SIZE))
 		return rtrs_srv_connect_deny(cr, -EKEYREJECTED, "wrong tag");
 	return 0;
@@ -88,25 +101,33 @@ static void rtrs_srv_ext_set_terms(struct rtrs_srv_link *link)
 	terms->window = min(RTRS_SRV_BASE_WINDOW, terms->queue_depth);
 }
 
-/* HELLO is the client's longest message. */
+/* With the cut, START and READY are padded to show that the link carries full packets. */
+static u32 rtrs_srv_ext_last_step_size(const struct rtrs_srv_link *link)
+{
+	return rtrs_srv_link_has_cut(link) ? RTRS_FULL_PACKET : sizeof(struct rtrs_msg_step);
+}
+
 static int rtrs_srv_ext_alloc_msgs(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_handshake *handshake = &link->handshake;
 	struct rtrs_con *con = &link->cons.service->base;
+	u32 size = rtrs_srv_ext_last_step_size(link);
 	int err;
 
-	err = rtrs_iu_alloc(&handshake->rx, con, sizeof(struct rtrs_msg_hello), DMA_FROM_DEVICE);
+	err = rtrs_iu_alloc(&handshake->rx, con, max_t(u32, size, sizeof(struct rtrs_msg_hello)),
+			    DMA_FROM_DEVICE);
 	if (err)
 		return err;
-	return rtrs_iu_alloc(&handshake->tx, con, sizeof(struct rtrs_msg_step), DMA_TO_DEVICE);
+	return rtrs_iu_alloc(&handshake->tx, con, size, DMA_TO_DEVICE);
 }
 
-/* The service connection is accepted before there is a key to sign with. */
+/* The first service connection is accepted before there is a key to sign with. */
 static int rtrs_srv_ext_sign_accept(struct rtrs_srv_con *con, struct rtrs_conn_rsp *rsp)
 {
-	if (!rtrs_srv_ext_has_auth(con->link) || rtrs_srv_con_is_service(con))
+	if (!rtrs_srv_ext_has_auth(con->link) || (rtrs_srv_con_is_service(con) && !con->generation))
 		return 0;
-	return rtrs_auth_tag(&con->link->handshake.key, RTRS_TAG_ACCEPT, con->base.cid,
+	return rtrs_auth_tag(&con->link->handshake.key,
+			     RTRS_TAG(ACCEPT, con->base.cid, con->generation),
 			     rsp->join_tag, sizeof(rsp->join_tag));
 }
 
@@ -184,7 +205,7 @@ static void rtrs_srv_ext_read_proof(struct rtrs_srv_link *link)
 		if (rtrs_auth_derive(rtrs_srv_keyring, prefixes[i], &handshake->hello,
 				     handshake->nonce, &handshake->key))
 			continue;
-		if (rtrs_auth_verify(&handshake->key, RTRS_TAG_PROOF, 0, msg->token,
+		if (rtrs_auth_verify(&handshake->key, RTRS_TAG(PROOF, 0, 0), msg->token,
 				     sizeof(msg->token))) {
 			rtrs_srv_link_raise(link, RTRS_SRV_EV_IDENTIFIED);
 			return;
@@ -206,6 +227,7 @@ static int rtrs_srv_ext_may_join(struct rtrs_srv_link *link, struct rtrs_srv_ses
 	lockdep_assert_held(&rtrs_srv_mutex);
 	rtrs_srv_sess_for_each_link(other, sess)
 		if (uuid_equal(&other->origin.path_uuid, &origin->path_uuid) &&
+		    !rtrs_srv_link_is_ending(other) &&
 		    !rtrs_recon_cnt_after(origin->recon_cnt, other->origin.recon_cnt))
 			return rtrs_srv_refuse(link, -ECONNRESET, "a newer attempt is here");
 
@@ -225,7 +247,7 @@ static void rtrs_srv_ext_invite(struct rtrs_srv_link *link)
 	step->path_id = cpu_to_le32(link->id);
 	step->sess_id = cpu_to_le64(link->sess->id);
 	if (rtrs_srv_ext_has_auth(link)) {
-		err = rtrs_auth_tag(&link->handshake.key, RTRS_TAG_ADMIT, 0, step->token,
+		err = rtrs_auth_tag(&link->handshake.key, RTRS_TAG(ADMIT, 0, 0), step->token,
 				    sizeof(step->token));
 		if (err) {
 			rtrs_srv_link_fail(link, err, "cannot compute a tag");
@@ -238,7 +260,7 @@ static void rtrs_srv_ext_invite(struct rtrs_srv_link *link)
 
 static void rtrs_srv_ext_read_start(struct rtrs_srv_link *link)
 {
-	if (rtrs_srv_handshake_message(link, RTRS_MSG_START, sizeof(struct rtrs_msg_step)) &&
+	if (rtrs_srv_handshake_message(link, RTRS_MSG_START, rtrs_srv_ext_last_step_size(link)) &&
 	    rtrs_srv_handshake_all_joined(link))
 		rtrs_srv_link_raise(link, RTRS_SRV_EV_COMPLETE);
 }
@@ -253,7 +275,7 @@ static int rtrs_srv_ext_start(struct rtrs_srv_link *link)
 	if (err)
 		return rtrs_srv_refuse(link, err, rtrs_srv_budget_shortage());
 	rtrs_srv_ext_compose(link, RTRS_MSG_READY);
-	rtrs_srv_ext_send(link);
+	rtrs_iu_send(&link->handshake.tx, rtrs_srv_ext_last_step_size(link));
 	return 0;
 }
 
@@ -275,6 +297,7 @@ const struct rtrs_srv_handshake_ops rtrs_srv_ext_handshake = {
 	.vet_con = rtrs_srv_ext_vet_con,
 	.set_terms = rtrs_srv_ext_set_terms,
 	.alloc_msgs = rtrs_srv_ext_alloc_msgs,
+	.prepare_replacement = rtrs_srv_ext_fill_window,
 	.sign_accept = rtrs_srv_ext_sign_accept,
 	.read_first = rtrs_srv_ext_read_hello,
 	.challenge = rtrs_srv_ext_challenge,

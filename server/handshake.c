@@ -75,7 +75,11 @@ int rtrs_srv_handshake_accept(struct rtrs_srv_con *con)
 	int err;
 
 	/* The first message can overtake the end of the connection manager's exchange. */
-	if (rtrs_srv_con_is_service(con)) {
+	if (con->generation) {
+		err = ops->prepare_replacement(con);
+		if (err)
+			return err;
+	} else if (rtrs_srv_con_is_service(con)) {
 		err = ops->alloc_msgs(link);
 		if (err)
 			return err;

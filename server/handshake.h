@@ -27,6 +27,7 @@ struct rtrs_srv_sess;
  *	under rtrs_srv_mutex.
  * @set_terms: completes the limits that the server promises in its accept
  * @alloc_msgs: allocates the buffers that are needed for the first message
+ * @prepare_replacement: gives a connection that replaces another its receives
  * @sign_accept: completes the accept of a connection. Optional.
  * @read_first: reads the first message, which names the session
  * @challenge: asks the client to prove its identity
@@ -55,6 +56,7 @@ struct rtrs_srv_handshake_ops {
 	void (*set_terms)(struct rtrs_srv_link *link);
 
 	int (*alloc_msgs)(struct rtrs_srv_link *link);
+	int (*prepare_replacement)(struct rtrs_srv_con *con);
 	int (*sign_accept)(struct rtrs_srv_con *con, struct rtrs_conn_rsp *rsp);
 	void (*read_first)(struct rtrs_srv_link *link);
 	void (*challenge)(struct rtrs_srv_link *link);

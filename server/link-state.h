@@ -46,6 +46,9 @@ enum rtrs_srv_state {
  * @RTRS_SRV_EV_ADMITTED: the link is in its session, but lacks connections
  * @RTRS_SRV_EV_COMPLETE: the link is in its session with all its connections
  * @RTRS_SRV_EV_STARTED: the link has its buffers, and the client has been told
+ * @RTRS_SRV_EV_CON_LOST: a connection has been cut, and the link may go on
+ * @RTRS_SRV_EV_SLOT_FREED: a connection that has stopped has freed a slot
+ * @RTRS_SRV_EV_NAME_WANTED: a new client waits for the session's name
  * @RTRS_SRV_EV_JOIN: a connection waits to be accepted
  * @RTRS_SRV_EV_MESSAGE: a handshake message has arrived
  * @RTRS_SRV_EV_TICK: time has passed
@@ -62,6 +65,9 @@ enum rtrs_srv_event {
 	RTRS_SRV_EV_ADMITTED,
 	RTRS_SRV_EV_COMPLETE,
 	RTRS_SRV_EV_STARTED,
+	RTRS_SRV_EV_CON_LOST,
+	RTRS_SRV_EV_SLOT_FREED,
+	RTRS_SRV_EV_NAME_WANTED,
 	RTRS_SRV_EV_JOIN,
 	RTRS_SRV_EV_MESSAGE,
 	RTRS_SRV_EV_TICK,
@@ -85,6 +91,9 @@ enum rtrs_srv_action {
 	/* The steps that keep it and end it. */
 	RTRS_SRV_DO_ANNOUNCE,
 	RTRS_SRV_DO_WATCH,
+	RTRS_SRV_DO_STOP_LOST,
+	RTRS_SRV_DO_UNPARK,
+	RTRS_SRV_DO_YIELD_NAME,
 	RTRS_SRV_DO_EXPIRE,
 	RTRS_SRV_DO_REFUSE,
 	RTRS_SRV_DO_STOP,

@@ -6,6 +6,7 @@
  */
 #include <linux/wait_bit.h>
 
+#include "core/congestion.h"
 #include "core/path.h"
 #include "ctx.h"
 #include "link.h"
@@ -38,7 +39,11 @@ struct rtrs_srv_link *rtrs_srv_link_create(struct rtrs_srv_ctx *ctx, struct rdma
 	link = kzalloc_obj(*link, GFP_KERNEL | __GFP_NOWARN);
 	if (!link)
 		return NULL;
-	if (rtrs_srv_path_init(&link->path, &rtrs_srv_link_type, cm_id, features)) {
+	link->congestion = rtrs_congestion_get(&cm_id->route.addr.src_addr,
+					       &cm_id->route.addr.dst_addr);
+	if (!link->congestion ||
+	    rtrs_srv_path_init(&link->path, &rtrs_srv_link_type, cm_id, features)) {
+		rtrs_congestion_put(link->congestion);
 		kfree(link);
 		return NULL;
 	}
@@ -47,7 +52,6 @@ struct rtrs_srv_link *rtrs_srv_link_create(struct rtrs_srv_ctx *ctx, struct rdma
 	link->origin = *origin;
 	link->terms.features = features;
 	rtrs_srv_cons_init(&link->cons, nr_cons);
-	rtrs_srv_borrowers_init(&link->borrowers);
 
 	atomic_inc(&ctx->nr_links);
 	list_add(&link->entry, &rtrs_srv_links);
@@ -66,29 +70,36 @@ void rtrs_srv_link_destroy(struct rtrs_srv_link *link)
 	struct rtrs_srv_ctx *ctx = link->ctx;
 
 	rtrs_srv_events_close(&link->events);
+	rtrs_congestion_put(link->congestion);
 	kobject_put(&link->path.base.kobj);
 
 	if (atomic_dec_and_test(&ctx->nr_links))
 		wake_up_var(&ctx->nr_links);
 }
 
-/*
- * The link @id of the same session has drained, and its slots are free. The
- * client may be waiting to hear that, and so may requests that @link has parked.
- */
-void rtrs_srv_link_sibling_drained(struct rtrs_srv_link *link, u32 id)
+/* A slot of the session has become free, for which @link may have parked a request. */
+void rtrs_srv_link_unpark(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
 
+	lockdep_assert_held(&rtrs_srv_mutex);
+	rtrs_srv_for_each_con(con, link) {
+		if (!rtrs_srv_con_is_accepted(con) || rtrs_srv_con_is_ending(con))
+			continue;
+		rtrs_srv_queues_unpark(&con->queues);
+		rtrs_srv_poller_kick(&con->poller);
+	}
+}
+
+/* The link @id of the same session has drained. The client may be waiting to hear that. */
+void rtrs_srv_link_sibling_drained(struct rtrs_srv_link *link, u32 id)
+{
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!link->cons.complete || rtrs_srv_link_is_ending(link))
 		return;
 	if (link->proto->drained)
 		link->proto->drained(link, id);
-	rtrs_srv_for_each_con(con, link) {
-		rtrs_srv_queues_unpark(&con->queues);
-		rtrs_srv_poller_kick(&con->poller);
-	}
+	rtrs_srv_link_unpark(link);
 }
 
 /*

@@ -32,13 +32,15 @@ struct rtrs_srv_link {
 	const struct rtrs_srv_proto *proto;
 	struct rtrs_terms terms;
 	struct rtrs_srv_origin origin;
+	struct rtrs_congestion *congestion;
 
 	/*
 	 * session.c sets these once, under rtrs_srv_mutex, when the link is
-	 * admitted. @id is never 0, and names the link in slots and fences.
+	 * admitted. @id is never 0, and names the link in fences.
 	 */
 	struct rtrs_srv_sess *sess;
 	struct rtrs_srv_account *account;
+	struct rtrs_srv_loans *loans;
 	u32 id;
 
 	/* Each of these parts is changed only by the file that is named beside it. */
@@ -47,7 +49,6 @@ struct rtrs_srv_link {
 	struct rtrs_srv_handshake handshake;	/* handshake*.c */
 	struct rtrs_srv_cons cons;		/* con.c */
 	struct rtrs_srv_liveness liveness;	/* liveness.c */
-	struct rtrs_srv_borrowers borrowers;	/* buffers.c */
 	struct rtrs_srv_chunks chunks;		/* proto-legacy.c */
 	struct rtrs_srv_path path;		/* path.c */
 
@@ -60,7 +61,7 @@ struct rtrs_srv_link {
 #define rtrs_srv_for_each_link(link) \
 	list_for_each_entry(link, &rtrs_srv_links, entry)
 
-/* The caller is the link's worker, or has seen that its connections are complete. */
+/* The caller is the link's worker, or holds rtrs_srv_mutex. */
 #define rtrs_srv_for_each_con(con, link) \
 	list_for_each_entry(con, &(link)->cons.list, entry)
 
@@ -69,6 +70,7 @@ struct rtrs_srv_link *rtrs_srv_link_create(struct rtrs_srv_ctx *ctx, struct rdma
 					   u32 features);
 void rtrs_srv_link_unlist(struct rtrs_srv_link *link);
 void rtrs_srv_link_destroy(struct rtrs_srv_link *link);
+void rtrs_srv_link_unpark(struct rtrs_srv_link *link);
 void rtrs_srv_link_sibling_drained(struct rtrs_srv_link *link, u32 id);
 void rtrs_srv_links_close(struct rtrs_srv_ctx *ctx);
 
@@ -86,6 +88,17 @@ static inline enum rtrs_srv_state rtrs_srv_link_state(const struct rtrs_srv_link
 static inline bool rtrs_srv_link_is_ending(const struct rtrs_srv_link *link)
 {
 	return READ_ONCE(link->events.ending);
+}
+
+/* A connection that is ending is cut: it hands the consumer no request that lacks its slot. */
+static inline bool rtrs_srv_con_is_ending(const struct rtrs_srv_con *con)
+{
+	return READ_ONCE(con->end.lost) || rtrs_srv_link_is_ending(con->link);
+}
+
+static inline bool rtrs_srv_link_has_cut(const struct rtrs_srv_link *link)
+{
+	return link->terms.features & RTRS_FEAT_CUT;
 }
 
 /* This and rtrs_srv_link_fail() may be called from any context. */

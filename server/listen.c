@@ -66,7 +66,7 @@ static int rtrs_srv_listener_connect(struct rtrs_srv_connect *cr,
 						 &rtrs_srv_legacy_handshake;
 	cr->ops->read_connect(cr, param);
 
-	con = rtrs_srv_con_alloc(cr->initiator_depth);
+	con = rtrs_srv_con_alloc(cr->initiator_depth, cr->generation);
 	if (!con)
 		return rtrs_srv_connect_deny(cr, -ENOMEM, "out of memory");
 	mutex_lock(&rtrs_srv_mutex);

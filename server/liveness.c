@@ -19,17 +19,11 @@ void rtrs_srv_liveness_heard(struct rtrs_srv_link *link)
 	WRITE_ONCE(link->liveness.asked, false);
 }
 
-void rtrs_srv_liveness_add_con(struct rtrs_srv_con *con)
-{
-	if (rtrs_srv_con_is_service(con))
-		con->link->liveness.hb.con = &con->base;
-	rtrs_srv_liveness_heard(con->link);
-}
-
 /* Handles a heartbeat or its acknowledgment. Returns false for anything else. */
 bool rtrs_srv_liveness_receive(struct rtrs_srv_con *con, u32 imm)
 {
-	if (!rtrs_srv_con_is_service(con) || !rtrs_hb_receive(&con->link->liveness.hb, imm))
+	if (!rtrs_srv_con_is_service(con) ||
+	    !rtrs_hb_receive(&con->link->liveness.hb, &con->base, imm))
 		return false;
 	rtrs_srv_liveness_heard(con->link);
 	return true;
@@ -43,8 +37,8 @@ void rtrs_srv_liveness_tick(struct rtrs_srv_link *link, u32 elapsed_ms)
 
 	rtrs_srv_for_each_con(con, link)
 		received += READ_ONCE(con->base.received);
-	rtrs_hb_tick(&link->liveness.hb, received, elapsed_ms, RTRS_SRV_HB_INTERVAL_MS,
-		     RTRS_HB_TIMEOUT_MS);
+	rtrs_hb_tick(&link->liveness.hb, &READ_ONCE(link->cons.service)->base, received, elapsed_ms,
+		     RTRS_SRV_HB_INTERVAL_MS);
 }
 
 /*
@@ -70,8 +64,8 @@ bool rtrs_srv_liveness_confirm(struct rtrs_srv_link *link, unsigned long since)
 	if (!READ_ONCE(liveness->asked)) {
 		liveness->asked_at = jiffies;
 		WRITE_ONCE(liveness->asked, true);
-		if (state == RTRS_SRV_CONNECTED)
-			rtrs_hb_send(&liveness->hb);
+		if (state == RTRS_SRV_CONNECTED && rtrs_srv_con_is_accepted(link->cons.service))
+			rtrs_hb_send(&liveness->hb, &link->cons.service->base);
 	} else if (time_after(jiffies, liveness->asked_at + RTRS_SRV_CONFIRM_TIMEOUT)) {
 		rtrs_srv_link_fail(link, -ETIMEDOUT, "silent while a new connection waits for it");
 	}

@@ -19,7 +19,6 @@ struct rtrs_srv_liveness {
 	unsigned long asked_at;
 };
 
-void rtrs_srv_liveness_add_con(struct rtrs_srv_con *con);
 void rtrs_srv_liveness_heard(struct rtrs_srv_link *link);
 bool rtrs_srv_liveness_receive(struct rtrs_srv_con *con, u32 imm);
 void rtrs_srv_liveness_tick(struct rtrs_srv_link *link, u32 elapsed_ms);

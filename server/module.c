@@ -14,6 +14,9 @@ LIST_HEAD(rtrs_srv_links);
 /* Runs the links' workers. */
 struct workqueue_struct *rtrs_srv_link_wq;
 
+/* Stops connections. Thousands may end at once, and must not hold up the links' workers. */
+struct workqueue_struct *rtrs_srv_con_wq;
+
 /*
  * Runs the pollers of service connections. They need a queue of their own to
  * answer heartbeats and fences, because a consumer that sleeps can hold up
@@ -31,9 +34,12 @@ int __init rtrs_srv_workqueues_create(void)
 	rtrs_srv_link_wq = alloc_workqueue("rtrs_srv_path", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!rtrs_srv_link_wq)
 		return -ENOMEM;
+	rtrs_srv_con_wq = alloc_workqueue("rtrs_srv_con", WQ_UNBOUND, 0);
+	if (!rtrs_srv_con_wq)
+		goto destroy_link_wq;
 	rtrs_srv_service_wq = alloc_workqueue("rtrs_srv_service", flags, 0);
 	if (!rtrs_srv_service_wq)
-		goto destroy_link_wq;
+		goto destroy_con_wq;
 	rtrs_srv_io_wq = alloc_workqueue("rtrs_srv_io", flags, WQ_MAX_ACTIVE);
 	if (!rtrs_srv_io_wq)
 		goto destroy_service_wq;
@@ -41,6 +47,8 @@ int __init rtrs_srv_workqueues_create(void)
 
 destroy_service_wq:
 	destroy_workqueue(rtrs_srv_service_wq);
+destroy_con_wq:
+	destroy_workqueue(rtrs_srv_con_wq);
 destroy_link_wq:
 	destroy_workqueue(rtrs_srv_link_wq);
 	return -ENOMEM;
@@ -49,6 +57,7 @@ destroy_link_wq:
 void rtrs_srv_workqueues_destroy(void)
 {
 	destroy_workqueue(rtrs_srv_link_wq);
+	destroy_workqueue(rtrs_srv_con_wq);
 	destroy_workqueue(rtrs_srv_service_wq);
 	destroy_workqueue(rtrs_srv_io_wq);
 }

@@ -21,6 +21,7 @@ extern struct mutex rtrs_srv_mutex;
 extern struct list_head rtrs_srv_links;
 
 extern struct workqueue_struct *rtrs_srv_link_wq;
+extern struct workqueue_struct *rtrs_srv_con_wq;
 extern struct workqueue_struct *rtrs_srv_service_wq;
 extern struct workqueue_struct *rtrs_srv_io_wq;
 

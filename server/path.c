@@ -66,6 +66,18 @@ void rtrs_srv_path_report_up(struct rtrs_srv_link *link)
 	rtrs_path_announce(&path->base, &link->sess->dev, NULL);
 }
 
+/* @con has been accepted in the place of another. */
+void rtrs_srv_path_report_replaced(struct rtrs_srv_con *con)
+{
+	struct rtrs_srv_link *link = con->link;
+	char reason[RTRS_REASON_SIZE];
+
+	rtrs_count(&link->path.base, RTRS_CNT_REPLACED_CONS);
+	rtrs_reason_format(&con->cause, reason, sizeof(reason));
+	rtrs_srv_log(true, "session %s: path %s has replaced connection %u: %s\n", link->sess->name,
+		     link->path.base.name, con->base.cid, reason);
+}
+
 /* Reports the end of any link, including one that never had a session. */
 void rtrs_srv_path_report_down(struct rtrs_srv_link *link, const char *reason)
 {
@@ -80,4 +92,5 @@ void rtrs_srv_path_report_down(struct rtrs_srv_link *link, const char *reason)
 		     reason);
 	if (path->was_up)
 		rtrs_path_announce(&path->base, &sess->dev, reason);
+	WRITE_ONCE(path->reported_down, true);
 }

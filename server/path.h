@@ -7,6 +7,7 @@
 
 #include "core/path.h"
 
+struct rtrs_srv_con;
 struct rtrs_srv_link;
 
 struct rtrs_srv_path {
@@ -16,6 +17,8 @@ struct rtrs_srv_path {
 	bool published;
 	/* The path has been announced as up. */
 	bool was_up;
+	/* Its end has been reported, so it needs its session's directory no more. */
+	bool reported_down;
 };
 
 int rtrs_srv_path_init(struct rtrs_srv_path *path, const struct kobj_type *type,
@@ -23,6 +26,7 @@ int rtrs_srv_path_init(struct rtrs_srv_path *path, const struct kobj_type *type,
 int rtrs_srv_path_publish(struct rtrs_srv_link *link);
 void rtrs_srv_path_unpublish(struct rtrs_srv_link *link);
 void rtrs_srv_path_report_up(struct rtrs_srv_link *link);
+void rtrs_srv_path_report_replaced(struct rtrs_srv_con *con);
 void rtrs_srv_path_report_down(struct rtrs_srv_link *link, const char *reason);
 
 /* Whether two links join the same pair of addresses. */

@@ -23,7 +23,14 @@
 
 static void rtrs_srv_poller_con_failed(struct rtrs_con *base, const struct rtrs_reason *reason)
 {
-	rtrs_srv_events_end(&to_srv_con(base)->link->events, RTRS_SRV_EV_FAIL, reason);
+	struct rtrs_srv_con *con = to_srv_con(base);
+	struct rtrs_srv_link *link = con->link;
+
+	if (reason->con_only && rtrs_srv_link_has_cut(link) &&
+	    rtrs_srv_link_state(link) == RTRS_SRV_CONNECTED)
+		rtrs_srv_con_lose(con, reason);
+	else
+		rtrs_srv_events_end(&link->events, RTRS_SRV_EV_FAIL, reason);
 }
 
 /* Requests and replies that waited for these sends are served at the end of the run. */
@@ -70,7 +77,7 @@ static void rtrs_srv_poller_run(struct work_struct *work)
 	poller->now_ns = ktime_get_ns();
 	blk_start_plug(&plug);
 	more = rtrs_srv_poller_poll(poller, con->base.cq);
-	if (rtrs_srv_queues_serve(con) == -ENOMEM)
+	if (rtrs_srv_queues_serve(con))
 		queue_delayed_work(poller->wq, &poller->retry_work,
 				   msecs_to_jiffies(RTRS_SRV_RETRY_MS));
 	blk_finish_plug(&plug);

@@ -14,6 +14,8 @@
  * reply that the buffer holds. Heartbeats and fences take receives without a
  * credit, so on the service connection a buffer waits until its reply has retired.
  */
+#include <linux/sched/mm.h>
+
 #include "core/path.h"
 #include "core/sendq.h"
 #include "link.h"
@@ -24,6 +26,8 @@
 
 /* The service connection's extra receives, for the messages that need no credit. */
 #define RTRS_SRV_SPARE_RECVS	4
+/* A window that stays full for this long grows, even beyond the limits on elastic memory. */
+#define RTRS_SRV_STUCK_MS	20
 
 static u32 rtrs_srv_ext_spare(const struct rtrs_srv_con *con)
 {
@@ -37,13 +41,14 @@ static u32 rtrs_srv_ext_nr_fixed(const struct rtrs_srv_con *con)
 
 /*
  * Receive buffers do not remember how they were charged. One that is freed while
- * the connection has more than its fixed number counts as an elastic one.
+ * the connection has an elastic one counts as that.
  */
 static void rtrs_srv_ext_free(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
-	bool elastic = con->window.nr_reqs-- > rtrs_srv_ext_nr_fixed(con);
+	bool elastic = con->window.nr_elastic;
 
+	con->window.nr_elastic -= elastic;
 	list_del(&req->recv.sibling);
 	rtrs_srv_req_free(con->link, req, req->recv.sge.length, DMA_BIDIRECTIONAL,
 			  elastic ? RTRS_SRV_ELASTIC : RTRS_SRV_FIXED);
@@ -99,6 +104,8 @@ static void rtrs_srv_ext_collect(struct rtrs_srv_con *con)
 
 static u32 rtrs_srv_ext_reply_imm(const struct rtrs_srv_req *req)
 {
+	if (unlikely(req->msg.internal == RTRS_REQ_ECHO))
+		return rtrs_imm(RTRS_IMM_ECHOED, 0);
 	return rtrs_reply_imm(req->msg.slot, req->errno, false);
 }
 
@@ -229,7 +236,10 @@ static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 	int err = -EAGAIN;
 
 	spin_lock_irq(&base->lock);
-	if (rtrs_sq_may_read(base) && rtrs_sq_has_room(base, nr_wrs)) {
+	if (unlikely(req->withdrawn)) {
+		err = -ECANCELED;
+	} else if (rtrs_sq_may_read(base) && rtrs_sq_has_room(base, nr_wrs)) {
+		WRITE_ONCE(req->exposure, RTRS_SRV_FETCHING);
 		rtrs_srv_data_stage(req->con, &req->data, IB_WR_RDMA_READ,
 				    req->msg.addr, req->msg.key);
 		req->seq = rtrs_sq_signal(base);
@@ -242,6 +252,7 @@ static int rtrs_srv_ext_fetch(struct rtrs_srv_req *req)
 static void rtrs_srv_ext_fetched(struct rtrs_srv_req *req)
 {
 	rtrs_srv_data_to_cpu(req->con, &req->data);
+	WRITE_ONCE(req->exposure, RTRS_SRV_EXPOSED);
 }
 
 static void rtrs_srv_ext_received(struct ib_cq *cq, struct ib_wc *wc);
@@ -265,22 +276,26 @@ static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_charge type
 
 	spin_lock_irq(&con->base.lock);
 	list_add(&req->recv.sibling, &con->window.reqs);
-	con->window.nr_reqs++;
+	con->window.nr_elastic += type == RTRS_SRV_ELASTIC;
 	list_add_tail(&req->entry, list);
 	spin_unlock_irq(&con->base.lock);
 	return true;
 }
 
+static u32 rtrs_srv_ext_largest_window(const struct rtrs_srv_con *con)
+{
+	return min(con->link->terms.queue_depth, con->base.size.rq - rtrs_srv_ext_spare(con));
+}
+
 /* Doubles the window, as far as the receive queue and the budget allow. */
-static void rtrs_srv_ext_grow(struct rtrs_srv_con *con)
+static void rtrs_srv_ext_grow(struct rtrs_srv_con *con, enum rtrs_srv_charge type)
 {
 	struct rtrs_srv_window *window = &con->window;
-	u32 target = min3(2 * window->size, con->link->terms.queue_depth,
-			  con->base.size.rq - rtrs_srv_ext_spare(con));
+	u32 target = min(2 * window->size, rtrs_srv_ext_largest_window(con));
 
 	/* The client may send a whole window of requests before it hears of the growth. */
 	window->holdoff = window->size;
-	while (window->size < target && rtrs_srv_ext_add(con, RTRS_SRV_ELASTIC, &window->fresh))
+	while (window->size < target && rtrs_srv_ext_add(con, type, &window->fresh))
 		WRITE_ONCE(window->size, window->size + 1);
 }
 
@@ -289,6 +304,37 @@ static u32 rtrs_srv_ext_busy(const struct rtrs_srv_window *window)
 {
 	return min(READ_ONCE(window->arrived) - READ_ONCE(window->answered),
 		   READ_ONCE(window->size));
+}
+
+/* Notes whether requests hold all credits of a window that the receive queue would let grow. */
+static void rtrs_srv_ext_check_cramped(struct rtrs_srv_con *con)
+{
+	struct rtrs_srv_window *window = &con->window;
+
+	con->queues.cramped = rtrs_srv_ext_busy(window) == window->size &&
+			      window->size < rtrs_srv_ext_largest_window(con);
+}
+
+/* A window has just been found full. It may stay so, if its requests are stuck in a disk. */
+static void rtrs_srv_ext_watch_full(struct rtrs_srv_con *con)
+{
+	con->window.stuck_since = jiffies;
+	rtrs_srv_ext_check_cramped(con);
+}
+
+/* Without a credit, no flow could use the connection, so this growth counts as fixed memory. */
+static void rtrs_srv_ext_relieve(struct rtrs_srv_con *con)
+{
+	unsigned long due = con->window.stuck_since + msecs_to_jiffies(RTRS_SRV_STUCK_MS);
+	unsigned int noio;
+
+	rtrs_srv_ext_check_cramped(con);
+	if (!con->queues.cramped || time_before(jiffies, due))
+		return;
+	noio = memalloc_noio_save();
+	rtrs_srv_ext_grow(con, RTRS_SRV_FIXED);
+	memalloc_noio_restore(noio);
+	rtrs_srv_ext_watch_full(con);
 }
 
 /* Counts a request, and grows a window that is full or that the client finds too small. */
@@ -308,7 +354,19 @@ static void rtrs_srv_ext_spend_credit(struct rtrs_srv_con *con, bool want_more)
 	/* The next trim must not shrink a window that was too small. */
 	WRITE_ONCE(window->peak, window->size);
 	if (!window->holdoff)
-		rtrs_srv_ext_grow(con);
+		rtrs_srv_ext_grow(con, RTRS_SRV_ELASTIC);
+	rtrs_srv_ext_watch_full(con);
+}
+
+/* Sends an echo's data back, as if it were that of a small read. An echo has no slot. */
+static void rtrs_srv_ext_echo(struct rtrs_srv_req *req)
+{
+	struct rtrs_srv_con *con = req->con;
+
+	req->msg.write = false;
+	spin_lock_irq(&con->base.lock);
+	list_add_tail(&req->entry, &con->queues.replies);
+	spin_unlock_irq(&con->base.lock);
 }
 
 /* Decodes the request of @size bytes that has arrived in the buffer of @req. */
@@ -335,7 +393,13 @@ static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
 	/* A client that has allowed no RDMA READs cannot have its writes fetched. */
 	req->errno = req->needs_fetch && !con->initiator_depth ? -EINVAL : 0;
 	rtrs_srv_ext_spend_credit(con, req->msg.want_credits);
-	rtrs_srv_req_receive(req);
+	if (req->needs_bufs)
+		/* This publishes the slot to rtrs_srv_ext_withdraw_slot(). */
+		smp_store_release(&req->exposure, RTRS_SRV_EXPOSED);
+	if (unlikely(req->msg.internal == RTRS_REQ_ECHO))
+		rtrs_srv_ext_echo(req);
+	else
+		rtrs_srv_req_receive(req);
 }
 
 /*
@@ -361,26 +425,65 @@ static void rtrs_srv_ext_take_back(struct rtrs_srv_req *req)
 	spin_unlock_irq(&con->base.lock);
 
 	/* A client with no credit left cannot even ask for more. */
-	if (rtrs_srv_ext_busy(&con->window) == con->window.size)
-		rtrs_srv_ext_grow(con);
+	if (rtrs_srv_ext_busy(&con->window) == con->window.size) {
+		rtrs_srv_ext_grow(con, RTRS_SRV_ELASTIC);
+		rtrs_srv_ext_watch_full(con);
+	}
 }
 
 /*
- * The client wants to know when the link @id can run no more requests. If the
- * session still has that link, rtrs_srv_ext_drained() answers later.
+ * The client wants to resend the requests of the link @id. With the cut it may do so at
+ * once. Otherwise, if the session still has that link, rtrs_srv_ext_drained() answers later.
  */
 static void rtrs_srv_ext_fence(struct rtrs_srv_con *con, u32 id)
 {
+	bool found = rtrs_srv_sess_drop_link(con->link->sess, id, "fenced by the client");
+
 	rtrs_count(&con->link->path.base, RTRS_CNT_FENCES);
-	if (!rtrs_srv_sess_drop_link(con->link->sess, id, "fenced by the client"))
+	rtrs_srv_cut_barrier();
+	if (!found || rtrs_srv_link_has_cut(con->link))
 		rtrs_con_send_imm(&con->base, rtrs_imm(RTRS_IMM_FENCED, id));
 }
 
 /* FENCED goes out on every link, asked for or not, so the server remembers no fence. */
 static void rtrs_srv_ext_drained(struct rtrs_srv_link *link, u32 id)
 {
-	if (rtrs_srv_link_state(link) == RTRS_SRV_CONNECTED)
+	if (rtrs_srv_link_state(link) == RTRS_SRV_CONNECTED && !rtrs_srv_link_has_cut(link))
 		rtrs_con_send_imm(&link->cons.service->base, rtrs_imm(RTRS_IMM_FENCED, id));
+}
+
+/* If the large request in @slot cannot be withdrawn just now, the client asks again. */
+static void rtrs_srv_ext_withdraw_slot(struct rtrs_srv_con *con, u16 slot)
+{
+	struct rtrs_srv_req *req;
+
+	lockdep_assert_held(&con->base.lock);
+	if (con->base.broken || !rtrs_sq_has_room(&con->base, 1))
+		return;
+	list_for_each_entry(req, &con->window.reqs, recv.sibling) {
+		/* This pairs with the release in rtrs_srv_ext_request(). */
+		if (smp_load_acquire(&req->exposure) != RTRS_SRV_EXPOSED || req->msg.slot != slot)
+			continue;
+		WRITE_ONCE(req->withdrawn, true);
+		rtrs_sq_stage_imm(&con->base, rtrs_imm(RTRS_IMM_WITHDRAWN, slot));
+		rtrs_sq_flush(&con->base);
+		return;
+	}
+}
+
+/* The client gives up a request, and wants to know that its memory will be left alone. */
+static void rtrs_srv_ext_withdraw(struct rtrs_srv_link *link, u32 imm)
+{
+	struct rtrs_srv_con *con;
+
+	rcu_read_lock();
+	con = rtrs_srv_cons_find(&link->cons, rtrs_withdraw_cid(imm));
+	if (con && rtrs_srv_con_is_accepted(con)) {
+		spin_lock_irq(&con->base.lock);
+		rtrs_srv_ext_withdraw_slot(con, rtrs_withdraw_slot(imm));
+		spin_unlock_irq(&con->base.lock);
+	}
+	rcu_read_unlock();
 }
 
 /* Handles an immediate, which has used up the receive of @req but not its buffer. */
@@ -395,6 +498,9 @@ static void rtrs_srv_ext_control(struct rtrs_srv_req *req, u32 imm)
 	rtrs_srv_ext_post_now(req);
 	if (rtrs_imm_type(imm) == RTRS_IMM_FENCE && rtrs_srv_con_is_service(con))
 		rtrs_srv_ext_fence(con, rtrs_imm_payload(imm));
+	else if (rtrs_imm_type(imm) == RTRS_IMM_WITHDRAW && rtrs_srv_con_is_service(con) &&
+		 rtrs_srv_link_has_cut(con->link))
+		rtrs_srv_ext_withdraw(con->link, imm);
 	else if (!rtrs_srv_liveness_receive(con, imm))
 		rtrs_con_violation(&con->base, "unexpected immediate");
 }
@@ -431,32 +537,46 @@ static void rtrs_srv_ext_trim(struct rtrs_srv_con *con)
 		rtrs_sq_probe(&con->base);
 }
 
-/* Posts each connection's first receive buffers. The link's release undoes any part of it. */
-int rtrs_srv_ext_fill_windows(struct rtrs_srv_link *link)
+/* Posts a connection's first receive buffers. Its end undoes any part of this. */
+int rtrs_srv_ext_fill_window(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_req *req, *next;
-	struct rtrs_srv_con *con;
 	LIST_HEAD(reqs);
 	u32 i;
 
-	rtrs_srv_for_each_con(con, link)
-		for (i = 0; i < rtrs_srv_ext_nr_fixed(con); i++)
-			if (!rtrs_srv_ext_add(con, RTRS_SRV_FIXED, &reqs))
-				return -ENOMEM;
-
+	for (i = 0; i < rtrs_srv_ext_nr_fixed(con); i++)
+		if (!rtrs_srv_ext_add(con, RTRS_SRV_FIXED, &reqs))
+			return -ENOMEM;
 	list_for_each_entry_safe(req, next, &reqs, entry)
 		rtrs_srv_ext_post_now(req);
 	return 0;
 }
 
-static void rtrs_srv_ext_release(struct rtrs_srv_link *link)
+int rtrs_srv_ext_fill_windows(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_con *con;
+	int err;
+
+	rtrs_srv_for_each_con(con, link) {
+		err = rtrs_srv_ext_fill_window(con);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static void rtrs_srv_ext_shed(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_req *req, *next;
-	struct rtrs_srv_con *con;
+	LIST_HEAD(reqs);
 
-	rtrs_srv_for_each_con(con, link)
-		list_for_each_entry_safe(req, next, &con->window.reqs, recv.sibling)
-			rtrs_srv_ext_free(req);
+	spin_lock_irq(&con->base.lock);
+	list_for_each_entry_safe(req, next, &con->window.reqs, recv.sibling)
+		if (!req->running)
+			list_move(&req->recv.sibling, &reqs);
+	spin_unlock_irq(&con->base.lock);
+	list_for_each_entry_safe(req, next, &reqs, recv.sibling)
+		rtrs_srv_ext_free(req);
 }
 
 static void rtrs_srv_ext_init(struct rtrs_srv_con *con)
@@ -472,7 +592,8 @@ const struct rtrs_srv_proto rtrs_srv_ext_proto = {
 	.fetch = rtrs_srv_ext_fetch,
 	.fetched = rtrs_srv_ext_fetched,
 	.reply = rtrs_srv_ext_reply,
+	.relieve = rtrs_srv_ext_relieve,
 	.trim = rtrs_srv_ext_trim,
 	.drained = rtrs_srv_ext_drained,
-	.release = rtrs_srv_ext_release,
+	.shed = rtrs_srv_ext_shed,
 };

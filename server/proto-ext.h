@@ -32,13 +32,15 @@ struct rtrs_srv_window {
 	u32 peak;
 	/* The requests that must still arrive before the window may grow again. */
 	u32 holdoff;
+	/* While the window is cramped, no request has been answered since this time. */
+	unsigned long stuck_since;
 
 	/* The connection's lock guards the rest. */
 
 	u32 answered;
-	/* Every request of the connection, wherever it is. */
-	u32 nr_reqs;
+	/* Every request of the connection, wherever it is, and how many are elastic. */
 	struct list_head reqs;
+	u32 nr_elastic;
 	/* New buffers, whose credits the client has not been sent yet. */
 	struct list_head fresh;
 	/* Buffers that may be posted or freed only when a send has retired. */
@@ -47,6 +49,7 @@ struct rtrs_srv_window {
 
 extern const struct rtrs_srv_proto rtrs_srv_ext_proto;
 
+int rtrs_srv_ext_fill_window(struct rtrs_srv_con *con);
 int rtrs_srv_ext_fill_windows(struct rtrs_srv_link *link);
 
 #endif /* RTRS_SRV_PROTO_EXT_H */

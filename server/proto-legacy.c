@@ -107,6 +107,17 @@ static void rtrs_srv_legacy_reply(struct rtrs_srv_con *con)
 	}
 }
 
+static void rtrs_srv_legacy_copy(struct rtrs_srv_req *req)
+{
+	const struct bio_vec *vec;
+	void *from = req->buf.cpu;
+
+	for (vec = req->data.vec; vec < req->data.vec + req->data.nr_vecs; vec++) {
+		memcpy(page_address(vec->bv_page), from, vec->bv_len);
+		from += vec->bv_len;
+	}
+}
+
 /* Puts a write's data out of the client's reach, by a copy or by invalidating the rkey. */
 static int rtrs_srv_legacy_fetch(struct rtrs_srv_req *req)
 {
@@ -114,7 +125,7 @@ static int rtrs_srv_legacy_fetch(struct rtrs_srv_req *req)
 	int err = -EAGAIN;
 
 	if (req->needs_bufs) {
-		memcpy(page_address(req->data.vec[0].bv_page), req->buf.cpu, req->msg.len);
+		rtrs_srv_legacy_copy(req);
 		return 0;
 	}
 	spin_lock_irq(&base->lock);

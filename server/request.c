@@ -9,8 +9,8 @@
  * waits in one of the connection's queues, and small requests overtake it. The
  * reply is sent from whatever context the consumer answers in.
  *
- * When a link ends, the requests that the consumer does not have are dropped
- * where they are. They are freed with the link, and so are their slots.
+ * When a connection ends, the requests that the consumer does not have are dropped,
+ * and their slots are free again as soon as it has stopped.
  */
 #include <linux/blkdev.h>
 
@@ -22,6 +22,9 @@
 #include "request.h"
 #include "session.h"
 #include "trace.h"
+
+/* How many flows a run of the poller remembers as having to wait for data buffers */
+#define RTRS_SRV_DENIED_FLOWS	16
 
 static size_t rtrs_srv_req_size(const struct rtrs_srv_link *link)
 {
@@ -48,7 +51,7 @@ struct rtrs_srv_req *rtrs_srv_req_alloc(struct rtrs_srv_link *link, size_t size,
 	if (rtrs_srv_buf_alloc(link->dev, &req->buf, size, dir, gfp))
 		goto free;
 	req->usr = req->usr_area;
-	INIT_LIST_HEAD(&req->data.bufs);
+	rtrs_srv_data_init(&req->data);
 	return req;
 
 free:
@@ -58,13 +61,12 @@ uncharge:
 	return NULL;
 }
 
-/* This also frees what a request that was never answered still holds. */
+/* A request that was never answered may still have the copy of a long user message. */
 void rtrs_srv_req_free(struct rtrs_srv_link *link, struct rtrs_srv_req *req, size_t size,
 		       enum dma_data_direction dir, enum rtrs_srv_charge type)
 {
 	if (req->usr != req->usr_area)
 		kfree(req->usr);
-	rtrs_srv_data_free(link, &req->data);
 	rtrs_srv_buf_free(link->dev, &req->buf, size, dir);
 	kfree(req);
 	rtrs_srv_budget_uncharge(link->account, rtrs_srv_req_cost(link, size), type);
@@ -140,7 +142,39 @@ void rtrs_srv_queues_flush(struct rtrs_srv_con *con)
 	rtrs_srv_send(con);
 }
 
+/* Gives up what a request holds that will never be answered. Its slot is free already. */
+static void rtrs_srv_req_drop(struct rtrs_srv_req *req)
+{
+	lockdep_assert_held(&req->con->base.lock);
+	WRITE_ONCE(req->exposure, RTRS_SRV_NOT_EXPOSED);
+	rtrs_srv_data_put(req->con, &req->data);
+}
+
 /* Returns false if the reply has to wait for room in the send queue. */
+static bool rtrs_srv_req_queue_reply(struct rtrs_srv_req *req)
+{
+	struct rtrs_srv_con *con = req->con;
+
+	lockdep_assert_held(&con->base.lock);
+	if (req->needs_bufs) {
+		WRITE_ONCE(req->exposure, RTRS_SRV_NOT_EXPOSED);
+		if (unlikely(req->withdrawn)) {
+			req->withdrawn = false;
+			req->errno = -EAGAIN;
+			req->msg.invalidate = false;
+		}
+		if (!rtrs_srv_req_returns_data(req))
+			rtrs_srv_data_put(con, &req->data);
+	}
+	list_add_tail(&req->entry, &con->queues.replies);
+	/* An interrupt that arrives on top of the poller joins its batch too. */
+	if (READ_ONCE(con->queues.batcher) == current)
+		return true;
+	rtrs_srv_send_locked(con);
+	return list_empty(&con->queues.replies) || con->base.broken;
+}
+
+/* Returns as rtrs_srv_req_queue_reply(). */
 static bool rtrs_srv_req_reply(struct rtrs_srv_req *req, int errno)
 {
 	struct rtrs_srv_con *con = req->con;
@@ -149,7 +183,8 @@ static bool rtrs_srv_req_reply(struct rtrs_srv_req *req, int errno)
 	bool sent = true;
 
 	req->errno = errno;
-	rtrs_count_latency(&link->path.base, ktime_get_ns() - req->arrival_ns);
+	if (likely(!req->msg.internal))
+		rtrs_count_latency(&link->path.base, ktime_get_ns() - req->arrival_ns);
 	trace_rtrs_srv_reply(req);
 	if (!rtrs_srv_req_returns_data(req))
 		trace_send_io_resp_imm(req);
@@ -161,16 +196,27 @@ static bool rtrs_srv_req_reply(struct rtrs_srv_req *req, int errno)
 	rtrs_srv_sess_free_slot(link->sess, req->msg.slot);
 
 	spin_lock_irqsave(&con->base.lock, flags);
-	if (req->needs_bufs && !rtrs_srv_req_returns_data(req))
-		rtrs_srv_data_put(con, &req->data);
-	list_add_tail(&req->entry, &con->queues.replies);
-	/* An interrupt that arrives on top of the poller joins its batch too. */
-	if (READ_ONCE(con->queues.batcher) != current) {
-		rtrs_srv_send_locked(con);
-		sent = list_empty(&con->queues.replies) || con->base.broken;
+	req->running = false;
+	if (likely(!con->base.stopped)) {
+		sent = rtrs_srv_req_queue_reply(req);
+	} else {
+		/* For a slot that was freed before the stop, the stop raises this event. */
+		rtrs_srv_req_drop(req);
+		rtrs_srv_link_raise(link, RTRS_SRV_EV_SLOT_FREED);
 	}
 	spin_unlock_irqrestore(&con->base.lock, flags);
 	return sent;
+}
+
+/* Drops a request that has its slot, and has not reached the consumer. */
+static void rtrs_srv_req_abandon(struct rtrs_srv_req *req)
+{
+	struct rtrs_srv_con *con = req->con;
+
+	rtrs_srv_sess_free_slot(con->link->sess, req->msg.slot);
+	spin_lock_irq(&con->base.lock);
+	rtrs_srv_req_drop(req);
+	spin_unlock_irq(&con->base.lock);
 }
 
 /* Takes a request back from the consumer; see rtrs_srv_resp_rdma(). */
@@ -192,12 +238,16 @@ static void rtrs_srv_req_call_consumer(struct rtrs_srv_req *req)
 	int err;
 
 	/*
-	 * The link has drained when the last of these references is gone, and
-	 * none can be taken after that. A fence relies on this (guarantee 3).
+	 * This test comes after the slot was taken, which is what the cut relies on. The
+	 * link has drained when the last reference is gone, and none can be taken after
+	 * that, which is what the fence of release 1.0.0 relies on (guarantee 3).
 	 */
-	if (rtrs_srv_link_is_ending(link) || !rtrs_srv_con_tryget(req->con))
+	if (unlikely(rtrs_srv_con_is_ending(req->con) || !rtrs_srv_con_tryget(req->con))) {
+		rtrs_srv_req_abandon(req);
 		return;
+	}
 
+	req->running = true;
 	if (!req->needs_bufs) {
 		data->vec[0] = (struct bio_vec){ virt_to_page(req->buf.cpu), req->msg.len, 0 };
 		data->nr_vecs = !!req->msg.len;
@@ -251,30 +301,31 @@ static void rtrs_srv_req_deliver(struct rtrs_srv_req *req)
 }
 
 /*
- * If the slot is busy on another link, the client has given that link up and is
- * repeating the request. A slot serves one request at a time (guarantee 2), so
- * the other link is dropped, and this copy is parked until it has drained.
+ * If the slot is busy, the client has given up the connection that has it, and is
+ * repeating the request. A slot serves one request at a time (guarantee 2), so this
+ * copy is parked until the other has ended.
  */
 static bool rtrs_srv_req_take_slot(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
-	struct rtrs_srv_link *link = con->link;
-	u32 user;
+	struct rtrs_srv_sess *sess = con->link->sess;
+	const struct rtrs_srv_con *user;
+	int err;
 
-	/* A late copy on a link that is ending must not drop the link that replaced it. */
-	if (rtrs_srv_link_is_ending(link))
-		return false;
-	user = rtrs_srv_sess_take_slot(link->sess, req->msg.slot, link->id);
-	if (likely(!user))
-		return true;
+	do {
+		/* A late copy must not drop the link that has replaced its own. */
+		if (rtrs_srv_con_is_ending(con))
+			return false;
+		user = rtrs_srv_sess_take_slot(sess, req->msg.slot, con);
+		if (likely(!user))
+			return true;
+		err = rtrs_srv_sess_cut_user(sess, user, con);
+	} while (err == -ENOENT);
 
-	if (user == link->id) {
-		rtrs_con_violation(&con->base, "request for a busy slot");
-	} else {
+	if (!err)
 		list_add_tail(&req->entry, &con->queues.parked);
-		rtrs_srv_sess_drop_link(link->sess, user,
-					"its request was repeated on another path");
-	}
+	else if (!rtrs_srv_con_is_ending(con))
+		rtrs_con_violation(&con->base, "request for a busy slot");
 	return false;
 }
 
@@ -282,7 +333,7 @@ static void rtrs_srv_req_start(struct rtrs_srv_req *req)
 {
 	if (!rtrs_srv_req_take_slot(req))
 		return;
-	if (unlikely(req->errno))
+	if (unlikely(req->errno || req->msg.internal))
 		rtrs_srv_req_reply(req, req->errno);
 	else if (req->needs_bufs || req->needs_fetch)
 		list_add_tail(&req->entry, &req->con->queues.waiting);
@@ -322,9 +373,12 @@ void rtrs_srv_req_receive(struct rtrs_srv_req *req)
 	req->op.dir = req->msg.write ? WRITE : READ;
 	req->arrival_ns = con->poller.now_ns;
 	req->data.nr_vecs = 0;
+	req->has_flow = false;
 	if (likely(!req->errno))
 		req->errno = rtrs_srv_req_copy_usr(req);
-	rtrs_count_request(&con->link->path.base, req->op.dir, req->msg.len + req->msg.usr_len);
+	if (likely(!req->msg.internal))
+		rtrs_count_request(&con->link->path.base, req->op.dir,
+				   req->msg.len + req->msg.usr_len);
 	trace_rtrs_srv_request(req);
 	rtrs_srv_req_start(req);
 }
@@ -356,42 +410,91 @@ static void rtrs_srv_serve_fetching(struct rtrs_srv_con *con)
 	}
 }
 
-/*
- * Gives requests their data buffers and starts their fetches. They are served
- * strictly in turn, so that smaller ones cannot starve a large one.
- */
-static int rtrs_srv_serve_waiting(struct rtrs_srv_con *con)
+/* The flows whose oldest request on a connection has found no data buffers in this run */
+struct rtrs_srv_denied {
+	u32 count;
+	u32 flows[RTRS_SRV_DENIED_FLOWS];
+};
+
+static u32 rtrs_srv_req_flow(struct rtrs_srv_req *req)
+{
+	struct rtrs_srv_link *link = req->con->link;
+	const struct rtrs_srv_ops *ops = &link->ctx->ops;
+
+	if (!req->has_flow && ops->flow_of)
+		req->flow = ops->flow_of(READ_ONCE(link->sess->priv), req->usr, req->msg.usr_len);
+	req->has_flow = true;
+	return req->flow;
+}
+
+/* A flow's requests are served in turn, so that smaller ones cannot starve a large one. */
+static bool rtrs_srv_req_get_data(struct rtrs_srv_req *req, struct rtrs_srv_denied *denied)
+{
+	u32 i;
+
+	for (i = 0; i < min(denied->count, RTRS_SRV_DENIED_FLOWS); i++)
+		if (denied->flows[i] == rtrs_srv_req_flow(req))
+			return false;
+	if (likely(rtrs_srv_data_get(req->con, &req->data, req->msg.len)) ||
+	    rtrs_srv_data_borrow(req->con, &req->data, req->msg.len, rtrs_srv_req_flow(req)))
+		return true;
+	denied->flows[denied->count++ % RTRS_SRV_DENIED_FLOWS] = req->flow;
+	return false;
+}
+
+/* Returns as &rtrs_srv_proto.fetch does, or -ENOMEM. */
+static int rtrs_srv_req_fetch(struct rtrs_srv_req *req, struct rtrs_srv_denied *denied)
+{
+	if (unlikely(READ_ONCE(req->withdrawn)))
+		return -ECANCELED;
+	if (req->needs_bufs && list_empty(&req->data.bufs) && !rtrs_srv_req_get_data(req, denied))
+		return -ENOMEM;
+	return req->needs_fetch ? req->con->proto->fetch(req) : 0;
+}
+
+/* Gives requests their data buffers and starts their fetches. Returns whether all have some. */
+static bool rtrs_srv_serve_waiting(struct rtrs_srv_con *con)
 {
 	struct rtrs_srv_req *req, *next;
+	struct rtrs_srv_denied denied;
 	int err;
 
+	denied.count = 0;
 	list_for_each_entry_safe(req, next, &con->queues.waiting, entry) {
-		if (rtrs_srv_link_is_ending(con->link))
+		if (rtrs_srv_con_is_ending(con))
 			break;
-		if (req->needs_bufs && list_empty(&req->data.bufs) &&
-		    !rtrs_srv_data_get(con, &req->data, req->msg.len))
-			return -ENOMEM;
-		err = req->needs_fetch ? con->proto->fetch(req) : 0;
+		err = rtrs_srv_req_fetch(req, &denied);
+		if (err == -ENOMEM)
+			continue;
 		if (err == -EAGAIN)
 			break;
 		list_del(&req->entry);
 		if (err == -EINPROGRESS)
 			list_add_tail(&req->entry, &con->queues.fetching);
+		else if (err)
+			rtrs_srv_req_reply(req, err);
 		else
 			rtrs_srv_req_deliver(req);
 	}
-	return 0;
+	return !denied.count;
 }
 
 /*
  * Moves each queued request as far as it can go. Called by the poller, under its
- * block plug. Returns -ENOMEM if a request is left waiting for memory, or else 0.
+ * block plug. Returns true if something is left waiting for memory.
  */
-int rtrs_srv_queues_serve(struct rtrs_srv_con *con)
+bool rtrs_srv_queues_serve(struct rtrs_srv_con *con)
 {
+	bool starved;
+
 	rtrs_srv_serve_parked(con);
 	rtrs_srv_serve_fetching(con);
-	return rtrs_srv_serve_waiting(con);
+	starved = !list_empty(&con->queues.waiting) && !rtrs_srv_serve_waiting(con);
+	if (unlikely(starved || con->cache.starved))
+		rtrs_srv_cache_set_starved(con, starved);
+	if (unlikely(con->queues.cramped))
+		con->proto->relieve(con);
+	return starved || con->queues.cramped;
 }
 
 void rtrs_srv_queues_init(struct rtrs_srv_con *con)
@@ -410,4 +513,25 @@ void rtrs_srv_queues_init(struct rtrs_srv_con *con)
 void rtrs_srv_queues_stop(struct rtrs_srv_con *con)
 {
 	cancel_work_sync(&con->queues.admin_work);
+}
+
+/* Drops the queued requests of a connection that is drained, and whose poller has stopped. */
+void rtrs_srv_queues_abandon(struct rtrs_srv_con *con)
+{
+	struct rtrs_srv_queues *queues = &con->queues;
+	struct rtrs_srv_req *req;
+	LIST_HEAD(reqs);
+
+	spin_lock_irq(&con->base.lock);
+	list_for_each_entry(req, &queues->replies, entry)
+		rtrs_srv_req_drop(req);
+	INIT_LIST_HEAD(&queues->replies);
+	list_splice_init(&queues->admin, &reqs);
+	spin_unlock_irq(&con->base.lock);
+
+	list_splice_init(&queues->waiting, &reqs);
+	list_splice_init(&queues->fetching, &reqs);
+	list_for_each_entry(req, &reqs, entry)
+		rtrs_srv_req_abandon(req);
+	INIT_LIST_HEAD(&queues->parked);
 }

@@ -15,6 +15,14 @@
 #include "proto-ext.h"
 #include "proto-legacy.h"
 
+/* Whether the server may yet touch the client's memory for a request. */
+enum rtrs_srv_exposure {
+	RTRS_SRV_NOT_EXPOSED,
+	RTRS_SRV_EXPOSED,
+	/* An RDMA READ is under way, so the request cannot be withdrawn just now. */
+	RTRS_SRV_FETCHING,
+};
+
 /*
  * A request is allocated together with the buffer that it arrives in, and the
  * two are used again and again. That buffer is a receive buffer in the extended
@@ -33,6 +41,14 @@ struct rtrs_srv_req {
 	int errno;
 	struct rtrs_srv_con *con;
 	struct rtrs_request msg;
+	/* The consumer has it. This is cleared under the connection's lock. */
+	bool running;
+	/* The client has asked that its memory be left alone. This is set under that lock. */
+	bool withdrawn;
+	enum rtrs_srv_exposure exposure;
+	/* The consumer's number for its flow, once it has had to wait for data buffers. */
+	bool has_flow;
+	u32 flow;
 
 	/* Its place in a queue of the connection, unless the consumer has it. */
 	struct list_head entry;
@@ -64,7 +80,7 @@ struct rtrs_srv_queues {
 
 	/* Only the poller touches these three. */
 
-	/* Requests whose slot is busy on another link. */
+	/* Requests whose slot is busy on a connection that has been cut. */
 	struct list_head parked;
 	/* Requests that need data buffers, or room in the send queue for a fetch. */
 	struct list_head waiting;
@@ -75,7 +91,9 @@ struct rtrs_srv_queues {
 	struct task_struct *batcher;
 	/* The poller's block plug is going to call rtrs_srv_batch_unplug(). */
 	bool plugged;
-	/* Another link has drained, so the requests in @parked may find their slots free. */
+	/* Requests hold all the connection's credits, and the limits allow no more. */
+	bool cramped;
+	/* A slot has become free, which a request in @parked may be waiting for. */
 	atomic_t unpark;
 	struct work_struct admin_work;
 };
@@ -88,9 +106,10 @@ void rtrs_srv_req_receive(struct rtrs_srv_req *req);
 bool rtrs_srv_req_complete(struct rtrs_srv_req *req, int errno);
 
 void rtrs_srv_queues_init(struct rtrs_srv_con *con);
-int rtrs_srv_queues_serve(struct rtrs_srv_con *con);
+bool rtrs_srv_queues_serve(struct rtrs_srv_con *con);
 void rtrs_srv_queues_flush(struct rtrs_srv_con *con);
 void rtrs_srv_queues_stop(struct rtrs_srv_con *con);
+void rtrs_srv_queues_abandon(struct rtrs_srv_con *con);
 
 /* Has the poller's next run retry the parked requests. */
 static inline void rtrs_srv_queues_unpark(struct rtrs_srv_queues *queues)

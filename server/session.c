@@ -35,7 +35,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_find_name(const char *name)
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	list_for_each_entry(sess, &rtrs_srv_sessions, entry)
-		if (!strcmp(sess->name, name))
+		if (!sess->nameless && !strcmp(sess->name, name))
 			return sess;
 	return NULL;
 }
@@ -53,7 +53,8 @@ static struct rtrs_srv_link *rtrs_srv_sess_find_link(struct rtrs_srv_sess *sess,
 
 /*
  * Names the limit that forbids another link in @sess, or a new session if @sess
- * is NULL. Returns NULL if no limit does.
+ * is NULL. Returns NULL if no limit does. Links that wait for a disk do not count;
+ * each holds a slot, so there is a bound on those too.
  */
 const char *rtrs_srv_sess_limit_reached(struct rtrs_srv_sess *sess)
 {
@@ -63,7 +64,7 @@ const char *rtrs_srv_sess_limit_reached(struct rtrs_srv_sess *sess)
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (sess) {
 		rtrs_srv_sess_for_each_link(link, sess)
-			nr_links++;
+			nr_links += !rtrs_srv_link_is_ending(link);
 	} else if (rtrs_srv_nr_sessions >= READ_ONCE(rtrs_srv_params.max_sessions)) {
 		return "max_sessions is reached";
 	}
@@ -100,6 +101,8 @@ void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions)
 	lockdep_assert_not_held(&rtrs_srv_mutex);
 	if (!actions)
 		return;
+	if (actions & RTRS_SRV_SESS_DO_SUPERSEDE)
+		sess->ctx->ops.superseded(sess->priv);
 	if (actions & RTRS_SRV_SESS_DO_DISCONNECT)
 		sess->ctx->ops.link_ev(sess, RTRS_SRV_LINK_EV_DISCONNECTED, sess->priv);
 	if (actions & RTRS_SRV_SESS_DO_UNPUBLISH) {
@@ -108,6 +111,10 @@ void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions)
 	}
 
 	mutex_lock(&rtrs_srv_mutex);
+	if (actions & RTRS_SRV_SESS_DO_SUPERSEDE) {
+		sess->nameless = true;
+		rtrs_srv_identity_retire(&sess->account);
+	}
 	if (actions & RTRS_SRV_SESS_DO_RELEASE) {
 		list_del(&sess->entry);
 		rtrs_srv_nr_sessions--;
@@ -165,6 +172,7 @@ struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const uuid_
 	sess->last_link_id = get_random_u32();
 	spin_lock_init(&sess->lock);
 	INIT_LIST_HEAD(&sess->links);
+	rtrs_srv_loans_init(&sess->loans);
 	sess->dev.class = ctx->sysfs->class;
 	sess->dev.release = rtrs_srv_sess_free;
 	device_initialize(&sess->dev);
@@ -216,6 +224,7 @@ void rtrs_srv_sess_add_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *li
 	get_device(&sess->dev);
 	link->sess = sess;
 	link->account = &sess->account;
+	link->loans = &sess->loans;
 	spin_lock(&sess->lock);
 	list_add_tail(&link->sibling, &sess->links);
 	spin_unlock(&sess->lock);
@@ -234,22 +243,76 @@ bool rtrs_srv_sess_drop_link(struct rtrs_srv_sess *sess, u32 id, const char *why
 	return link;
 }
 
+static struct rtrs_srv_link *rtrs_srv_sess_link_of(struct rtrs_srv_sess *sess,
+						   const struct rtrs_srv_con *wanted)
+{
+	struct rtrs_srv_link *link;
+	struct rtrs_srv_con *con;
+
+	lockdep_assert_held(&sess->lock);
+	rtrs_srv_sess_for_each_link(link, sess)
+		list_for_each_entry_rcu(con, &link->cons.list, entry)
+			if (con == wanted)
+				return link;
+	return NULL;
+}
+
+/*
+ * A request on @con has found its slot taken by @user. A client without fences shows
+ * in this way that it has given up the link of @user, which is dropped. Returns 0 if
+ * @user is cut, -ENOENT if it has gone, or -EBUSY if it is a sound sibling of @con.
+ */
+int rtrs_srv_sess_cut_user(struct rtrs_srv_sess *sess, const struct rtrs_srv_con *user,
+			   const struct rtrs_srv_con *con)
+{
+	struct rtrs_srv_link *link;
+	int err = 0;
+
+	rcu_read_lock();
+	spin_lock(&sess->lock);
+	link = rtrs_srv_sess_link_of(sess, user);
+	if (!link)
+		err = -ENOENT;
+	else if (rtrs_srv_con_is_ending(user))
+		err = 0;
+	else if (link == con->link)
+		err = -EBUSY;
+	else if (!rtrs_srv_con_is_ending(con))
+		rtrs_srv_link_fail(link, -ECONNABORTED, "its request was repeated on another path");
+	spin_unlock(&sess->lock);
+	rcu_read_unlock();
+	return err;
+}
+
+/* Has all links try their parked requests again. */
+void rtrs_srv_sess_unpark(struct rtrs_srv_sess *sess)
+{
+	struct rtrs_srv_link *link;
+
+	mutex_lock(&rtrs_srv_mutex);
+	rtrs_srv_sess_for_each_link(link, sess)
+		if (link->cons.complete)
+			rtrs_srv_link_unpark(link);
+	mutex_unlock(&rtrs_srv_mutex);
+}
+
+/* The session gives its name to a new client. Returns the actions for rtrs_srv_sess_act(). */
+unsigned int rtrs_srv_sess_supersede(struct rtrs_srv_sess *sess)
+{
+	return rtrs_srv_sess_step(sess, RTRS_SRV_SESS_EV_SUPERSEDE);
+}
+
 /*
  * Forgets a link that has drained, and tells the session's other links. None of
  * its requests is running and none ever will, which is what the answer to a
- * fence promises (guarantee 3). Returns the actions for rtrs_srv_sess_act().
+ * fence promises without the cut (guarantee 3). Returns the actions for
+ * rtrs_srv_sess_act().
  */
 unsigned int rtrs_srv_sess_remove_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_link *other;
-	u32 slot;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
-	/* Requests that never reached the consumer still hold their slots. */
-	for (slot = 0; slot < link->terms.queue_depth; slot++)
-		if (READ_ONCE(sess->slots[slot]) == link->id)
-			WRITE_ONCE(sess->slots[slot], 0);
-
 	spin_lock(&sess->lock);
 	list_del(&link->sibling);
 	spin_unlock(&sess->lock);

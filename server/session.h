@@ -12,15 +12,17 @@
 #include "core/path.h"
 #include "core/wire.h"
 #include "budget.h"
+#include "loans.h"
 #include "session-state.h"
 
+struct rtrs_srv_con;
 struct rtrs_srv_link;
 
 struct rtrs_srv_sess {
 	/* The consumer's pointer, from rtrs_srv_set_sess_priv(). */
 	void *priv;
-	/* For each slot, the id of the link whose request is using it, or 0. */
-	u32 *slots;
+	/* For each slot, the connection whose request is using it, or NULL. */
+	const struct rtrs_srv_con **slots;
 
 	/* These never change. */
 	struct rtrs_srv_ctx *ctx;
@@ -36,6 +38,8 @@ struct rtrs_srv_sess {
 	struct list_head entry;
 	enum rtrs_srv_sess_state state;
 	u32 last_link_id;
+	/* Its name may belong to another session now. */
+	bool nameless;
 
 	/*
 	 * Guards @last_error. @links changes under both this lock and
@@ -46,6 +50,7 @@ struct rtrs_srv_sess {
 	char last_error[RTRS_PATH_NAME_SIZE + RTRS_REASON_SIZE];
 
 	struct rtrs_srv_account account;
+	struct rtrs_srv_loans loans;
 	/* This counts the references: one for each link, and one for the name. */
 	struct device dev;
 	struct kobject *paths_dir;
@@ -65,6 +70,10 @@ int rtrs_srv_sess_open(struct rtrs_srv_sess *sess);
 bool rtrs_srv_sess_admits(struct rtrs_srv_sess *sess);
 void rtrs_srv_sess_add_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link);
 bool rtrs_srv_sess_drop_link(struct rtrs_srv_sess *sess, u32 id, const char *why);
+int rtrs_srv_sess_cut_user(struct rtrs_srv_sess *sess, const struct rtrs_srv_con *user,
+			   const struct rtrs_srv_con *con);
+void rtrs_srv_sess_unpark(struct rtrs_srv_sess *sess);
+unsigned int rtrs_srv_sess_supersede(struct rtrs_srv_sess *sess);
 unsigned int rtrs_srv_sess_remove_link(struct rtrs_srv_sess *sess, struct rtrs_srv_link *link);
 void rtrs_srv_sess_act(struct rtrs_srv_sess *sess, unsigned int actions);
 void rtrs_srv_sess_set_error(struct rtrs_srv_sess *sess, const char *path, const char *reason);
@@ -79,16 +88,18 @@ static inline void rtrs_srv_sess_put(struct rtrs_srv_sess *sess)
 	put_device(&sess->dev);
 }
 
-/* Takes a free slot for the link @id and returns 0, or returns the id of its user. */
-static inline u32 rtrs_srv_sess_take_slot(struct rtrs_srv_sess *sess, u16 slot, u32 id)
+/* Takes a free slot for @con and returns NULL, or returns its user, which may be gone by then. */
+static inline const struct rtrs_srv_con *rtrs_srv_sess_take_slot(struct rtrs_srv_sess *sess,
+								 u16 slot,
+								 const struct rtrs_srv_con *con)
 {
-	return cmpxchg(&sess->slots[slot], 0, id);
+	return cmpxchg(&sess->slots[slot], NULL, con);
 }
 
 static inline void rtrs_srv_sess_free_slot(struct rtrs_srv_sess *sess, u16 slot)
 {
 	/* Pairs with the cmpxchg above: the next user finds this request finished. */
-	smp_store_release(&sess->slots[slot], 0);
+	smp_store_release(&sess->slots[slot], NULL);
 }
 
 #endif /* RTRS_SRV_SESSION_H */

@@ -7,6 +7,7 @@
  */
 #include "core/fault.h"
 #include "admission.h"
+#include "con-end.h"
 #include "handshake.h"
 #include "identity.h"
 #include "link.h"
@@ -18,6 +19,14 @@
 /* A link that waits for admission ticks faster, as each tick is an attempt. */
 #define RTRS_SRV_ADMIT_RETRY_MS		50
 
+static void rtrs_srv_worker_replaced(struct rtrs_srv_con *con)
+{
+	/* The connection may have parked a request, and missed the news of its slot. */
+	rtrs_srv_queues_unpark(&con->queues);
+	rtrs_srv_poller_kick(&con->poller);
+	rtrs_srv_path_report_replaced(con);
+}
+
 static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_srv_con *con)
 {
 	int err;
@@ -28,6 +37,10 @@ static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_s
 		return;
 	}
 	err = rtrs_srv_con_charge_queues(con);
+	if (err && con->generation) {
+		rtrs_srv_link_fail(link, err, "memory_budget_mb is used up");
+		return;
+	}
 	if (err) {
 		rtrs_srv_refuse(link, err, "memory_budget_mb is used up");
 		return;
@@ -37,6 +50,8 @@ static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_s
 		err = rtrs_srv_handshake_accept(con);
 	if (err)
 		rtrs_srv_link_fail(link, err, "cannot accept a connection");
+	else if (con->generation)
+		rtrs_srv_worker_replaced(con);
 }
 
 static void rtrs_srv_worker_accept(struct rtrs_srv_link *link)
@@ -48,6 +63,9 @@ static void rtrs_srv_worker_accept(struct rtrs_srv_link *link)
 		if (!con)
 			break;
 		rtrs_srv_worker_accept_con(link, con);
+		/* The event for a connection that was lost while it waited has come too early. */
+		if (rtrs_srv_con_is_lost(con))
+			rtrs_srv_link_raise(link, RTRS_SRV_EV_CON_LOST);
 	}
 }
 
@@ -70,15 +88,19 @@ static void rtrs_srv_worker_announce(struct rtrs_srv_link *link)
 {
 	/* The client was waiting for the server, so its silence so far does not count. */
 	rtrs_srv_liveness_heard(link);
+	link->worker.next_chores = jiffies;
 	rtrs_srv_path_report_up(link);
 }
 
-/* The tick of a connected link gives back unused memory and checks on the client. */
-static void rtrs_srv_worker_watch(struct rtrs_srv_link *link)
+/* Once a second, a connected link gives back unused memory and checks on the client. */
+static void rtrs_srv_worker_do_chores(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
 
+	rtrs_srv_cons_reap(link);
 	rtrs_srv_for_each_con(con, link) {
+		if (rtrs_srv_con_is_ending(con))
+			continue;
 		rtrs_srv_cache_trim(con, false);
 		if (link->proto->trim)
 			link->proto->trim(con);
@@ -87,11 +109,23 @@ static void rtrs_srv_worker_watch(struct rtrs_srv_link *link)
 	rtrs_srv_liveness_tick(link, RTRS_SRV_TICK_MS);
 }
 
+static void rtrs_srv_worker_watch(struct rtrs_srv_link *link)
+{
+	struct rtrs_srv_worker *worker = &link->worker;
+
+	if (time_after_eq(jiffies, worker->next_chores)) {
+		worker->next_chores = worker->next_tick;
+		rtrs_srv_worker_do_chores(link);
+	}
+	if (rtrs_srv_stall_tick(link))
+		worker->next_tick = jiffies + msecs_to_jiffies(RTRS_SRV_BUSY_TICK_MS);
+}
+
 static void rtrs_srv_worker_stop(struct rtrs_srv_link *link)
 {
 	char reason[RTRS_REASON_SIZE];
 
-	rtrs_srv_cons_stop(&link->cons, link->events.reason.err);
+	rtrs_srv_cons_stop_all(link);
 
 	rtrs_reason_format(&link->events.reason, reason, sizeof(reason));
 	if (link->sess)
@@ -102,26 +136,11 @@ static void rtrs_srv_worker_stop(struct rtrs_srv_link *link)
 /* Tears down a link of which the consumer has no request left. */
 static void rtrs_srv_worker_release(struct rtrs_srv_link *link)
 {
-	struct rtrs_srv_con *con;
-
-	rtrs_srv_for_each_con(con, link) {
-		rtrs_con_drain(&con->base);
-		rtrs_srv_poller_stop(con);
-	}
-	/*
-	 * Fences and parked requests are waiting for the link to leave. That
-	 * comes first, because destroying a queue pair can be slow.
-	 */
+	/* A fence may be waiting for the link to leave, and need not wait for its queue pairs. */
 	rtrs_srv_admission_leave(link);
-
-	rtrs_srv_for_each_con(con, link) {
-		rtrs_srv_con_destroy_queues(con);
-		rtrs_srv_poller_exit(con);
-	}
-	if (link->cons.complete)
+	rtrs_srv_cons_await_stopped(link);
+	if (link->cons.complete && link->proto->release)
 		link->proto->release(link);
-	rtrs_srv_for_each_con(con, link)
-		rtrs_srv_cache_free(con);
 	rtrs_srv_handshake_exit(link);
 	rtrs_srv_cons_free(&link->cons);
 	if (link->sess) {
@@ -164,6 +183,16 @@ static void rtrs_srv_worker_act(struct rtrs_srv_link *link, enum rtrs_srv_action
 		break;
 	case RTRS_SRV_DO_WATCH:
 		rtrs_srv_worker_watch(link);
+		break;
+	case RTRS_SRV_DO_STOP_LOST:
+		rtrs_srv_cons_stop_lost(link);
+		break;
+	case RTRS_SRV_DO_UNPARK:
+		if (link->sess)
+			rtrs_srv_sess_unpark(link->sess);
+		break;
+	case RTRS_SRV_DO_YIELD_NAME:
+		rtrs_srv_admission_yield_name(link);
 		break;
 	case RTRS_SRV_DO_EXPIRE:
 		rtrs_srv_handshake_expire(link);
@@ -245,6 +274,6 @@ void rtrs_srv_worker_add_con(struct rtrs_srv_link *link, struct rtrs_srv_con *co
 	lockdep_assert_held(&rtrs_srv_mutex);
 	rtrs_srv_con_attach(con, link, cm_id, cid, &rtrs_srv_poller_con_ops);
 	rtrs_srv_poller_init(con);
-	rtrs_srv_liveness_add_con(con);
+	rtrs_srv_liveness_heard(link);
 	rtrs_srv_link_raise(link, RTRS_SRV_EV_JOIN);
 }

@@ -14,9 +14,11 @@ struct rtrs_srv_link;
 struct rtrs_srv_worker {
 	/* Others read this with rtrs_srv_link_state(). */
 	enum rtrs_srv_state state;
-	/* These two are in jiffies. */
+	/* These three are in jiffies. */
 	unsigned long state_since;
 	unsigned long next_tick;
+	/* A connected link does its slower chores at the first tick after this time. */
+	unsigned long next_chores;
 };
 
 void rtrs_srv_worker_init(struct rtrs_srv_link *link);

@@ -55,6 +55,7 @@ static void check_trailer(struct input *in, const struct rtrs_terms *terms)
 	assert(req.usr_len <= terms->max_hdr_size && size <= terms->inline_size);
 	assert((u64)req.usr_offset + req.usr_len + sizeof(trailer) == size);
 	assert(req.invalidate ? req.len : req.len < terms->inline_size);
+	assert(!req.internal || (!req.invalidate && req.write == (req.internal == RTRS_REQ_ECHO)));
 }
 
 static void check_header(struct input *in, const struct rtrs_terms *terms, u32 chunk_size)

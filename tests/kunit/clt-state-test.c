@@ -37,7 +37,10 @@ static void check_move(struct kunit *test, int state, int event)
 	CHECK(!!(move.actions & RTRS_CLT_DO_STEP) == is_setting_up(move.next));
 	CHECK(!!(move.actions & RTRS_CLT_DO_ARM) == (enters && is_setting_up(move.next)));
 	CHECK(!!(move.actions & RTRS_CLT_DO_PAUSE) == (move.next == RTRS_CLT_WAITING));
-	CHECK(!!(move.actions & RTRS_CLT_DO_ANNOUNCE) == (move.next == RTRS_CLT_CONNECTED));
+	CHECK(!!(move.actions & RTRS_CLT_DO_ANNOUNCE) ==
+	      (enters && move.next == RTRS_CLT_CONNECTED));
+	CHECK(!!(move.actions & RTRS_CLT_DO_REPLACE) ==
+	      (!enters && move.next == RTRS_CLT_CONNECTED));
 #undef CHECK
 }
 

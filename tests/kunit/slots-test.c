@@ -13,21 +13,31 @@
 
 KUNIT_DEFINE_ACTION_WRAPPER(slots_destroy, rtrs_slots_exit, struct rtrs_slots *);
 
-static struct rtrs_slots *slots_create(struct kunit *test, u32 depth)
+static struct rtrs_slots *slots_alloc(struct kunit *test, u32 depth, bool keeps_spare)
 {
 	struct rtrs_slots *slots = kunit_kzalloc(test, sizeof(*slots), GFP_KERNEL);
 
 	KUNIT_ASSERT_NOT_NULL(test, slots);
-	KUNIT_ASSERT_EQ(test, rtrs_slots_init(slots, depth), 0);
+	KUNIT_ASSERT_EQ(test, rtrs_slots_init(slots, depth, keeps_spare), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, slots_destroy, slots), 0);
 	return slots;
+}
+
+static struct rtrs_slots *slots_create(struct kunit *test, u32 depth)
+{
+	return slots_alloc(test, depth, false);
+}
+
+static int take(struct rtrs_slots *slots)
+{
+	return rtrs_slots_get(slots, &slots->main_flow);
 }
 
 static int take_all(struct rtrs_slots *slots)
 {
 	int count = 0;
 
-	while (count <= DEPTH && rtrs_slots_get(slots) >= 0)
+	while (count <= DEPTH && take(slots) >= 0)
 		count++;
 	return count;
 }
@@ -42,13 +52,76 @@ static void slots_in_doubt_wait_for_the_quarantine(struct kunit *test)
 	rtrs_slots_put(slots, 5, true);
 	rtrs_slots_put(slots, 6, false);
 	rtrs_slots_limit(slots, DEPTH, true);
-	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 6);
-	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), -1);
+	KUNIT_EXPECT_EQ(test, take(slots), 6);
+	KUNIT_EXPECT_EQ(test, take(slots), -1);
 
 	rtrs_slots_limit(slots, DEPTH, false);
-	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 5);
+	KUNIT_EXPECT_EQ(test, take(slots), 5);
 	rtrs_slots_put(slots, 5, true);
-	KUNIT_EXPECT_EQ(test, rtrs_slots_get(slots), 5);
+	KUNIT_EXPECT_EQ(test, take(slots), 5);
+}
+
+/* With the cut, a slot in doubt waits for its own request only, however the two ends come. */
+static void slots_abandoned_wait_one_by_one(struct kunit *test)
+{
+	struct rtrs_slots *slots = slots_create(test, DEPTH);
+	struct rtrs_clt_flow *flow = &slots->main_flow;
+
+	KUNIT_ASSERT_EQ(test, take_all(slots), DEPTH);
+	rtrs_slots_abandon(flow, 5);
+	rtrs_slots_abandon(flow, 6);
+	rtrs_slots_put(slots, 5, true);
+	rtrs_slots_limit(slots, DEPTH, false);
+	rtrs_slots_settle(flow, 6);
+	KUNIT_EXPECT_EQ(test, take(slots), -1);
+	rtrs_slots_put(slots, 6, true);
+	KUNIT_EXPECT_EQ(test, take(slots), 6);
+	KUNIT_EXPECT_FALSE(test, rtrs_flow_settled(flow));
+	rtrs_slots_settle(flow, 5);
+	KUNIT_EXPECT_EQ(test, take(slots), 5);
+	KUNIT_EXPECT_TRUE(test, rtrs_flow_settled(flow) && rtrs_slots_settled(slots));
+}
+
+#define FLOWS_DEPTH	512
+/* With the main flow, there are as many flows as spare slots. */
+#define MOST_FLOWS	(FLOWS_DEPTH / 4 - 1)
+
+/* Flows hang one after another, each with all that it can get. The last still gets a slot. */
+static void share_among(struct kunit *test, int nr_flows)
+{
+	struct rtrs_clt_flow **flows = kunit_kcalloc(test, nr_flows, sizeof(*flows), GFP_KERNEL);
+	struct rtrs_slots *slots = slots_alloc(test, FLOWS_DEPTH, true);
+	DECLARE_BITMAP(held, FLOWS_DEPTH) = {};
+	int i, slot, count;
+
+	KUNIT_ASSERT_NOT_NULL(test, flows);
+	for (i = 0; i < nr_flows; i++) {
+		flows[i] = rtrs_slots_open_flow(slots);
+		KUNIT_ASSERT_NOT_NULL(test, flows[i]);
+	}
+	for (i = 0; i < nr_flows; i++) {
+		for (count = 0; (slot = rtrs_slots_get(slots, flows[i])) >= 0; count++)
+			KUNIT_EXPECT_FALSE(test, __test_and_set_bit(slot, held));
+		KUNIT_EXPECT_GT_MSG(test, count, i ? 0 : FLOWS_DEPTH / 4 * 3, "flow %d", i);
+	}
+	slot = take(slots);
+	KUNIT_ASSERT_GE(test, slot, 0);
+	rtrs_slots_put(slots, slot, false);
+
+	for_each_set_bit(slot, held, FLOWS_DEPTH)
+		rtrs_slots_put(slots, slot, false);
+	for (i = 0; i < nr_flows; i++) {
+		KUNIT_EXPECT_EQ(test, flows[i]->nr_spare, 0);
+		rtrs_slots_close_flow(flows[i]);
+	}
+	rtrs_slots_wait_for_all(slots);
+}
+
+static void slots_remain_for_every_flow(struct kunit *test)
+{
+	share_among(test, 1);
+	share_among(test, 30);
+	share_among(test, MOST_FLOWS);
 }
 
 static void slots_follow_the_servers_depth(struct kunit *test)
@@ -66,7 +139,7 @@ enum { FREE, HELD, IN_DOUBT };
 
 static void random_get(struct kunit *test, struct rtrs_slots *slots, u8 *model)
 {
-	int slot = rtrs_slots_get(slots);
+	int slot = take(slots);
 
 	if (slot < 0) {
 		KUNIT_ASSERT_TRUE(test, slots->quarantine || !memchr(model, FREE, slots->usable));
@@ -159,6 +232,8 @@ static void slots_one_among_many_cpus(struct kunit *test)
 
 static struct kunit_case slots_cases[] = {
 	KUNIT_CASE(slots_in_doubt_wait_for_the_quarantine),
+	KUNIT_CASE(slots_abandoned_wait_one_by_one),
+	KUNIT_CASE(slots_remain_for_every_flow),
 	KUNIT_CASE(slots_follow_the_servers_depth),
 	KUNIT_CASE(slots_random_use),
 	KUNIT_CASE(slots_one_among_many_cpus),

@@ -35,6 +35,7 @@ struct holdings {
 	bool name;
 	bool directory;
 	bool consumer;
+	bool superseded;
 };
 
 /* Returns the actions that @event must cause, and updates @has. */
@@ -46,7 +47,7 @@ static unsigned int due_actions(struct holdings *has, int event)
 		return 0;
 	switch (event) {
 	case EV(PUBLISHED):
-		has->directory = true;
+		has->directory = !has->superseded;
 		return 0;
 	case EV(ACCEPTED):
 		if (!has->directory || has->consumer)
@@ -54,7 +55,13 @@ static unsigned int due_actions(struct holdings *has, int event)
 		has->consumer = true;
 		return DO(WAKE);
 	case EV(JOIN):
-		return has->consumer ? DO(ADMIT) : 0;
+		return has->consumer && !has->superseded ? DO(ADMIT) : 0;
+	case EV(SUPERSEDE):
+		if (!has->consumer || has->superseded)
+			return 0;
+		has->superseded = true;
+		has->directory = false;
+		return DO(SUPERSEDE) | DO(UNPUBLISH) | DO(WAKE);
 	default:
 		has->name = false;
 		return undo | (has->directory ? DO(UNPUBLISH) : 0) |

@@ -86,7 +86,9 @@ static void srv_only_moves_forward(struct kunit *test)
 
 			KUNIT_EXPECT_TRUE_MSG(test, stays ? move.next == state : move.next >= state,
 					      "state %d, event %d", state, event);
+			/* A connected link still accepts the connections that replace others. */
 			KUNIT_EXPECT_FALSE(test, state >= RTRS_SRV_CONNECTED &&
+					   !(state == RTRS_SRV_CONNECTED && event == EV(JOIN)) &&
 					   rtrs_srv_is_setup_step(move.action));
 		}
 	}
@@ -96,21 +98,23 @@ static void srv_only_moves_forward(struct kunit *test)
 static bool may_follow(int action, unsigned long done)
 {
 	if (done & BIT(DO(STOP)))
-		return !action || (action == DO(RELEASE) && !(done & BIT(action)));
+		return !action || (!(done & BIT(DO(RELEASE))) &&
+				   (action == DO(RELEASE) || action == DO(UNPARK) ||
+				    action == DO(YIELD_NAME)));
 	if (done & BIT(DO(REFUSE)))
 		return !action || action == DO(EXPIRE) || action == DO(STOP);
 
 	switch (action) {
 	case DO(ACCEPT):
 		/* Nobody joins between a challenge and the admission. */
-		return !(done & BIT(DO(CHALLENGE))) || (done & BIT(DO(INVITE)));
+		return !(done & BIT(DO(CHALLENGE))) || (done & (BIT(DO(INVITE)) | BIT(DO(START))));
 	case DO(INVITE):
 	case DO(START):
 		return (done & BIT(DO(ADMIT))) && !(done & BIT(action));
 	case DO(ANNOUNCE):
 		return (done & BIT(DO(START))) && !(done & BIT(action));
 	default:
-		return action != DO(RELEASE);
+		return action != DO(RELEASE) && action != DO(YIELD_NAME);
 	}
 }
 

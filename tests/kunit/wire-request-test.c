@@ -113,6 +113,13 @@ static const struct trailer trailers[] = {
 	{ "nothing but a trailer",    24, 1, 0, 0, 0, 0, true },
 	{ "largest write",            4120, 1, 0x1, SZ_1M, 4096, 0, true },
 	{ "unknown flag",             56, 0, 0x81, 1, 32, 0, true },
+	{ "empty",                    24, 0, 0x4, 0, 0, 7, true },
+	{ "echo",                     4120, 1, 0x8, 4096, 0, 0, true },
+	{ "empty with a message",     56, 0, 0x4, 0, 32 },
+	{ "empty that reads",         24, 0, 0x4, 4096 },
+	{ "echo that reads",          24, 0, 0x8, 4096 },
+	{ "large echo",               24, 1, 0x9, 4096 },
+	{ "empty and echo",           4120, 1, 0xC, 4096 },
 	{ "slot past the queue",      4152, 1, 0, 4096, 32, 512 },
 	{ "third direction",          4152, 2, 0, 4096, 32 },
 	{ "short message",            4151, 1, 0, 4096, 32 },
@@ -131,7 +138,7 @@ static bool decode_trailer(const struct trailer *trailer, struct rtrs_request *r
 {
 	static const struct rtrs_terms terms = {
 		.queue_depth = 512, .max_io_size = SZ_1M, .max_hdr_size = SZ_4K,
-		.inline_size = SZ_8K,
+		.inline_size = SZ_8K, .features = RTRS_FEAT_EXT | RTRS_FEAT_CUT,
 	};
 	struct rtrs_msg_trailer msg = {
 		cpu_to_le64(ADDR), cpu_to_le32(KEY), cpu_to_le32(trailer->len),
