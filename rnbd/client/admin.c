@@ -153,33 +153,22 @@ static int rnbd_clt_scope_check(const struct rnbd_clt_scope *scope, unsigned lon
 }
 
 static struct rtrs_permit *rnbd_clt_get_permit(const struct rnbd_clt_scope *scope,
-					       enum rtrs_clt_con_type con_type,
 					       unsigned long deadline)
 {
 	struct rnbd_clt_admin *admin = scope->admin;
+	struct rnbd_clt_urgent urgent;
 	struct rtrs_permit *permit;
 	int err;
 
 	err = rnbd_clt_scope_check(scope, deadline);
 	if (err)
 		return ERR_PTR(err);
-	permit = rtrs_clt_get_permit(admin->transport->rtrs, con_type, RTRS_PERMIT_NOWAIT);
-	if (permit)
-		return permit;
 
-	rnbd_clt_backlog_urgent_begin(admin->backlog);
-	while (!permit && !err) {
-		permit = rnbd_clt_backlog_urgent_wait(admin->backlog, con_type);
+	rnbd_clt_backlog_urgent_begin(admin->backlog, &urgent);
+	while (!err && !rnbd_clt_backlog_urgent_wait(admin->backlog, &urgent))
 		err = rnbd_clt_scope_check(scope, deadline);
-	}
-	rnbd_clt_backlog_urgent_end(admin->backlog);
+	permit = rnbd_clt_backlog_urgent_end(admin->backlog, &urgent);
 	return permit ? permit : ERR_PTR(err);
-}
-
-/* Waits, as a service request would, for a permit for IO that the driver makes itself. */
-struct rtrs_permit *rnbd_clt_admin_get_io_permit(const struct rnbd_clt_scope *scope)
-{
-	return rnbd_clt_get_permit(scope, RTRS_IO_CON, jiffies + scope->timeout);
 }
 
 /* Takes over @permit. */
@@ -211,7 +200,7 @@ static int rnbd_clt_call_start(const struct rnbd_clt_scope *scope, struct rnbd_c
 	if (READ_ONCE(scope->admin->nr_abandoned) >= RNBD_CLT_ABANDONED_MAX)
 		return -ETIMEDOUT;
 	for (;;) {
-		permit = rnbd_clt_get_permit(scope, RTRS_ADMIN_CON, deadline);
+		permit = rnbd_clt_get_permit(scope, deadline);
 		if (IS_ERR(permit))
 			return PTR_ERR(permit);
 		err = rnbd_clt_call_send(call, permit, msg);

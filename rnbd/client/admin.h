@@ -89,7 +89,6 @@ void rnbd_clt_admin_stop(struct rnbd_clt_admin *admin);
 void rnbd_clt_admin_wake(struct rnbd_clt_admin *admin);
 int rnbd_clt_admin_lock_orphans(struct rnbd_clt_admin *admin);
 void rnbd_clt_admin_unlock_orphans(struct rnbd_clt_admin *admin);
-struct rtrs_permit *rnbd_clt_admin_get_io_permit(const struct rnbd_clt_scope *scope);
 
 int rnbd_clt_admin_sess_info(const struct rnbd_clt_scope *scope, u32 *features);
 int rnbd_clt_admin_open(const struct rnbd_clt_scope *scope, u32 features, struct rnbd_msg_open *msg,

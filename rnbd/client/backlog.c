@@ -2,64 +2,166 @@
 /*
  * Waiting for a permit.
  *
- * The disks of a session share its permits. When none is free, a block request
- * joins the session's backlog, and a work item sends it in its turn. A task with
- * a service request goes first, so that heavy IO cannot stall a map or a reopen.
+ * The disks of a session share its permits. Each disk is a flow of the transport, which
+ * refuses it a permit when it has its share, so that some remain for the others. A block
+ * request that gets none joins its disk's line, and a work item serves the lines in turn.
+ * A task with a service request goes first, so that heavy IO cannot stall a map or a reopen.
  *
  * Nothing here uses RTRS_PERMIT_WAIT, which has no time limit (guarantee 8).
  */
 #include "backlog.h"
 
+/* A line that has been refused a permit is tried again after this many other requests. */
+#define RNBD_CLT_RECALL_EVERY	8
+
 struct workqueue_struct *rnbd_clt_io_wq;
 
-void rnbd_clt_backlog_add_locked(struct rnbd_clt_backlog *backlog, struct rnbd_clt_waiter *waiter)
+static void rnbd_clt_backlog_enter(struct rnbd_clt_backlog *backlog, struct list_head *node,
+				   struct list_head *list)
 {
 	lockdep_assert_held(&backlog->lock);
-	if (list_empty(&backlog->requests))
-		mod_delayed_work(rnbd_clt_io_wq, &backlog->work, 0);
-	waiter->parked = true;
-	list_add_tail(&waiter->node, &backlog->requests);
+	list_add_tail(node, list);
+	WRITE_ONCE(backlog->nr_waiting, backlog->nr_waiting + 1);
 }
 
-void rnbd_clt_backlog_add(struct rnbd_clt_backlog *backlog, struct rnbd_clt_waiter *waiter)
+static void rnbd_clt_backlog_leave(struct rnbd_clt_backlog *backlog, struct list_head *node)
+{
+	lockdep_assert_held(&backlog->lock);
+	if (list_empty(node))
+		return;
+	list_del_init(node);
+	WRITE_ONCE(backlog->nr_waiting, backlog->nr_waiting - 1);
+}
+
+/* Even if this fails, rnbd_clt_line_close() may be called. */
+int rnbd_clt_line_open(struct rnbd_clt_backlog *backlog, struct rnbd_clt_line *line)
+{
+	struct rtrs_clt_flow *flow = rtrs_clt_open_flow(backlog->transport->rtrs);
+
+	INIT_LIST_HEAD(&line->requests);
+	INIT_LIST_HEAD(&line->node);
+	if (IS_ERR(flow))
+		return PTR_ERR(flow);
+	line->flow = flow;
+	return 0;
+}
+
+/* The disk has no request left. */
+void rnbd_clt_line_close(struct rnbd_clt_backlog *backlog, struct rnbd_clt_line *line)
+{
+	if (!line->flow)
+		return;
+	spin_lock_irq(&backlog->lock);
+	rnbd_clt_backlog_leave(backlog, &line->node);
+	spin_unlock_irq(&backlog->lock);
+	rtrs_clt_close_flow(line->flow);
+}
+
+void rnbd_clt_backlog_add_locked(struct rnbd_clt_backlog *backlog, struct rnbd_clt_line *line,
+				 struct rnbd_clt_waiter *waiter)
+{
+	lockdep_assert_held(&backlog->lock);
+	if (list_empty(&line->requests))
+		mod_delayed_work(rnbd_clt_io_wq, &backlog->work, 0);
+	if (list_empty(&line->node))
+		rnbd_clt_backlog_enter(backlog, &line->node, &backlog->lines);
+	waiter->parked = true;
+	list_add_tail(&waiter->node, &line->requests);
+}
+
+void rnbd_clt_backlog_add(struct rnbd_clt_backlog *backlog, struct rnbd_clt_line *line,
+			  struct rnbd_clt_waiter *waiter)
 {
 	unsigned long flags;
 
 	spin_lock_irqsave(&backlog->lock, flags);
-	rnbd_clt_backlog_add_locked(backlog, waiter);
+	rnbd_clt_backlog_add_locked(backlog, line, waiter);
 	spin_unlock_irqrestore(&backlog->lock, flags);
 }
 
-/* Tells whoever is next in line that a permit may be free. */
+/* The tasks are handed their permits, so block requests need not stand back for them. */
+static void rnbd_clt_backlog_serve_urgent(struct rnbd_clt_backlog *backlog)
+{
+	struct rnbd_clt_urgent *urgent, *next;
+	struct rtrs_permit *permit;
+	unsigned long flags;
+
+	spin_lock_irqsave(&backlog->lock, flags);
+	list_for_each_entry_safe(urgent, next, &backlog->urgent, node) {
+		permit = rtrs_clt_get_permit(backlog->transport->rtrs, RTRS_ADMIN_CON,
+					     RTRS_PERMIT_NOWAIT);
+		if (!permit)
+			break;
+		rnbd_clt_backlog_leave(backlog, &urgent->node);
+		WRITE_ONCE(urgent->permit, permit);
+		wake_up_all(&backlog->urgent_wait);
+	}
+	spin_unlock_irqrestore(&backlog->lock, flags);
+}
+
+/* Tells those who wait that a permit may be free. */
 void rnbd_clt_backlog_wake(struct rnbd_clt_backlog *backlog)
 {
-	if (atomic_read(&backlog->nr_urgent))
-		wake_up_all(&backlog->urgent_wait);
-	else if (!list_empty(&backlog->requests))
+	if (!list_empty(&backlog->urgent))
+		rnbd_clt_backlog_serve_urgent(backlog);
+	if (READ_ONCE(backlog->nr_waiting))
 		mod_delayed_work(rnbd_clt_io_wq, &backlog->work, 0);
 }
 
-/* Takes the oldest request out of the backlog, if there is a permit for it. */
+/* Takes the line's oldest request, if there is a permit for it, and ends the line's turn. */
+static struct rnbd_clt_waiter *rnbd_clt_line_take(struct rnbd_clt_backlog *backlog,
+						  struct rnbd_clt_line *line,
+						  struct rtrs_permit **permit)
+{
+	struct rnbd_clt_waiter *waiter = list_first_entry(&line->requests, typeof(*waiter), node);
+
+	lockdep_assert_held(&backlog->lock);
+	*permit = rtrs_clt_get_flow_permit(backlog->transport->rtrs, line->flow,
+					   waiter->rtrs_queue);
+	if (!*permit)
+		return NULL;
+	list_del(&waiter->node);
+	waiter->parked = false;
+	list_move_tail(&line->node, &backlog->lines);
+	return waiter;
+}
+
+/*
+ * Returns the next request that has a permit. A line that gets none moves to @refused.
+ * When no other is left, those return to the backlog, and keep their turns.
+ */
 static struct rnbd_clt_waiter *rnbd_clt_backlog_next(struct rnbd_clt_backlog *backlog,
+						     struct list_head *refused,
 						     struct rtrs_permit **permit)
 {
-	struct rnbd_clt_waiter *waiter;
+	struct rnbd_clt_waiter *waiter = NULL;
+	struct rnbd_clt_line *line;
 
-	*permit = NULL;
 	spin_lock_irq(&backlog->lock);
-	waiter = list_first_entry_or_null(&backlog->requests, struct rnbd_clt_waiter, node);
-	if (waiter && !atomic_read(&backlog->nr_urgent))
-		*permit = rtrs_clt_get_queue_permit(backlog->transport->rtrs, waiter->rtrs_queue,
-						    RTRS_PERMIT_NOWAIT);
-	if (*permit) {
-		list_del(&waiter->node);
-		waiter->parked = false;
-	} else if (waiter) {
+	while (!waiter && (line = list_first_entry_or_null(&backlog->lines, typeof(*line), node))) {
+		if (list_empty(&line->requests)) {
+			rnbd_clt_backlog_leave(backlog, &line->node);
+			continue;
+		}
+		waiter = rnbd_clt_line_take(backlog, line, permit);
+		if (!waiter)
+			list_move_tail(&line->node, refused);
+	}
+	if (!waiter && !list_empty(refused)) {
+		list_splice_init(refused, &backlog->lines);
 		/* The transport also frees permits by itself, and does not say so. */
 		queue_delayed_work(rnbd_clt_io_wq, &backlog->work, RNBD_CLT_RETRY);
 	}
 	spin_unlock_irq(&backlog->lock);
-	return *permit ? waiter : NULL;
+	return waiter;
+}
+
+/* Lines that were refused get another turn, because a busy line could keep them waiting. */
+static void rnbd_clt_backlog_recall(struct rnbd_clt_backlog *backlog, struct list_head *refused)
+{
+	spin_lock_irq(&backlog->lock);
+	list_splice_init(refused, &backlog->lines);
+	spin_unlock_irq(&backlog->lock);
 }
 
 static void rnbd_clt_backlog_work(struct work_struct *work)
@@ -68,9 +170,13 @@ static void rnbd_clt_backlog_work(struct work_struct *work)
 	struct rtrs_clt_sess *rtrs = backlog->transport->rtrs;
 	struct rnbd_clt_waiter *waiter;
 	struct rtrs_permit *permit;
+	unsigned int nr_sent = 0;
+	LIST_HEAD(refused);
 	int batch = -1;
 
-	while ((waiter = rnbd_clt_backlog_next(backlog, &permit))) {
+	while ((waiter = rnbd_clt_backlog_next(backlog, &refused, &permit))) {
+		if (++nr_sent % RNBD_CLT_RECALL_EVERY == 0)
+			rnbd_clt_backlog_recall(backlog, &refused);
 		/* Consecutive requests for one of the transport's queues share a doorbell. */
 		if (batch >= 0 && batch != waiter->rtrs_queue)
 			rtrs_clt_commit(rtrs, batch);
@@ -86,30 +192,32 @@ static void rnbd_clt_backlog_work(struct work_struct *work)
 		rtrs_clt_commit(rtrs, batch);
 }
 
-/* Until rnbd_clt_backlog_urgent_end(), block requests leave free permits to the caller. */
-void rnbd_clt_backlog_urgent_begin(struct rnbd_clt_backlog *backlog)
+/* Until rnbd_clt_backlog_urgent_end(), the caller is in line for a permit. */
+void rnbd_clt_backlog_urgent_begin(struct rnbd_clt_backlog *backlog,
+				   struct rnbd_clt_urgent *urgent)
 {
-	atomic_inc(&backlog->nr_urgent);
+	urgent->permit = NULL;
+	spin_lock_irq(&backlog->lock);
+	rnbd_clt_backlog_enter(backlog, &urgent->node, &backlog->urgent);
+	spin_unlock_irq(&backlog->lock);
 }
 
-/* Waits for a permit, but only for a moment, so that the caller can give up in between. */
-struct rtrs_permit *rnbd_clt_backlog_urgent_wait(struct rnbd_clt_backlog *backlog,
-						 enum rtrs_clt_con_type con_type)
+/* Waits for the permit, but only for a moment, so that the caller can give up in between. */
+bool rnbd_clt_backlog_urgent_wait(struct rnbd_clt_backlog *backlog, struct rnbd_clt_urgent *urgent)
 {
-	struct rtrs_clt_sess *rtrs = backlog->transport->rtrs;
-	struct rtrs_permit *permit = NULL;
-
-	wait_event_killable_timeout(backlog->urgent_wait,
-				    permit || (permit = rtrs_clt_get_permit(rtrs, con_type,
-									    RTRS_PERMIT_NOWAIT)),
-				    RNBD_CLT_RETRY);
-	return permit;
+	rnbd_clt_backlog_serve_urgent(backlog);
+	return wait_event_killable_timeout(backlog->urgent_wait, READ_ONCE(urgent->permit),
+					   RNBD_CLT_RETRY) > 0;
 }
 
-void rnbd_clt_backlog_urgent_end(struct rnbd_clt_backlog *backlog)
+/* Returns the permit that the caller has been given, or NULL. */
+struct rtrs_permit *rnbd_clt_backlog_urgent_end(struct rnbd_clt_backlog *backlog,
+						struct rnbd_clt_urgent *urgent)
 {
-	atomic_dec(&backlog->nr_urgent);
-	rnbd_clt_backlog_wake(backlog);
+	spin_lock_irq(&backlog->lock);
+	rnbd_clt_backlog_leave(backlog, &urgent->node);
+	spin_unlock_irq(&backlog->lock);
+	return urgent->permit;
 }
 
 /* Ends a request that is in no list, and that the transport does not have. */
@@ -120,7 +228,7 @@ void rnbd_clt_waiter_fail(struct rnbd_clt_waiter *waiter)
 }
 
 /*
- * Marks a started request to fail with @err. If it is waiting, in the backlog or
+ * Marks a started request to fail with @err. If it is waiting, in its line or
  * among held requests, this ends it and returns true.
  */
 bool rnbd_clt_waiter_cancel(struct rnbd_clt_backlog *backlog, struct rnbd_clt_waiter *waiter,
@@ -146,7 +254,8 @@ void rnbd_clt_backlog_init(struct rnbd_clt_backlog *backlog, struct rnbd_clt_tra
 {
 	backlog->transport = transport;
 	backlog->resend = resend;
-	INIT_LIST_HEAD(&backlog->requests);
+	INIT_LIST_HEAD(&backlog->lines);
+	INIT_LIST_HEAD(&backlog->urgent);
 	spin_lock_init(&backlog->lock);
 	INIT_DELAYED_WORK(&backlog->work, rnbd_clt_backlog_work);
 	init_waitqueue_head(&backlog->urgent_wait);

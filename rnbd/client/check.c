@@ -56,53 +56,15 @@ static bool rnbd_clt_in_service(struct rnbd_clt_disk *disk)
 	return rnbd_clt_disk_mapped(disk) && rnbd_clt_hold_running(&disk->queue.hold);
 }
 
-/* Returns the position of the next disk behind @position that is due for a flush, or 0. */
-static u64 rnbd_clt_next_idle(struct rnbd_clt_sess *sess, u64 position)
-{
-	struct rnbd_clt_disk *disk;
-	u64 found = 0;
-
-	rnbd_clt_sess_lock(sess);
-	rnbd_clt_for_each_disk(disk, sess) {
-		if (disk->position > position && rnbd_clt_in_service(disk) &&
-		    disk->info.write_cache && rnbd_clt_idle_flush_due(&disk->idle_flush)) {
-			found = disk->position;
-			break;
-		}
-	}
-	rnbd_clt_sess_unlock(sess);
-	return found;
-}
-
-/* Flushes the disk at @position, if it is still in service. Takes over @permit. */
-static void rnbd_clt_flush_at(struct rnbd_clt_sess *sess, u64 position, struct rtrs_permit *permit)
+static void rnbd_clt_flush_idle_disks(struct rnbd_clt_sess *sess)
 {
 	struct rnbd_clt_disk *disk;
 
 	rnbd_clt_sess_lock(sess);
-	rnbd_clt_for_each_disk(disk, sess) {
-		if (disk->position == position && rnbd_clt_in_service(disk)) {
-			rnbd_clt_idle_flush_send(&disk->idle_flush, permit);
-			goto unlock;
-		}
-	}
-	rnbd_clt_put_permit(&sess->backlog, permit);
-unlock:
+	rnbd_clt_for_each_disk(disk, sess)
+		if (rnbd_clt_in_service(disk) && disk->info.write_cache)
+			rnbd_clt_idle_flush_if_due(&disk->idle_flush);
 	rnbd_clt_sess_unlock(sess);
-}
-
-static void rnbd_clt_flush_idle_disks(struct rnbd_clt_sess *sess,
-				      const struct rnbd_clt_scope *scope)
-{
-	struct rtrs_permit *permit;
-	u64 position = 0;
-
-	while ((position = rnbd_clt_next_idle(sess, position))) {
-		permit = rnbd_clt_admin_get_io_permit(scope);
-		if (IS_ERR(permit))
-			return;
-		rnbd_clt_flush_at(sess, position, permit);
-	}
 }
 
 static void rnbd_clt_batch_add(struct rnbd_clt_batch *batch, struct rnbd_clt_disk *disk)
@@ -240,12 +202,10 @@ static bool rnbd_clt_may_ask(struct rnbd_clt_sess *sess)
 /* This is the session's operation "check". */
 bool rnbd_clt_check_disks(struct rnbd_clt_sess *sess, bool quick)
 {
-	const struct rnbd_clt_scope scope = rnbd_clt_admin_scope(&sess->admin);
-
 	if (!rnbd_clt_may_ask(sess))
 		return false;
 	if (!quick && READ_ONCE(idle_flush))
-		rnbd_clt_flush_idle_disks(sess, &scope);
+		rnbd_clt_flush_idle_disks(sess);
 	if (!quick && rnbd_clt_sess_has_feature(sess, RNBD_FEAT_CLAIMS))
 		rnbd_clt_admin_retry_releases(&sess->admin);
 	rnbd_clt_ask_about_disks(sess, 1, U64_MAX, quick);

@@ -500,7 +500,6 @@ int rnbd_clt_disk_init(struct rnbd_clt_disk *disk, struct rnbd_clt_sess *sess,
 	strscpy(disk->name, opts->device_path, sizeof(disk->name));
 	spin_lock_init(&disk->lock);
 	INIT_LIST_HEAD(&disk->node);
-	rnbd_clt_queue_init(&disk->queue, &sess->backlog, opts, &rnbd_clt_disk_queue_ops);
 	rnbd_clt_idle_flush_init(&disk->idle_flush, &disk->queue);
 	kobject_init(&disk->kobj, ktype);
 
@@ -508,7 +507,7 @@ int rnbd_clt_disk_init(struct rnbd_clt_disk *disk, struct rnbd_clt_sess *sess,
 	if (!disk->link_name)
 		return -ENOMEM;
 	strreplace(disk->link_name, '/', '!');
-	return 0;
+	return rnbd_clt_queue_init(&disk->queue, &sess->backlog, opts, &rnbd_clt_disk_queue_ops);
 }
 
 /* The last reference is gone, which after a forced unmap is that of the last opener. */

@@ -2,10 +2,10 @@
 /*
  * Holding a disk's requests.
  *
- * A request is held during an outage, behind a write that is in doubt, and for a
- * moment after the transport has refused it. When its wait is over, it joins the
- * session's backlog or fails. A held request counts as started, so the block
- * layer's timer runs for it.
+ * A request is held during an outage, behind a write or its own last attempt while
+ * that is in doubt, and for a moment after the transport has refused it. Only this
+ * disk's requests in doubt count. When its wait is over, a request joins the session's
+ * backlog or fails. It counts as started, so the block layer's timer runs for it.
  */
 #include "hold.h"
 #include "map-options.h"
@@ -85,7 +85,7 @@ void rnbd_clt_hold_set_time(struct rnbd_clt_hold *hold, int seconds)
 	spin_unlock_irq(&hold->backlog->lock);
 }
 
-/* Holds later writes to these sectors until the transport has settled. Any context. */
+/* Holds later writes to these sectors until the disk has settled. Any context. */
 void rnbd_clt_hold_add_doubt(struct rnbd_clt_hold *hold, sector_t start, sector_t end)
 {
 	unsigned long flags;
@@ -95,6 +95,11 @@ void rnbd_clt_hold_add_doubt(struct rnbd_clt_hold *hold, sector_t start, sector_
 	spin_unlock_irqrestore(&hold->backlog->lock, flags);
 }
 
+static bool rnbd_clt_hold_settled(struct rnbd_clt_hold *hold)
+{
+	return rtrs_clt_flow_settled(hold->backlog->transport->rtrs, hold->line.flow);
+}
+
 /* Could a late copy of an earlier write land on top of this request (guarantee 4)? */
 static bool rnbd_clt_hold_overlaps_doubt(struct rnbd_clt_hold *hold, struct request *rq)
 {
@@ -102,7 +107,7 @@ static bool rnbd_clt_hold_overlaps_doubt(struct rnbd_clt_hold *hold, struct requ
 	if (!rnbd_clt_hold_has_doubts(hold) || !op_is_write(req_op(rq)))
 		return false;
 	/* The lock keeps new ranges out, so the answer holds for all in the table. */
-	if (rtrs_clt_settled(hold->backlog->transport->rtrs))
+	if (rnbd_clt_hold_settled(hold))
 		rnbd_clt_doubts_clear(&hold->doubts);
 	return rnbd_clt_doubts_overlap(&hold->doubts, blk_rq_pos(rq),
 				       blk_rq_pos(rq) + blk_rq_sectors(rq));
@@ -115,10 +120,15 @@ static enum rnbd_clt_io_state rnbd_clt_hold_verdict(struct rnbd_clt_hold *hold,
 
 	if (waiter->cancel)
 		return RNBD_CLT_FAILING;
-	if (state == RNBD_CLT_RUNNING &&
-	    rnbd_clt_hold_overlaps_doubt(hold, blk_mq_rq_from_pdu(waiter)))
+	if (state != RNBD_CLT_RUNNING)
+		return state;
+	/* A retry must not start while its earlier copy may be running (guarantee 3). */
+	if (waiter->in_doubt && !rnbd_clt_hold_settled(hold))
 		return RNBD_CLT_HOLDING;
-	return state;
+	waiter->in_doubt = false;
+	if (rnbd_clt_hold_overlaps_doubt(hold, blk_mq_rq_from_pdu(waiter)))
+		return RNBD_CLT_HOLDING;
+	return RNBD_CLT_RUNNING;
 }
 
 static void rnbd_clt_hold_add_locked(struct rnbd_clt_hold *hold, struct rnbd_clt_waiter *waiter)
@@ -170,7 +180,7 @@ static void rnbd_clt_hold_release(struct rnbd_clt_hold *hold, struct list_head *
 		switch (rnbd_clt_hold_verdict(hold, waiter)) {
 		case RNBD_CLT_RUNNING:
 			list_del(&waiter->node);
-			rnbd_clt_backlog_add_locked(hold->backlog, waiter);
+			rnbd_clt_backlog_add_locked(hold->backlog, &hold->line, waiter);
 			break;
 		case RNBD_CLT_FAILING:
 			waiter->parked = false;
@@ -182,7 +192,7 @@ static void rnbd_clt_hold_release(struct rnbd_clt_hold *hold, struct list_head *
 	}
 }
 
-/* Nothing signals that the transport has settled, or that the hold time is over. */
+/* Nothing signals that the disk has settled, or that the hold time is over. */
 static void rnbd_clt_hold_rearm(struct rnbd_clt_hold *hold)
 {
 	s64 left = rnbd_clt_hold_end(hold) - get_jiffies_64();
@@ -216,8 +226,9 @@ static void rnbd_clt_hold_work(struct work_struct *work)
 		rnbd_clt_waiter_fail(waiter);
 }
 
-void rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rnbd_clt_backlog *backlog,
-			int hold_time, void (*expired)(struct rnbd_clt_hold *hold))
+/* Even if this fails, rnbd_clt_hold_stop() may be called. */
+int rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rnbd_clt_backlog *backlog,
+		       int hold_time, void (*expired)(struct rnbd_clt_hold *hold))
 {
 	hold->backlog = backlog;
 	hold->gate = RNBD_CLT_FAILING;
@@ -225,10 +236,12 @@ void rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rnbd_clt_backlog *bac
 	hold->expired = expired;
 	INIT_LIST_HEAD(&hold->held);
 	INIT_DELAYED_WORK(&hold->work, rnbd_clt_hold_work);
+	return rnbd_clt_line_open(backlog, &hold->line);
 }
 
 /* The disk has no request left, and its gate will not change again. */
 void rnbd_clt_hold_stop(struct rnbd_clt_hold *hold)
 {
 	cancel_delayed_work_sync(&hold->work);
+	rnbd_clt_line_close(hold->backlog, &hold->line);
 }

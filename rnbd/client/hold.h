@@ -18,6 +18,7 @@ enum rnbd_clt_drain {
 /**
  * struct rnbd_clt_hold - decides whether a disk's requests run, wait or fail
  * @running: requests may be sent. It sums up @gate and @drain for the data path
+ * @line: where they wait for a permit
  * @doubts: where writes that have completed may yet land
  * @backlog: the session's. Its lock guards all of this structure
  * @gate: whether the disk's state lets requests run, holds them or fails them
@@ -31,6 +32,7 @@ enum rnbd_clt_drain {
  */
 struct rnbd_clt_hold {
 	bool running;
+	struct rnbd_clt_line line;
 	struct rnbd_clt_doubts doubts;
 
 	struct rnbd_clt_backlog *backlog;
@@ -44,8 +46,8 @@ struct rnbd_clt_hold {
 	struct delayed_work work;
 };
 
-void rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rnbd_clt_backlog *backlog,
-			int hold_time, void (*expired)(struct rnbd_clt_hold *hold));
+int rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rnbd_clt_backlog *backlog,
+		       int hold_time, void (*expired)(struct rnbd_clt_hold *hold));
 void rnbd_clt_hold_stop(struct rnbd_clt_hold *hold);
 
 void rnbd_clt_hold_set_gate(struct rnbd_clt_hold *hold, enum rnbd_clt_io_state gate);

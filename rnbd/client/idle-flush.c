@@ -22,6 +22,9 @@ static void rnbd_clt_idle_flush_done(void *priv, int err)
 	struct rtrs_permit *permit = flush->permit;
 	unsigned long flags;
 
+	/* A flush without an answer says nothing of the cache, and is tried again later. */
+	if (rtrs_clt_gave_up(permit))
+		err = -EAGAIN;
 	if (flush->cleans)
 		rnbd_clt_cache_end_cleaning(&queue->cache, err);
 	if (rnbd_clt_cache_end_idle_flush(&queue->cache, err))
@@ -37,17 +40,8 @@ static void rnbd_clt_idle_flush_done(void *priv, int err)
 	complete_all(&flush->done);
 }
 
-/* Call this once in each periodic check: "idle" means no write since the last call. */
-bool rnbd_clt_idle_flush_due(struct rnbd_clt_idle_flush *flush)
-{
-	return rnbd_clt_cache_gone_idle(&flush->queue->cache) && completion_done(&flush->done);
-}
-
-/*
- * Sends a flush that is due, and takes over @permit. The caller holds the session's
- * mutex, which keeps an outage from making the device id stale meanwhile.
- */
-void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_permit *permit)
+/* Takes over @permit. */
+static void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_permit *permit)
 {
 	struct rtrs_clt_req_ops ops = { .priv = flush, .conf_fn = rnbd_clt_idle_flush_done };
 	struct rnbd_clt_queue *queue = flush->queue;
@@ -69,6 +63,24 @@ void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_per
 	err = rtrs_clt_request(READ, &ops, queue->transport->rtrs, permit, &vec, 1, 0, NULL, 0);
 	if (err)
 		rnbd_clt_idle_flush_done(flush, -EAGAIN);
+}
+
+/*
+ * Call this once in each periodic check: "idle" means no write since the last call. A
+ * flush that gets no permit waits for the next. The caller holds the session's mutex,
+ * which keeps an outage from making the device id stale meanwhile.
+ */
+void rnbd_clt_idle_flush_if_due(struct rnbd_clt_idle_flush *flush)
+{
+	struct rnbd_clt_queue *queue = flush->queue;
+	struct rtrs_permit *permit;
+
+	if (!rnbd_clt_cache_gone_idle(&queue->cache) || !completion_done(&flush->done))
+		return;
+	permit = rnbd_clt_line_get_permit(queue->backlog, &queue->hold.line,
+					  raw_smp_processor_id());
+	if (permit)
+		rnbd_clt_idle_flush_send(flush, permit);
 }
 
 /*

@@ -27,8 +27,7 @@ struct rnbd_clt_idle_flush {
 };
 
 void rnbd_clt_idle_flush_init(struct rnbd_clt_idle_flush *flush, struct rnbd_clt_queue *queue);
-bool rnbd_clt_idle_flush_due(struct rnbd_clt_idle_flush *flush);
-void rnbd_clt_idle_flush_send(struct rnbd_clt_idle_flush *flush, struct rtrs_permit *permit);
+void rnbd_clt_idle_flush_if_due(struct rnbd_clt_idle_flush *flush);
 void rnbd_clt_idle_flush_stop(struct rnbd_clt_idle_flush *flush);
 
 #endif /* RNBD_CLT_IDLE_FLUSH_H */

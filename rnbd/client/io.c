@@ -114,6 +114,19 @@ static void rnbd_clt_io_failed(struct rnbd_clt_queue *queue, struct rnbd_clt_io 
 	blk_mq_complete_request(blk_mq_rq_from_pdu(io));
 }
 
+/* Notes what a failed attempt has left behind, and returns the error that it stands for. */
+static int rnbd_clt_io_judge(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, int err)
+{
+	if (!rtrs_clt_gave_up(io->permit))
+		return err;
+	io->waiter.in_doubt = rtrs_clt_in_doubt(io->permit);
+	/* A disk that holds its IO for ever outwaits the transport's limit for a fence too. */
+	if (err == -ETIMEDOUT && rnbd_clt_hold_time(&queue->hold) == RNBD_HOLD_FOREVER &&
+	    !READ_ONCE(io->waiter.cancel))
+		return -EAGAIN;
+	return err;
+}
+
 /* The transport calls this once for each attempt that it has accepted. */
 static void rnbd_clt_io_done(void *priv, int err)
 {
@@ -124,6 +137,8 @@ static void rnbd_clt_io_done(void *priv, int err)
 	if (rnbd_op_changes_data(io->op) && unlikely(rtrs_clt_in_doubt(io->permit)))
 		rnbd_clt_hold_add_doubt(&queue->hold, blk_rq_pos(rq),
 					blk_rq_pos(rq) + (io->len >> SECTOR_SHIFT));
+	if (unlikely(err))
+		err = rnbd_clt_io_judge(queue, io, err);
 	if (io->op == RNBD_OP_FLUSH)
 		err = rnbd_clt_cache_end_flush(&queue->cache, err);
 	rnbd_clt_io_end_attempt(queue, io, err);
@@ -137,7 +152,7 @@ static void rnbd_clt_io_done(void *priv, int err)
 	/* The request is being sent in parts, and the rest needs a new permit. */
 	if (unlikely(io->len < blk_rq_bytes(rq))) {
 		blk_update_request(rq, BLK_STS_OK, io->len);
-		rnbd_clt_backlog_add(queue->backlog, &io->waiter);
+		rnbd_clt_backlog_add(queue->backlog, &queue->hold.line, &io->waiter);
 		return;
 	}
 	io->status = BLK_STS_OK;
@@ -302,16 +317,14 @@ void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *perm
 /* Sends a new request or makes it wait. Returns true if the transport has it. */
 static bool rnbd_clt_io_dispatch(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, bool more)
 {
-	struct rtrs_permit *permit = NULL;
+	struct rtrs_permit *permit;
 
 	if (!rnbd_clt_hold_admit(&queue->hold, &io->waiter, rnbd_op_changes_data(io->op)))
 		return false;
-	if (likely(!rnbd_clt_backlog_busy(queue->backlog)))
-		permit = rtrs_clt_get_queue_permit(queue->transport->rtrs, io->waiter.rtrs_queue,
-						   RTRS_PERMIT_NOWAIT);
+	permit = rnbd_clt_line_get_permit(queue->backlog, &queue->hold.line, io->waiter.rtrs_queue);
 	if (likely(permit))
 		return rnbd_clt_io_send(queue, io, permit, more);
-	rnbd_clt_backlog_add(queue->backlog, &io->waiter);
+	rnbd_clt_backlog_add(queue->backlog, &queue->hold.line, &io->waiter);
 	return false;
 }
 
@@ -341,6 +354,7 @@ static blk_status_t rnbd_clt_queue_rq(struct blk_mq_hw_ctx *hctx,
 	io->op = op;
 	io->waiter.rtrs_queue = rnbd_clt_rtrs_queue(hctx);
 	io->waiter.cancel = 0;
+	io->waiter.in_doubt = false;
 	io->start = jiffies;
 	if (timeout && timeout < RNBD_CLT_TIMER_MAX)
 		bd->rq->timeout = timeout;
@@ -512,6 +526,11 @@ static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
 	set->numa_node = NUMA_NO_NODE;
 	/* The server's disk has a scheduler if it needs one. */
 	set->flags = BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	/*
+	 * No interrupt belongs to a hardware queue, so its requests can complete after its
+	 * CPU has gone offline. Without this flag, that CPU would wait for held requests.
+	 */
+	set->flags |= BLK_MQ_F_STACKING;
 	return blk_mq_alloc_tag_set(set);
 }
 
@@ -565,16 +584,16 @@ void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue)
 	WRITE_ONCE(queue->has_write_cache, true);
 }
 
-void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
-			 const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops)
+int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+			const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops)
 {
 	queue->transport = backlog->transport;
 	queue->backlog = backlog;
 	queue->ops = ops;
 	queue->io_timeout = opts->io_timeout;
 	queue->nr_poll_queues = opts->nr_poll_queues;
-	rnbd_clt_hold_init(&queue->hold, backlog, opts->hold_time, ops->hold_expired);
 	INIT_DELAYED_WORK(&queue->abort_work, rnbd_clt_abort_work);
+	return rnbd_clt_hold_init(&queue->hold, backlog, opts->hold_time, ops->hold_expired);
 }
 
 /*

@@ -60,8 +60,8 @@ struct rnbd_clt_queue {
 	struct blk_mq_tag_set tag_set;
 };
 
-void rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
-			 const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops);
+int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+			const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops);
 struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
 					     const struct rnbd_disk_info *info);
 void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd);

@@ -327,6 +327,7 @@ static int rnbd_clt_sess_open(struct rnbd_clt_sess *sess, const struct rnbd_map_
 		.identity = opts->identity,
 		.allow_partial = opts->allow_partial,
 		.tos = opts->tos,
+		.has_flows = true,
 	};
 	struct rtrs_clt_sess *rtrs = rtrs_clt_open_config(&ops, &cfg);
 

@@ -120,7 +120,8 @@ nothing_in_flight() {
 	prints $'0\n0' on_both 'sort -u /sys/class/rtrs-*/lab/paths/*/stats/inflight'
 }
 
-# expect_full_depth: every slot of a gated session can hold a request at once.
+# expect_full_depth: the disk can use all 8 slots of a gated session at once, but
+# for the one that is kept for service requests.
 expect_full_depth() {
 	local readers
 
@@ -129,7 +130,8 @@ expect_full_depth() {
 	close_gate 1 100 16
 	clt "seq 1600 16 1840 | xargs -P 16 -I BLOCK $STAMP check /dev/$disk BLOCK 1 0" &
 	readers=$!
-	await_held "$(get clt "$(session_dir clt)/queue_depth")"
+	await_held 7
+	expect_errno ENOENT map /dev/absent
 	open_gate 1
 	wait $readers
 }

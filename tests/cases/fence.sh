@@ -156,24 +156,34 @@ overtake_failed_write() {
 	stamp srv check /dev/backing $block 1 2
 }
 
-drop_busy_path() {
-	path_control clt "$(busy_link)" reconnect
+# The other link is silent, so the fence is not answered in time.
+drop_busy_path_unfenced() {
+	local link
+
+	link=$(busy_link)
+	cut_link $((3 - link))
+	path_control clt "$link" disconnect
+	wait_until 30 has_ended "$first"
+	heal_link $((3 - link))
+	path_control clt "$link" reconnect
 }
 
-testcase fence-timeouts on=debug long=latest
-case_fence_timeouts() {
+fence_timeouts() {
 	local disk
 
-	gated_session
+	gated_session "$@"
 	put clt "$(disk_file io_timeout)" $((2 * SLOW))
 	overtake_failed_write 1 true
 	expect_match "$(<"$SCRATCH/error")" "${ERRNO_TEXT[ETIMEDOUT]}" "the writer's error"
-	await_paths connected
 
-	tune fence_timeout_ms=300
-	put clt "$(disk_file hold_time)" 1
-	overtake_failed_write 2 drop_busy_path
+	await_paths connected
+	tune fence_timeout_ms=300 dead_path_ms=60000 last_path_ms=60000
+	overtake_failed_write 2 drop_busy_path_unfenced
 }
+
+testcase fence-timeouts on=debug long=latest run=fence_timeouts
+# Such a server tells of no single request, so all that are in doubt wait for the fence.
+testcase fence-timeouts-old-server on= long=6.12 run='fence_timeouts 1.0.0'
 
 # The held read ends while every slot that can has a write waiting in the disk.
 stuck_read() {
