@@ -35,17 +35,33 @@ expect_corruption() {
 
 testcase model-failover on=host
 case_model_failover() {
+	local switch
+
 	expect_no_error
+	for switch in RETEST PARK EMPTY RANGES; do
+		expect_corruption $switch=0
+	done
 	expect_corruption FENCE=0 FAILURES=0
-	expect_corruption GATE=0
+	expect_match "$(search WITHHOLD=0 -- -E)" 'assertion violated' "Spin's report without withholding"
 }
 
-# A mainline client sends no fences. Parking protects it, but not from a first
-# copy that is still in the network (above) nor once its requests fail.
-testcase model-parking on=host
-case_model_parking() {
-	expect_no_error FENCE=0 FAILURES=0 LATE=0 -- -E
-	expect_corruption FENCE=0 FAILURES=0 LATE=0 PARK=0
+# One disk never finishes its write. Only with the cut does the other's writer still finish.
+testcase model-sick-disk on=host
+case_model_sick_disk() {
+	expect_no_error STUCK=1
+	expect_match "$(search STUCK=1 CUT=0)" 'invalid end state' "Spin's report without the cut"
+}
+
+testcase model-older-peers on=host
+case_model_older_peers() {
+	# Release 1.0.0 answers a fence when the path's requests have ended.
+	expect_no_error CUT=0
+
+	# A mainline client sends no fences. Parking protects it through one failover, but not
+	# from a copy that is late in the network (above), or still parked after a second.
+	expect_no_error FENCE=0 FAILURES=0 LATE=0 PATHS=2 -- -E
+	expect_corruption FENCE=0 FAILURES=0 LATE=0 PATHS=2 PARK=0
+	expect_corruption FENCE=0 FAILURES=0 LATE=0
 }
 
 testcase model-claims on=host
