@@ -3,10 +3,16 @@
 #
 # Seeded random faults under the checking load, for tests/soak and a short case.
 # The seed fixes the faults and their order, but not how they meet the IO.
+#
+# Two healthy disks, one with small requests and one with large ones, must go on without
+# an error, while the other disks of their session hang.
+
+. "$LAB/hung-disks.sh"
 
 # Each kind, and its share of a hundred faults.
-FAULT_KINDS=(cut:22 flap:10 outage:4 loss:10 delay:5 stuck_write:8 restart:3 device:1
-	reconnect:12 disconnect:7 server_disconnect:10 replace_path:4 policy:4)
+FAULT_KINDS=(cut:18 flap:8 outage:4 loss:8 delay:4 stuck_write:6 restart:3 device:1
+	reconnect:10 disconnect:6 server_disconnect:8 replace_path:3 policy:3
+	hang:8 resume:4 time_out:3 force_unmap:3)
 
 # Sets "pause" to seconds from 0.01 to 5, mostly short ones.
 pick_pause() {
@@ -86,12 +92,15 @@ fault_stuck_write() {
 }
 
 fault_restart() {
+	resume_sick_disks
 	pick_from 8 32 128 512
 	srv "rmmod rnbd_server rtrs_server; sleep $pause
 		modprobe rtrs-server sess_queue_depth=$picked; modprobe rnbd-server"
 }
 
+# A server lets go of an RDMA device only when its disks have answered.
 fault_device() {
+	[[ $side != srv ]] || resume_sick_disks
 	on "$side" "rdma link delete rxe$link; sleep $pause; guest links_up"
 }
 
@@ -139,7 +148,7 @@ random_fault() {
 
 # random_faults SEED COUNT: most faults strike before the last one has healed.
 random_faults() {
-	local disk count picked requests rounds longest_wait cut_packets
+	local disk large_disk count picked requests rounds longest_wait cut_packets
 
 	echo "Seed $1"
 	RANDOM=$1
@@ -149,17 +158,25 @@ random_faults() {
 	load_client last_path_ms=$((1000 * SLOW))
 	gated_disk
 	disk=$(map "$GATED")
+	ram_disk healthy 1
+	large_disk=$(map /dev/healthy)
 	prepare_cuts
 	start_load "$disk" 8 16
+	start_load "$large_disk" 1 256
+	start_sick_disks
 	for ((count = 1; count <= $2; count++)); do
 		random_fault $count
-		((count % 3)) || await_io "$disk"
+		tend_sick_disks
+		((count % 3)) || { await_io "$disk"; await_io "$large_disk"; }
 		((count % 10)) || await_paths connected
 		((count % 50)) || { check_consoles; echo "$count faults"; }
 	done
 	await_paths connected
 	stop_load "$disk"
+	stop_load "$large_disk"
+	stop_sick_disks
 	expect_cuts_worked
 	read_load_status "$disk"
 	echo "$2 faults, $cut_packets packets cut, $requests requests, no error; longest wait $longest_wait ms"
+	echo "Beside them, $HANGS hangs, $TIMEOUTS timeouts and $FORCED_UNMAPS forced unmaps"
 }

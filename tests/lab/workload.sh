@@ -33,14 +33,19 @@ expect_working() {
 # start_load DISK [THREADS] [MOST_BLOCKS]: each thread takes 128 KiB of the disk,
 # or MOST_BLOCKS if that is more. A request has up to 256 blocks, which is 1 MiB.
 start_load() {
-	local seed=$RANDOM
+	begin_load "$1" "${2:-4}" "${3:-8}" "$RANDOM"
+	await_io "$1"
+}
 
+# begin_load DISK THREADS MOST_BLOCKS SEED: the same for a disk that may hang. It waits
+# only until the program runs, which pads its status with blanks.
+begin_load() {
 	build_stamp
 	echo 0 0 0 >"$SHARE/$1.status"
 	LIMIT=86400 clt "echo \$\$ >/run/lab/$1.pid
-		exec $STAMP load /dev/$1 $SHARE/$1.status ${2:-4} ${3:-8} $seed" &
+		exec $STAMP load /dev/$1 $SHARE/$1.status $2 $3 $4" &
 	LOAD_JOB[$1]=$!
-	await_io "$1"
+	wait_until 30 grep -q '^ ' "$SHARE/$1.status"
 }
 
 # Sets "requests", "rounds" and "longest_wait" (ms) for the load on disk $1.
