@@ -15,7 +15,9 @@
 #include "link.h"
 
 /* A link ends if its client has not replaced a lost connection within this time. */
-#define RTRS_SRV_REPLACE_TIMEOUT	(15 * HZ)
+#define RTRS_SRV_REPLACE_TIMEOUT_MS	15000
+/* A client that says nothing on the other connections either has most likely gone. */
+#define RTRS_SRV_SILENT_TIMEOUT_MS	3000
 
 static void rtrs_srv_con_stop_work(struct work_struct *work)
 {
@@ -86,6 +88,14 @@ static void rtrs_srv_con_await_stopped(struct rtrs_srv_con *con)
 	rtrs_srv_cache_free(con);
 }
 
+static bool rtrs_srv_con_replacement_overdue(const struct rtrs_srv_con *con)
+{
+	u32 waited_ms = jiffies_to_msecs(jiffies - con->end.since);
+
+	return waited_ms >= RTRS_SRV_REPLACE_TIMEOUT_MS ||
+	       min(waited_ms, con->link->liveness.hb.quiet_ms) >= RTRS_SRV_SILENT_TIMEOUT_MS;
+}
+
 /* Frees the replaced connections that have no request left, and waits for no other for ever. */
 void rtrs_srv_cons_reap(struct rtrs_srv_link *link)
 {
@@ -95,7 +105,7 @@ void rtrs_srv_cons_reap(struct rtrs_srv_link *link)
 		if (!con->end.stopping)
 			continue;
 		if (!READ_ONCE(con->end.replaced)) {
-			if (time_after(jiffies, con->end.since + RTRS_SRV_REPLACE_TIMEOUT))
+			if (rtrs_srv_con_replacement_overdue(con))
 				rtrs_srv_events_end(&link->events, RTRS_SRV_EV_FAIL,
 						    &con->end.reason);
 		} else if (!atomic_read_acquire(&con->refs) && !work_busy(&con->end.work)) {
@@ -124,6 +134,7 @@ void rtrs_srv_cons_stop_all(struct rtrs_srv_link *link)
 			rtrs_srv_con_reject(con->base.cm_id, err);
 	rtrs_srv_for_each_con(con, link)
 		rtrs_srv_con_stop(con);
+	rtrs_srv_con_drained(link);
 }
 
 /* The link has drained. Afterwards its connections have nothing left but their CM ids. */

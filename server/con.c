@@ -281,6 +281,7 @@ void rtrs_srv_con_free(struct rtrs_srv_con *con)
 void rtrs_srv_cons_init(struct rtrs_srv_cons *cons, u16 nr)
 {
 	cons->nr = nr;
+	atomic_set(&cons->nr_busy, 1);
 	INIT_LIST_HEAD(&cons->joiners);
 	INIT_LIST_HEAD(&cons->list);
 }

@@ -67,7 +67,7 @@ struct rtrs_srv_cons {
 	u16 nr;
 	/* Connection 0, which carries the handshake, heartbeats and fences. */
 	struct rtrs_srv_con *service;
-	/* The connections that still have references. */
+	/* The connections that still have references, plus one until the link is stopped. */
 	atomic_t nr_busy;
 
 	/* rtrs_srv_mutex guards these three. */
