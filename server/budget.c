@@ -50,20 +50,29 @@ static u64 rtrs_srv_session_limit(void)
 	return (u64)READ_ONCE(rtrs_srv_params.session_memory_mb) * SZ_1M;
 }
 
-/* Returns the elastic bytes that the limits of the session and of the server leave. */
+/* A window doubles when it is stuck, so all relief is at most two buffers for each slot. */
+static u64 rtrs_srv_relief_limit(void)
+{
+	size_t buffer = 2 * PAGE_ALIGN(RTRS_MAX_INLINE_SIZE);
+
+	return rtrs_srv_session_limit() + 2ULL * rtrs_srv_params.sess_queue_depth * buffer;
+}
+
+/* Returns the elastic bytes that the limits of the session, its identity and the server leave. */
 u64 rtrs_srv_budget_left(const struct rtrs_srv_account *account)
 {
 	s64 own = rtrs_srv_session_limit() - atomic_long_read(&account->elastic);
 	s64 all = rtrs_srv_elastic_budget() - atomic_long_read(&rtrs_srv_charged.total);
 
-	return max_t(s64, min(own, all), 0);
+	return max_t(s64, min3(own, all, rtrs_srv_identity_elastic_left(account)), 0);
 }
 
-static bool rtrs_srv_charge_elastic(struct rtrs_srv_account *account, size_t bytes)
+static bool rtrs_srv_charge_elastic(struct rtrs_srv_account *account, size_t bytes,
+				    u64 session_limit, u64 budget)
 {
-	if (!rtrs_srv_add_up_to(&account->elastic, bytes, rtrs_srv_session_limit()))
+	if (!rtrs_srv_add_up_to(&account->elastic, bytes, session_limit))
 		return false;
-	if (!rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_elastic_budget())) {
+	if (!rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, budget)) {
 		atomic_long_sub(bytes, &account->elastic);
 		return false;
 	}
@@ -77,7 +86,11 @@ static bool rtrs_srv_charge_server(struct rtrs_srv_account *account, size_t byte
 	if (type == RTRS_SRV_FIXED)
 		return rtrs_srv_add_up_to(&rtrs_srv_charged.total, bytes, rtrs_srv_budget());
 	if (type == RTRS_SRV_ELASTIC)
-		return rtrs_srv_charge_elastic(account, bytes);
+		return rtrs_srv_charge_elastic(account, bytes, rtrs_srv_session_limit(),
+					       rtrs_srv_elastic_budget());
+	if (type == RTRS_SRV_RELIEF)
+		return rtrs_srv_charge_elastic(account, bytes, rtrs_srv_relief_limit(),
+					       rtrs_srv_budget());
 	atomic_long_add(bytes, &rtrs_srv_charged.total);
 	return true;
 }
@@ -85,7 +98,6 @@ static bool rtrs_srv_charge_server(struct rtrs_srv_account *account, size_t byte
 /*
  * Returns whether the bytes are granted. @account is the session's. It is NULL
  * for a connection's queues, which are fixed and exist before the session does.
- * Only a fixed charge may sleep.
  */
 bool rtrs_srv_budget_charge(struct rtrs_srv_account *account, size_t bytes,
 			    enum rtrs_srv_charge type)
@@ -95,7 +107,7 @@ bool rtrs_srv_budget_charge(struct rtrs_srv_account *account, size_t bytes,
 	if (!rtrs_srv_identity_charge(account, bytes, type))
 		return false;
 	if (!rtrs_srv_charge_server(account, bytes, type)) {
-		rtrs_srv_identity_uncharge(account, bytes);
+		rtrs_srv_identity_uncharge(account, bytes, type);
 		return false;
 	}
 	atomic_long_add(bytes, &account->total);
@@ -109,8 +121,8 @@ void rtrs_srv_budget_uncharge(struct rtrs_srv_account *account, size_t bytes,
 	if (!account)
 		return;
 	atomic_long_sub(bytes, &account->total);
-	rtrs_srv_identity_uncharge(account, bytes);
-	if (type == RTRS_SRV_ELASTIC) {
+	rtrs_srv_identity_uncharge(account, bytes, type);
+	if (type == RTRS_SRV_ELASTIC || type == RTRS_SRV_RELIEF) {
 		atomic_long_sub(bytes, &account->elastic);
 		atomic_long_sub(bytes, &rtrs_srv_charged.elastic);
 	}

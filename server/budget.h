@@ -13,6 +13,9 @@
  * @RTRS_SRV_FIXED: a link cannot work without it. It is granted up to the budget.
  * @RTRS_SRV_ELASTIC: load asks for it. It is granted up to three quarters of the
  *	budget, and up to the limit of one session.
+ * @RTRS_SRV_RELIEF: it gives credits to a connection whose own are all stuck in disks.
+ *	It is granted up to the budget, and a little beyond the limit of one session.
+ *	Once granted, it is elastic.
  * @RTRS_SRV_BORROWED: it serves one request of a flow at a time, when elastic
  *	memory is denied. It is always granted.
  *
@@ -21,6 +24,7 @@
 enum rtrs_srv_charge {
 	RTRS_SRV_FIXED,
 	RTRS_SRV_ELASTIC,
+	RTRS_SRV_RELIEF,
 	RTRS_SRV_BORROWED,
 };
 

@@ -48,6 +48,7 @@ static struct rtrs_srv_identity *rtrs_srv_identity_create(const char *name)
 		return NULL;
 	identity->max_sessions = RTRS_SRV_NO_LIMIT;
 	identity->max_memory = RTRS_SRV_NO_LIMIT;
+	spin_lock_init(&identity->retired_lock);
 	INIT_LIST_HEAD(&identity->retired);
 	kref_init(&identity->refs);
 	strscpy(identity->name, name, sizeof(identity->name));
@@ -136,7 +137,9 @@ void rtrs_srv_identity_retire(struct rtrs_srv_account *account)
 		return;
 	mutex_lock(&rtrs_srv_identity_mutex);
 	if (list_empty(&member->entry)) {
+		spin_lock(&member->identity->retired_lock);
 		list_add(&member->entry, &member->identity->retired);
+		spin_unlock(&member->identity->retired_lock);
 		WRITE_ONCE(member->identity->nr_sessions, member->identity->nr_sessions - 1);
 	}
 	mutex_unlock(&rtrs_srv_identity_mutex);
@@ -150,9 +153,9 @@ void rtrs_srv_identity_leave(struct rtrs_srv_account *account)
 	if (!member)
 		return;
 	rtrs_srv_identity_retire(account);
-	mutex_lock(&rtrs_srv_identity_mutex);
+	spin_lock(&member->identity->retired_lock);
 	list_del(&member->entry);
-	mutex_unlock(&rtrs_srv_identity_mutex);
+	spin_unlock(&member->identity->retired_lock);
 	rtrs_srv_identity_put(member->identity);
 	kfree(member);
 }
@@ -160,21 +163,40 @@ void rtrs_srv_identity_leave(struct rtrs_srv_account *account)
 /*
  * What retired members still hold is not held against a new link. That allowance
  * is at most the limit itself, so a client that reboots again and again over a
- * stuck disk cannot pile up memory.
+ * stuck disk cannot pile up memory. Nor do the buffers count that stuck disks have
+ * borrowed.
  */
 static u64 rtrs_srv_identity_fixed_limit(struct rtrs_srv_identity *identity)
 {
 	unsigned long limit = READ_ONCE(identity->max_memory), retired = 0;
 	struct rtrs_srv_member *member;
 
-	mutex_lock(&rtrs_srv_identity_mutex);
+	spin_lock(&identity->retired_lock);
 	list_for_each_entry(member, &identity->retired, entry)
 		retired += atomic_long_read(&member->memory);
-	mutex_unlock(&rtrs_srv_identity_mutex);
-	return size_add(limit, min(retired, limit));
+	spin_unlock(&identity->retired_lock);
+	return size_add(size_add(limit, min(retired, limit)),
+			atomic_long_read(&identity->borrowed));
 }
 
-/* Returns whether the bytes are granted. Only a fixed charge may sleep. */
+/* The last quarter is left for the identity's new paths, however busy the others are. */
+static u64 rtrs_srv_identity_elastic_limit(const struct rtrs_srv_identity *identity)
+{
+	return min_t(u64, READ_ONCE(identity->max_memory) / 4 * 3, S64_MAX);
+}
+
+/* Returns the elastic bytes that max_memory leaves, which can be less than none. */
+s64 rtrs_srv_identity_elastic_left(const struct rtrs_srv_account *account)
+{
+	const struct rtrs_srv_member *member = account->member;
+
+	if (!member)
+		return S64_MAX;
+	return rtrs_srv_identity_elastic_limit(member->identity) -
+	       atomic_long_read(&member->identity->memory);
+}
+
+/* Returns whether the bytes are granted. */
 bool rtrs_srv_identity_charge(struct rtrs_srv_account *account, size_t bytes,
 			      enum rtrs_srv_charge type)
 {
@@ -183,10 +205,11 @@ bool rtrs_srv_identity_charge(struct rtrs_srv_account *account, size_t bytes,
 
 	if (!member)
 		return true;
-	/* The last quarter is left for the identity's new paths, however busy the others are. */
-	if (type == RTRS_SRV_ELASTIC)
-		limit = READ_ONCE(member->identity->max_memory) / 4 * 3;
-	else if (type == RTRS_SRV_FIXED)
+	if (type == RTRS_SRV_BORROWED)
+		atomic_long_add(bytes, &member->identity->borrowed);
+	else if (type == RTRS_SRV_ELASTIC)
+		limit = rtrs_srv_identity_elastic_limit(member->identity);
+	else
 		limit = rtrs_srv_identity_fixed_limit(member->identity);
 	if (!rtrs_srv_add_up_to(&member->identity->memory, bytes, limit))
 		return false;
@@ -194,7 +217,8 @@ bool rtrs_srv_identity_charge(struct rtrs_srv_account *account, size_t bytes,
 	return true;
 }
 
-void rtrs_srv_identity_uncharge(struct rtrs_srv_account *account, size_t bytes)
+void rtrs_srv_identity_uncharge(struct rtrs_srv_account *account, size_t bytes,
+				enum rtrs_srv_charge type)
 {
 	struct rtrs_srv_member *member = account->member;
 
@@ -202,6 +226,8 @@ void rtrs_srv_identity_uncharge(struct rtrs_srv_account *account, size_t bytes)
 		return;
 	atomic_long_sub(bytes, &member->memory);
 	atomic_long_sub(bytes, &member->identity->memory);
+	if (type == RTRS_SRV_BORROWED)
+		atomic_long_sub(bytes, &member->identity->borrowed);
 }
 
 /* Returns whether max_memory is the likely reason why a link could not have a receive buffer. */

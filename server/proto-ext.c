@@ -276,7 +276,7 @@ static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_charge type
 
 	spin_lock_irq(&con->base.lock);
 	list_add(&req->recv.sibling, &con->window.reqs);
-	con->window.nr_elastic += type == RTRS_SRV_ELASTIC;
+	con->window.nr_elastic += type != RTRS_SRV_FIXED;
 	list_add_tail(&req->entry, list);
 	spin_unlock_irq(&con->base.lock);
 	return true;
@@ -322,18 +322,15 @@ static void rtrs_srv_ext_watch_full(struct rtrs_srv_con *con)
 	rtrs_srv_ext_check_cramped(con);
 }
 
-/* Without a credit, no flow could use the connection, so this growth counts as fixed memory. */
+/* Without a credit, no flow could use the connection, so this growth may pass the limits. */
 static void rtrs_srv_ext_relieve(struct rtrs_srv_con *con)
 {
 	unsigned long due = con->window.stuck_since + msecs_to_jiffies(RTRS_SRV_STUCK_MS);
-	unsigned int noio;
 
 	rtrs_srv_ext_check_cramped(con);
 	if (!con->queues.cramped || time_before(jiffies, due))
 		return;
-	noio = memalloc_noio_save();
-	rtrs_srv_ext_grow(con, RTRS_SRV_FIXED);
-	memalloc_noio_restore(noio);
+	rtrs_srv_ext_grow(con, RTRS_SRV_RELIEF);
 	rtrs_srv_ext_watch_full(con);
 }
 

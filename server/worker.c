@@ -128,8 +128,12 @@ static void rtrs_srv_worker_stop(struct rtrs_srv_link *link)
 	rtrs_srv_cons_stop_all(link);
 
 	rtrs_reason_format(&link->events.reason, reason, sizeof(reason));
-	if (link->sess)
+	if (link->sess) {
+		/* The queues go at once, however long a disk keeps the rest of the link. */
+		rtrs_srv_identity_uncharge(link->account, link->cons.identity_charge,
+					   RTRS_SRV_FIXED);
 		rtrs_srv_sess_set_error(link->sess, link->path.base.name, reason);
+	}
 	rtrs_srv_path_report_down(link, reason);
 }
 
@@ -143,10 +147,8 @@ static void rtrs_srv_worker_release(struct rtrs_srv_link *link)
 		link->proto->release(link);
 	rtrs_srv_handshake_exit(link);
 	rtrs_srv_cons_free(&link->cons);
-	if (link->sess) {
-		rtrs_srv_identity_uncharge(link->account, link->cons.identity_charge);
+	if (link->sess)
 		rtrs_srv_sess_put(link->sess);
-	}
 }
 
 static void rtrs_srv_worker_act(struct rtrs_srv_link *link, enum rtrs_srv_action action)

@@ -72,7 +72,7 @@ without_share() {
 	idle=$(session_memory)
 	close_gate 1 0 128
 	fio_verify "$disk" --bs=16k --size=512k --numjobs=2 --offset_increment=512k \
-		--cpus_allowed=0,1 --cpus_allowed_policy=split &
+		--iodepth=3 --cpus_allowed=0,1 --cpus_allowed_policy=split &
 	writer=$!
 	await_held 1
 	sleep 1

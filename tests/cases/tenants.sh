@@ -4,6 +4,7 @@
 # The limits that keep one tenant of a server from costing another: sessions and
 # memory for each identity, and IO for each export.
 
+. "$LAB/gate.sh"
 . "$LAB/rtrsctl.sh"
 . "$ROOT/tests/package/debian.sh"
 
@@ -215,6 +216,33 @@ case_tenants_apply() {
 	expect_exit 1 'need cgroup v2' srv "unshare -m sh -c 'umount /sys/fs/cgroup
 		rtrsctl export add b /dev/disk1 --allow any --max-read-iops 5'"
 	expect_export b .name ''
+}
+
+# A link that is lost keeps a request in a hung disk, and must leave room for the next.
+testcase tenants-hung-disk on=latest long=debug
+case_tenants_hung_disk() {
+	local dir=$TENANT_FILES/identities/id:one disk sick each reader
+
+	use_rtrsctl
+	load
+	ram_disk disk0 8
+	gated_disk
+	srv "rtrsctl export add shared /dev/disk0 --allow any --access ro
+		rtrsctl export add sick /dev/mapper/gated --allow any --access ro"
+	tenant_keys one
+	disk=$(tenant_map one a)
+	sick=$(clt rtrsctl map sick --access ro --session a)
+	put srv $TENANT_FILES/add_identity one
+	each=$(get srv $dir/memory)
+	close_gate 1 0 128
+	clt "dd if=$sick of=/dev/null bs=4k count=1 iflag=direct" &
+	reader=$!
+	await_held 1
+	put srv $dir/max_memory $((each * 3 / 2))
+	srv "echo 1 | tee /sys/class/rtrs-server/a/paths/*/disconnect"
+	LIMIT=20 clt "dd if=$disk of=/dev/null bs=4k count=1 iflag=direct"
+	open_gate 1
+	wait $reader
 }
 
 # The client's first life ends without a word, so the server still has its session.
