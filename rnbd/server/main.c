@@ -153,11 +153,16 @@ static int __init rnbd_srv_init(void)
 	err = rnbd_srv_sysfs_init();
 	if (err)
 		goto exit_service;
-	err = rnbd_srv_listen(server_id);
+	err = rnbd_srv_sessions_init();
 	if (err)
 		goto exit_sysfs;
+	err = rnbd_srv_listen(server_id);
+	if (err)
+		goto exit_sessions;
 	return 0;
 
+exit_sessions:
+	rnbd_srv_sessions_exit();
 exit_sysfs:
 	rnbd_srv_sysfs_exit();
 exit_service:
@@ -173,8 +178,9 @@ exit_claims:
 
 static void __exit rnbd_srv_exit(void)
 {
-	/* This ends every session, and so every mapping. */
+	/* These two end every session, and so every mapping. */
 	rtrs_srv_close(rnbd_srv_ctx);
+	rnbd_srv_sessions_exit();
 	rnbd_srv_sysfs_exit();
 	rnbd_srv_service_exit();
 	rnbd_srv_io_exit();

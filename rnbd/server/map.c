@@ -479,15 +479,20 @@ void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table)
 	mutex_unlock(&rnbd_srv_mutex);
 }
 
-/*
- * Closes all mappings of a session that has ended. Its requests have all been
- * answered by then, so this waits for the release work but for no IO.
- */
+/* Gives the mappings of a closed table up to @timeout to go. */
+void rnbd_srv_map_table_await_empty(struct rnbd_srv_map_table *table, long timeout)
+{
+	mutex_lock(&rnbd_srv_mutex);
+	while (table->count && timeout)
+		timeout = rnbd_srv_maps_await_news(timeout);
+	mutex_unlock(&rnbd_srv_mutex);
+}
+
+/* The table is closed and its requests are answered, so this waits for drivers but for no IO. */
 void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table)
 {
 	struct rnbd_srv_map *map;
 
-	rnbd_srv_map_table_close(table);
 	mutex_lock(&rnbd_srv_mutex);
 	while ((map = list_first_entry_or_null(&table->all, struct rnbd_srv_map, table_node))) {
 		kobject_get(&map->kobj);

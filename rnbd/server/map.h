@@ -205,6 +205,7 @@ void rnbd_srv_maps_exit(void);
 void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_sess *rtrs,
 			     const char *sess_name, struct rnbd_srv_log *log);
 void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table);
+void rnbd_srv_map_table_await_empty(struct rnbd_srv_map_table *table, long timeout);
 void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table);
 bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table);
 struct rnbd_srv_map *rnbd_srv_map_find_id(struct rnbd_srv_map_table *table, u32 id);

@@ -29,7 +29,7 @@
  * @after: what they granted afterwards
  */
 struct rnbd_srv_opening {
-	const struct rnbd_srv_ticket *ticket;
+	struct rnbd_srv_ticket *ticket;
 	struct rnbd_srv_grant before;
 	struct rnbd_srv_grant after;
 };
@@ -62,18 +62,31 @@ static int rnbd_srv_device_missing(const struct rnbd_srv_map *map,
 	return grant->exported || flags == RNBD_OPEN_RESUME ? -ENOMEDIUM : err;
 }
 
-/* Opening a block device can take long, so this drops rnbd_srv_mutex for it. */
-static int rnbd_srv_open_granted(struct rnbd_srv_map *map, struct rnbd_srv_grant *grant)
+/* Opening or closing a block device can take any time, so rnbd_srv_mutex is dropped for it. */
+static void rnbd_srv_open_enter_driver(struct rnbd_srv_opening *opening)
 {
+	WRITE_ONCE(opening->ticket->in_driver, true);
+	mutex_unlock(&rnbd_srv_mutex);
+}
+
+static void rnbd_srv_open_leave_driver(struct rnbd_srv_opening *opening)
+{
+	WRITE_ONCE(opening->ticket->in_driver, false);
+	mutex_lock(&rnbd_srv_mutex);
+}
+
+static int rnbd_srv_open_granted(struct rnbd_srv_map *map, struct rnbd_srv_opening *opening)
+{
+	struct rnbd_srv_grant *grant = &opening->before;
 	int err;
 
 	err = rnbd_srv_export_authorize(&map->ask, map->table->sess_name, grant);
 	if (err)
 		return err;
-	mutex_unlock(&rnbd_srv_mutex);
+	rnbd_srv_open_enter_driver(opening);
 	err = rnbd_srv_map_open_bdev(map, grant->path, grant->id,
 				     grant->exported ? map->ask.name : grant->path);
-	mutex_lock(&rnbd_srv_mutex);
+	rnbd_srv_open_leave_driver(opening);
 	if (err == -ENOENT || err == -ENXIO)
 		return rnbd_srv_device_missing(map, grant, err);
 	return err;
@@ -108,14 +121,14 @@ static int rnbd_srv_open_attempt(struct rnbd_srv_map *map, struct rnbd_srv_openi
 {
 	int err;
 
-	err = rnbd_srv_open_granted(map, &opening->before);
+	err = rnbd_srv_open_granted(map, opening);
 	if (err)
 		return err;
 	err = rnbd_srv_open_admit(map, opening, loss);
 	if (err) {
-		mutex_unlock(&rnbd_srv_mutex);
+		rnbd_srv_open_enter_driver(opening);
 		rnbd_srv_map_close_bdev(map);
-		mutex_lock(&rnbd_srv_mutex);
+		rnbd_srv_open_leave_driver(opening);
 	}
 	return err;
 }
@@ -225,14 +238,11 @@ static int rnbd_srv_open_locked(struct rnbd_srv_sess *sess, const struct rnbd_sr
  * lost claim there, or another errno to refuse the OPEN with.
  */
 int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-		  const struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply)
+		  struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply)
 {
 	struct rnbd_srv_opening *opening;
 	int err;
 
-	err = rnbd_srv_order_await(&sess->order, ticket);
-	if (err)
-		return err;
 	err = rnbd_srv_claims_await_loaded();
 	if (err && ask->mode != RNBD_ACCESS_RO)
 		return err;

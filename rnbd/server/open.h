@@ -12,6 +12,6 @@ struct rnbd_srv_sess;
 struct rnbd_srv_ticket;
 
 int rnbd_srv_open(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
-		  const struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply);
+		  struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply);
 
 #endif /* RNBD_SERVER_OPEN_H */

@@ -15,8 +15,10 @@
 #include "order.h"
 #include "proto.h"
 
-/* A client waits 30 s for its OPEN, so its attempts cannot pile up behind one that hangs. */
-#define RNBD_SRV_ORDER_WAIT	(25 * HZ)
+/* A client with claims asks again, and its request holds a slot for as long as it waits. */
+#define RNBD_SRV_ORDER_WAIT		(HZ / 10)
+/* Any other asks only once, and ours gives up after 30 s. */
+#define RNBD_SRV_ORDER_WAIT_LEGACY	(25 * HZ)
 
 void rnbd_srv_order_init(struct rnbd_srv_order *order)
 {
@@ -64,15 +66,39 @@ static bool rnbd_srv_order_lets_open(struct rnbd_srv_order *order,
 int rnbd_srv_order_await(struct rnbd_srv_order *order, const struct rnbd_srv_ticket *ticket)
 {
 	if (wait_event_timeout(order->wait, rnbd_srv_order_lets_open(order, ticket),
-			       RNBD_SRV_ORDER_WAIT))
+			       ticket->token ? RNBD_SRV_ORDER_WAIT : RNBD_SRV_ORDER_WAIT_LEGACY))
 		return 0;
 	return -EINPROGRESS;
 }
 
+/* @to takes the place of @from, with copies of its @name and @token that last longer. */
+void rnbd_srv_order_pass_on(struct rnbd_srv_order *order, struct rnbd_srv_ticket *from,
+			    struct rnbd_srv_ticket *to, const char *name, const u8 *token)
+{
+	spin_lock(&order->lock);
+	*to = (struct rnbd_srv_ticket){ .name = name, .token = token };
+	to->withdrawn = from->withdrawn;
+	list_replace(&from->node, &to->node);
+	spin_unlock(&order->lock);
+}
+
+/* Once the lock is dropped, the session of @order may be freed. */
 void rnbd_srv_order_leave(struct rnbd_srv_order *order, struct rnbd_srv_ticket *ticket)
 {
 	spin_lock(&order->lock);
 	list_del(&ticket->node);
-	spin_unlock(&order->lock);
 	wake_up_all(&order->wait);
+	spin_unlock(&order->lock);
+}
+
+static bool rnbd_srv_order_is_empty(struct rnbd_srv_order *order)
+{
+	guard(spinlock)(&order->lock);
+	return list_empty(&order->tickets);
+}
+
+/* Waits for the OPENs that have outlasted their requests. */
+void rnbd_srv_order_await_empty(struct rnbd_srv_order *order)
+{
+	wait_event_idle(order->wait, rnbd_srv_order_is_empty(order));
 }

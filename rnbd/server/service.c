@@ -15,9 +15,8 @@
 
 #include "describe.h"
 #include "device.h"
-#include "error.h"
 #include "map.h"
-#include "open.h"
+#include "opener.h"
 #include "release.h"
 #include "request.h"
 #include "rnbd_srv_trace.h"
@@ -70,7 +69,7 @@ static void rnbd_srv_get_requester(struct rnbd_srv_sess *sess, const struct rtrs
 	const struct sockaddr *peer = rtrs_srv_op_peer(op);
 	struct rnbd_prefix *addr = &who->addr;
 
-	*who = (struct rnbd_requester){ .identity = rtrs_srv_get_identity(sess->rtrs) };
+	*who = (struct rnbd_requester){ .identity = sess->identity[0] ? sess->identity : NULL };
 	addr->bits = 128;
 	switch (peer->sa_family) {
 	case AF_INET:
@@ -135,12 +134,7 @@ static int rnbd_srv_msg_open(struct rnbd_srv_job *job)
 
 	trace_process_msg_open(sess, req->msg);
 	rnbd_srv_decode_open(sess, job->features, req, &ask);
-	memset(&reply, 0, sizeof(reply));
-	err = rnbd_srv_open(sess, &ask, &job->ticket, &reply);
-	rnbd_srv_order_leave(&sess->order, &job->ticket);
-	if (err)
-		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", ask.name,
-			     rnbd_access_mode_name(ask.mode), rnbd_refusal(err), ERR_PTR(err));
+	err = rnbd_srv_opener_run(sess, &ask, &job->ticket, &reply);
 	/* A legacy client is told in the words that it knows for another writer. */
 	if (ask.legacy && (err == -EIDRM || err == -EINPROGRESS))
 		return -EPERM;

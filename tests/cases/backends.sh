@@ -30,11 +30,15 @@ start_reads() {
 	reader=$!
 }
 
-# expect_prompt DISK: it serves both CPUs, and the job "reader" is still waiting afterwards.
-expect_prompt() {
+reads_promptly() {
 	LIMIT=15 clt "for cpu in 0 1; do
 		taskset -c \$cpu dd if=/dev/$1 of=/dev/null bs=4k count=20 iflag=direct status=none
 	done"
+}
+
+# expect_prompt DISK: it serves both CPUs, and the job "reader" is still waiting afterwards.
+expect_prompt() {
+	reads_promptly "$1"
 	is_running "$reader" || fail "$1 has waited for its neighbour"
 }
 
@@ -205,6 +209,10 @@ case_backends_sick_opens() {
 	wait "$held"
 }
 
+an_open_hangs() {
+	srv 'grep -qs test_disk_open /proc/[0-9]*/stack'
+}
+
 # The client gives up an OPEN that hangs, which must not leave a mapping when it ends.
 testcase backends-abandoned-open on=latest,debug
 case_backends_abandoned_open() {
@@ -214,12 +222,55 @@ case_backends_abandoned_open() {
 	map /dev/healthy
 	put srv "$HUNG" Y
 	clt "echo \$\$ >/run/lab/mapper.pid; echo sessname=lab device_path=/dev/testdisk >$MAP_DEVICE" &
-	wait_until 30 srv 'grep -qs test_disk_get_unique_id /proc/[0-9]*/stack'
+	wait_until 30 an_open_hangs
 	clt "kill -KILL \$(</run/lab/mapper.pid)"
 	expect_job_fails $!
 	put srv "$HUNG" N
 	wait_until 30 reads srv /sys/module/test_disk/refcnt 0
 	wait_until 30 map /dev/testdisk sessname=other
+}
+
+# The session goes through an outage while an OPEN hangs in the disk's driver.
+testcase backends-hung-open on=latest long=debug,6.12,6.1
+case_backends_hung_open() {
+	local healthy mapper
+
+	load
+	load_test_module srv tests/modules/test-disk
+	null_disk healthy 16
+	healthy=$(map /dev/healthy hold_time=-1)
+	put srv "$HUNG" Y
+	map /dev/testdisk &
+	mapper=$!
+	wait_until 30 an_open_hangs
+	srv "echo 1 | tee $(session_dir srv)/paths/*/disconnect"
+	reads_promptly "$healthy"
+	put srv "$HUNG" N
+	# The outage may have ended that attempt.
+	wait $mapper || wait_until 30 map /dev/testdisk
+}
+
+# The session ends while one of its disks cannot be closed, and its client comes back.
+testcase backends-hung-close on=latest long=debug
+case_backends_hung_close() {
+	local disk healthy opener
+
+	load
+	load_test_module srv tests/modules/test-disk
+	null_disk healthy 16
+	healthy=$(map /dev/healthy hold_time=-1)
+	disk=$(map /dev/testdisk hold_time=-1)
+	put srv "$HUNG" Y
+	LIMIT=150 srv ': </dev/testdisk' &
+	opener=$!
+	wait_until 30 an_open_hangs
+	clt "echo 1 | tee $(session_dir clt)/paths/*/disconnect"
+	wait_until 30 srv "[[ ! -d $(session_dir srv) ]]"
+	clt "echo 1 | tee $(session_dir clt)/paths/*/reconnect"
+	reads_promptly "$healthy"
+	put srv "$HUNG" N
+	wait $opener
+	fio_verify "$disk" --size=256k
 }
 
 # Host a's session lasts as long as its write, but is no reason to refuse host b.

@@ -70,7 +70,7 @@ static int test_disk_set_hung(const char *value, const struct kernel_param *kp)
 }
 
 module_param_call(hung, test_disk_set_hung, param_get_bool, &hung, 0644);
-MODULE_PARM_DESC(hung, "Answer neither blk-mq's requests nor the question for the disk's id");
+MODULE_PARM_DESC(hung, "Answer no request of blk-mq or, without tags, no open");
 
 static void test_disk_transfer(struct bio *bio, char *data)
 {
@@ -153,15 +153,26 @@ static int test_disk_get_unique_id(struct gendisk *disk, u8 id[16], enum blk_uni
 {
 	u64 eui = READ_ONCE(hardware_id);
 
-	wait_event(test_disk_wait, !READ_ONCE(hung));
 	if (type != BLK_UID_EUI64)
 		return -EINVAL;
 	memcpy(id, &eui, sizeof(eui));
 	return sizeof(eui);
 }
 
+/* The caller holds the disk's open_mutex, so a close waits too. */
+#ifdef HAVE_BDEV_OPS_OPEN_GENDISK
+static int test_disk_open(struct gendisk *disk, blk_mode_t mode)
+#else
+static int test_disk_open(struct block_device *bdev, fmode_t mode)
+#endif
+{
+	wait_event(test_disk_wait, !READ_ONCE(hung));
+	return 0;
+}
+
 static const struct block_device_operations test_disk_ops = {
 	.owner = THIS_MODULE,
+	.open = test_disk_open,
 	.submit_bio = test_disk_submit_bio,
 	.get_unique_id = test_disk_get_unique_id,
 };
