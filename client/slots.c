@@ -177,9 +177,16 @@ EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_put);
 
 /* Taking slots */
 
+/* Flows may be opened after others have hung, so half of the spare slots are kept in any case. */
+static u32 rtrs_slots_nr_reserved(const struct rtrs_slots *slots)
+{
+	lockdep_assert_held(&slots->lock);
+	return max(slots->nr_flows, slots->usable / RTRS_SPARE_EVERY / 2);
+}
+
 /*
  * A flow can always have one spare slot. It can have more while it holds less than
- * half of what would remain after each flow had taken one.
+ * half of those that are neither taken nor reserved.
  */
 static noinline int rtrs_slots_get_spare(struct rtrs_slots *slots, struct rtrs_clt_flow *flow)
 {
@@ -189,7 +196,7 @@ static noinline int rtrs_slots_get_spare(struct rtrs_slots *slots, struct rtrs_c
 
 	spin_lock_irqsave(&slots->lock, flags);
 	nr_free = bitmap_weight(slots->spare, slots->usable);
-	if (nr_free > (flow->nr_spare ? slots->nr_flows + 2 * flow->nr_spare : 0)) {
+	if (nr_free > (flow->nr_spare ? rtrs_slots_nr_reserved(slots) + 2 * flow->nr_spare : 0)) {
 		slot = find_first_bit(slots->spare, slots->usable);
 		__clear_bit(slot, slots->spare);
 		*rtrs_slots_holder(slots, slot) = flow;

@@ -117,6 +117,27 @@ static void share_among(struct kunit *test, int nr_flows)
 	rtrs_slots_wait_for_all(slots);
 }
 
+/* Each flow is opened when the earlier ones hang, and closed without giving anything back. */
+static void slots_remain_for_later_flows(struct kunit *test)
+{
+	struct rtrs_slots *slots = slots_alloc(test, FLOWS_DEPTH, true);
+	DECLARE_BITMAP(held, FLOWS_DEPTH) = {};
+	struct rtrs_clt_flow *flow;
+	int i, slot, count;
+
+	for (i = 0; i < FLOWS_DEPTH / 8; i++) {
+		flow = rtrs_slots_open_flow(slots);
+		KUNIT_ASSERT_NOT_NULL(test, flow);
+		for (count = 0; (slot = rtrs_slots_get(slots, flow)) >= 0; count++)
+			__set_bit(slot, held);
+		KUNIT_EXPECT_GT_MSG(test, count, 0, "flow %d", i);
+		rtrs_slots_close_flow(flow);
+	}
+	for_each_set_bit(slot, held, FLOWS_DEPTH)
+		rtrs_slots_put(slots, slot, false);
+	rtrs_slots_wait_for_all(slots);
+}
+
 static void slots_remain_for_every_flow(struct kunit *test)
 {
 	share_among(test, 1);
@@ -234,6 +255,7 @@ static struct kunit_case slots_cases[] = {
 	KUNIT_CASE(slots_in_doubt_wait_for_the_quarantine),
 	KUNIT_CASE(slots_abandoned_wait_one_by_one),
 	KUNIT_CASE(slots_remain_for_every_flow),
+	KUNIT_CASE(slots_remain_for_later_flows),
 	KUNIT_CASE(slots_follow_the_servers_depth),
 	KUNIT_CASE(slots_random_use),
 	KUNIT_CASE(slots_one_among_many_cpus),
