@@ -319,7 +319,8 @@ EXPORT_SYMBOL(rtrs_clt_rdma_cq_direct);
  *
  * Unless its answer comes first, the request soon completes with -ETIMEDOUT,
  * in doubt if the server has it. Other requests are not disturbed, unless the
- * server is mainline's or of release 1.0.0; then the path is reconnected.
+ * server is mainline's or of release 1.0.0; then the path is reconnected. If the
+ * answer comes first, the permit's next request may complete with -EAGAIN.
  *
  * Context: Any.
  */

@@ -30,11 +30,12 @@ static void rtrs_clt_abort_ask_server(struct rtrs_clt_con *con, struct rtrs_perm
 
 	if (permit->nr_withdraws && time_before(jiffies, permit->withdraw_at))
 		return;
-	permit->withdraw_at = jiffies + RTRS_WITHDRAW_REPEAT;
-	if (permit->nr_withdraws++ * RTRS_WITHDRAW_REPEAT >= msecs_to_jiffies(timeout_ms))
+	if (permit->nr_withdraws * RTRS_WITHDRAW_REPEAT >= msecs_to_jiffies(timeout_ms)) {
 		rtrs_con_fail_alone(&con->base, -ETIMEDOUT, "a request cannot be taken back", NULL);
-	else
-		link->proto->send_withdraw(con, permit->slot);
+	} else if (link->proto->send_withdraw(con, permit->slot)) {
+		permit->withdraw_at = jiffies + RTRS_WITHDRAW_REPEAT;
+		permit->nr_withdraws++;
+	}
 }
 
 /*
@@ -67,6 +68,9 @@ bool rtrs_clt_abort_on_link(struct rtrs_clt_link *link, struct list_head *unsent
 				rtrs_clt_abort_ask_server(con, permit);
 			else
 				rtrs_clt_link_fail(link, -ETIMEDOUT, "a request timed out", NULL);
+			again = true;
+			break;
+		case RTRS_CLT_TAKEN_SOON:
 			again = true;
 			break;
 		case RTRS_CLT_TAKEN_NOTHING:

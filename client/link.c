@@ -14,6 +14,7 @@
 #include "core/addr.h"
 #include "core/congestion.h"
 #include "core/path.h"
+#include "core/port.h"
 #include "events.h"
 #include "link.h"
 #include "recv.h"
@@ -101,6 +102,20 @@ int rtrs_clt_link_violation(struct rtrs_clt_link *link, const char *detail)
 void rtrs_clt_link_progress(struct rtrs_clt_link *link)
 {
 	rtrs_clt_event_raise(link->params.events, RTRS_CLT_EV_PROGRESS);
+}
+
+/* All connections use one port, but one that is being replaced may not know it yet. */
+void rtrs_clt_link_check_port(struct rtrs_clt_link *link, const struct ib_event *event)
+{
+	u32 cid;
+
+	lockdep_assert_held(link->params.lock);
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
+		if (rtrs_clt_con_health(link->cons[cid]) == RTRS_CON_SOUND) {
+			rtrs_port_check(&link->cons[cid]->base, event);
+			return;
+		}
+	}
 }
 
 /* Small packets have just passed both ways, so the size is the likely cause. */

@@ -194,6 +194,7 @@ int rtrs_clt_link_add_con(struct rtrs_clt_link *link, u16 cid);
 int rtrs_clt_link_resolve(struct rtrs_clt_con *con);
 int rtrs_clt_link_bind(struct rtrs_clt_link *link);
 void rtrs_clt_link_progress(struct rtrs_clt_link *link);
+void rtrs_clt_link_check_port(struct rtrs_clt_link *link, const struct ib_event *event);
 void rtrs_clt_link_time_out(struct rtrs_clt_link *link, const char *step);
 bool rtrs_clt_link_set_health(struct rtrs_clt_con *con, enum rtrs_clt_con_health from,
 			      enum rtrs_clt_con_health to);

@@ -9,7 +9,6 @@
 #include <linux/sched/mm.h>
 
 #include "core/addr.h"
-#include "core/port.h"
 #include "handshake.h"
 #include "path.h"
 #include "replace.h"
@@ -500,7 +499,7 @@ void rtrs_clt_path_port_event(struct rtrs_clt_path *path, const struct ib_event 
 {
 	lockdep_assert_held(path->parent->lock);
 	if (path->link && path->link->up)
-		rtrs_port_check(rtrs_clt_link_service_con(path->link), event);
+		rtrs_clt_link_check_port(path->link, event);
 	else if (event->event == IB_EVENT_PORT_ACTIVE || event->event == IB_EVENT_GID_CHANGE)
 		rtrs_clt_event_raise(&path->events, RTRS_CLT_EV_KICK);
 }

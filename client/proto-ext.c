@@ -274,12 +274,15 @@ static bool rtrs_clt_cut_on_control(struct rtrs_clt_con *con, u32 imm)
 }
 
 /* WITHDRAW takes the service connection, because the request's own may have no credit left. */
-static void rtrs_clt_cut_send_withdraw(struct rtrs_clt_con *con, u16 slot)
+static bool rtrs_clt_cut_send_withdraw(struct rtrs_clt_con *con, u16 slot)
 {
 	struct rtrs_con *service = rtrs_clt_link_service_con(con->link);
 
-	if (rtrs_sq_has_room(service, 1))
-		rtrs_con_send_imm(service, rtrs_withdraw_imm(con->base.cid, slot));
+	if (rtrs_clt_con_health(to_clt_con(service)) != RTRS_CON_SOUND ||
+	    !rtrs_sq_has_room(service, 1))
+		return false;
+	rtrs_con_send_imm(service, rtrs_withdraw_imm(con->base.cid, slot));
+	return true;
 }
 
 /*

@@ -39,6 +39,7 @@ struct rtrs_terms;
  * @send_fence: optional. Asks the server to end the lost link that it knows as
  *	@fence_id, and to answer when that link's requests can be sent again.
  * @send_withdraw: with @has_cut. Asks the server to leave a request's memory alone.
+ *	Returns false if the service connection cannot send that now.
  * @send_echo: with @has_cut. Has a new connection carry a full-size packet both ways.
  *
  * A link gets its protocol when the server accepts its first connection.
@@ -65,7 +66,7 @@ struct rtrs_clt_proto {
 	bool (*on_control)(struct rtrs_clt_con *con, u32 imm);
 
 	void (*send_fence)(struct rtrs_clt_link *link, u32 fence_id);
-	void (*send_withdraw)(struct rtrs_clt_con *con, u16 slot);
+	bool (*send_withdraw)(struct rtrs_clt_con *con, u16 slot);
 	void (*send_echo)(struct rtrs_clt_con *con);
 };
 

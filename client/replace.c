@@ -54,7 +54,6 @@ static struct rtrs_clt_con *rtrs_clt_replace_alloc(struct rtrs_clt_con *old)
 	con->renewal = (struct rtrs_clt_renewal){
 		.generation = before->generation + 1,
 		.short_lives = short_lives,
-		.since = jiffies,
 		.cause = old->failure,
 	};
 	return con;
@@ -79,7 +78,17 @@ static int rtrs_clt_replace_begin(struct rtrs_clt_con *old)
 	if (err)
 		return err;
 	rtrs_clt_link_discard_con(link, old);
+	/* The drain may have waited for a stalled CPU, which is not the link's fault. */
+	con->renewal.since = jiffies;
 	return rtrs_clt_link_resolve(con);
+}
+
+static int rtrs_clt_replace_send_join(struct rtrs_clt_con *con)
+{
+	int err = rtrs_clt_handshake_send_join(con);
+
+	con->renewal.since = jiffies;
+	return err;
 }
 
 /* The server has accepted @con, and so has cut the connection that it replaces. */
@@ -126,7 +135,7 @@ static int rtrs_clt_replace_advance(struct rtrs_clt_con *con, rtrs_clt_replaced_
 	}
 	if (rtrs_clt_con_health(con) == RTRS_CON_JOINING) {
 		if (rtrs_clt_con_stage(con) == RTRS_CON_ROUTED)
-			return rtrs_clt_handshake_send_join(con);
+			return rtrs_clt_replace_send_join(con);
 		if (rtrs_clt_con_stage(con) == RTRS_CON_ACCEPTED)
 			return rtrs_clt_replace_send_echo(con);
 	}

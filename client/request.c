@@ -558,8 +558,11 @@ static enum rtrs_clt_taken rtrs_clt_req_take_aborted(struct rtrs_clt_con *con,
 		rtrs_clt_req_unprepare(con->link, req);
 		return RTRS_CLT_TAKEN_UNSENT;
 	}
-	if (!con->link->proto->has_cut || req->state != RTRS_CLT_REQ_POSTED ||
-	    (req->method != RTRS_CLT_COPY && !req->withdrawn))
+	if (!con->link->proto->has_cut)
+		return RTRS_CLT_TAKEN_NOT_YET;
+	if (req->state != RTRS_CLT_REQ_POSTED)
+		return RTRS_CLT_TAKEN_SOON;
+	if (req->method != RTRS_CLT_COPY && !req->withdrawn)
 		return RTRS_CLT_TAKEN_NOT_YET;
 	rtrs_clt_req_abandon(con->link, req);
 	return RTRS_CLT_TAKEN_ABANDONED;

@@ -45,6 +45,8 @@ enum rtrs_clt_taken {
 	RTRS_CLT_TAKEN_ABANDONED,
 	/* The server can still reach its memory. */
 	RTRS_CLT_TAKEN_NOT_YET,
+	/* The server is done with its memory, but the local adapter is not. */
+	RTRS_CLT_TAKEN_SOON,
 };
 
 /**
