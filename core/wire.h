@@ -430,7 +430,7 @@ static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
 	req->want_credits = msg->flags & RTRS_REQ_WANT;
 	req->usr_offset = req->write && !large ? req->len : 0;
 	req->internal = msg->flags & (RTRS_REQ_EMPTY | RTRS_REQ_ECHO);
-	if (unlikely(req->internal)) {
+	if (req->internal) {
 		if (!(terms->features & RTRS_FEAT_CUT))
 			req->internal = 0;
 		else if (!rtrs_internal_valid(req))

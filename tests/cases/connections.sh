@@ -43,7 +43,7 @@ replace_each() {
 		wait_until 30 has_replaced clt $((++replaced))
 		await_io "$disk"
 	done
-	has_replaced srv $replaced
+	has_replaced srv "$replaced"
 }
 
 testcase connection-silent on=latest,debug

@@ -156,10 +156,6 @@ map_and_rewrite() {
 	stamp clt write "/dev/$disk" 0 1 2
 }
 
-old_paths_are_gone() {
-	none_reads srv "$(session_dir srv)/paths/*/detailed_state" connected
-}
-
 testcase reconnect-crashed-client
 case_reconnect_crashed_client() {
 	local disk successor
@@ -174,7 +170,7 @@ case_reconnect_crashed_client() {
 
 	map_and_rewrite &
 	successor=$!
-	wait_until 20 old_paths_are_gone
+	wait_until 20 srv 'dmesg | tail -n 20 | grep "a new client has the name"'
 	expect_blocked $successor 1
 	open_gate 1
 	wait_until 30 has_ended $successor
