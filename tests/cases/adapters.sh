@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# Both ends on the test adapter, which does real DMA and has the habits of a real driver.
+
+. "$LAB/adapter.sh"
+. "$LAB/faults.sh"
+
+# The sizes are those of a copied request, a registered one, and one that is split.
+verify_page_sizes() {
+	fio_verify "$1" --iodepth=8 --name=small --bs=512 --size=8k \
+		--name=mixed --stonewall --bsrange=4k-256k --offset=1m --size=2m \
+		--name=large --stonewall --bs=1m --offset=4m --size=2m
+}
+
+# carries_io PROFILE: checked IO, an idle time with probes, a refusal and a failover.
+carries_io() {
+	local disk
+
+	use_adapters "$1"
+	plain_session
+	tune mpath_policy=round-robin heartbeat_interval_ms=200
+	verify_page_sizes "$disk"
+	sleep 1
+	expect_no_path_lost
+	expect_eq "$(clt "sort -u $(session_dir clt)/paths/*/stats/replaced_connections")" 0 \
+		'the count of replaced connections'
+	LIMIT=20 expect_errno ECONNRESET map /dev/disk0 sessname=other dest_port=1235
+
+	start_load "$disk" 4 16
+	cut_link 1
+	wait_for_path 1 disconnected
+	await_io "$disk"
+	heal_link 1
+	wait_for_path 1 connected
+	await_io "$disk"
+	stop_load "$disk" 20
+}
+
+for profile in mlx5 mlx4 bnxt_re irdma hns qedr hfi1; do
+	testcase "adapter-$profile" on=latest long=debug "$ADAPTER_GUESTS" run="carries_io $profile"
+done
+
+# with_mainline SERVER_FLAVOUR CLIENT_FLAVOUR: our end is on hns, which cannot invalidate.
+with_mainline() {
+	local disk
+
+	use_adapter srv "$([[ $1 == ours ]] && echo hns || echo mlx5)"
+	use_adapter clt "$([[ $2 == ours ]] && echo hns || echo mlx5)"
+	load_server "$1" sess_queue_depth=16
+	load_client "$2"
+	ram_disk disk0 8
+	disk=$(map /dev/disk0)
+	verify_page_sizes "$disk"
+	if [[ $1 == ours ]]; then
+		expect_silent get srv "$(session_dir srv)/last_error"
+	else
+		expect_no_path_lost
+	fi
+}
+
+testcase adapter-hns-mainline-client "$ADAPTER_GUESTS" run='with_mainline ours mainline'
+testcase adapter-hns-mainline-server on= long=latest "$ADAPTER_GUESTS" \
+	run='with_mainline mainline ours'
+
+# A large request is taken back, though the client cannot invalidate its rkey.
+testcase adapter-hns-abort long=debug "$ADAPTER_GUESTS"
+case_adapter_hns_abort() {
+	local disk
+
+	use_adapters hns
+	gated_session
+	put clt "$(disk_file io_timeout)" 1
+	close_gate 1 0
+	expect_failure '' stamp clt check "/dev/$disk" 0 16 0
+	bypass_gate 0
+	open_gate 1
+	stamp clt write "/dev/$disk" 0 16 1
+	stamp srv check /dev/backing 0 16 1
+	expect_no_path_lost
+}
+
+# The end of a polled connection raises an interrupt that nobody has asked for.
+testcase adapter-ionic-polled "$ADAPTER_GUESTS"
+case_adapter_ionic_polled() {
+	local disk
+
+	use_adapters ionic
+	load
+	ram_disk disk0 8
+	disk=$(map /dev/disk0 nr_poll_queues=1)
+	verify_page_sizes "$disk"
+	unmap "$disk"
+}
+
+testcase adapter-unfit "$ADAPTER_GUESTS"
+case_adapter_unfit() {
+	use_adapter srv mana
+	use_adapter clt mlx5
+	load
+	ram_disk disk0 8
+	expect_failure 'not supported' map /dev/disk0
+	wait_until 10 srv 'dmesg | grep "the RDMA device has no reliable connections"'
+
+	unload_client
+	use_adapter clt mana
+	load_client
+	expect_failure 'not supported' map /dev/disk0
+	clt 'dmesg | grep "the RDMA device has no reliable connections"'
+}
