@@ -17,7 +17,7 @@ rtrs-client-y += client/handshake.o client/link.o client/liveness.o
 rtrs-client-y += client/multipath.o client/path-set.o client/path-state.o
 rtrs-client-y += client/path.o client/permits.o client/policy.o
 rtrs-client-y += client/proto-ext.o client/proto-legacy.o client/queues.o
-rtrs-client-y += client/quirks.o client/recv.o client/replace.o client/request.o
+rtrs-client-y += client/mapper.o client/quirks.o client/recv.o client/replace.o client/request.o
 rtrs-client-y += client/session-state.o client/session.o client/settings.o
 rtrs-client-y += client/slots.o client/stale.o client/trace.o client/work.o
 

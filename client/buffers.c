@@ -100,14 +100,17 @@ static int rtrs_clt_buffers_share_mr(struct rtrs_clt_link *link, struct rtrs_clt
 	return 0;
 }
 
-/* All of a request's data may be one segment, and bounce buffers limit the size of those. */
+/*
+ * All of a request's data may be one segment. Bounce buffers limit the size of those, and
+ * an IOMMU finds addresses for the larger ones only under a lock that all CPUs share.
+ */
 static u32 rtrs_clt_wanted_segments(const struct rtrs_clt_link *link)
 {
 	u32 wanted = link->proto->max_segments;
 
 	if (ib_uses_virt_dma(link->dev))
 		return wanted;
-	return min_t(size_t, wanted, dma_max_mapping_size(link->dev->dma_device) / RTRS_MR_PAGE);
+	return min_t(size_t, wanted, dma_opt_mapping_size(link->dev->dma_device) / RTRS_MR_PAGE);
 }
 
 /* A failure ends the link, and rtrs_clt_buffers_free() then frees what there is. */
@@ -176,7 +179,7 @@ int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con)
 
 	for (req = link->reqs; req < link->reqs + link->depth; req++) {
 		if (READ_ONCE(req->con) != con || req->method != RTRS_CLT_REGISTER ||
-		    req->state == RTRS_CLT_REQ_QUEUED)
+		    req->state == RTRS_CLT_REQ_MAPPING || req->state == RTRS_CLT_REQ_QUEUED)
 			continue;
 		mr = rtrs_clt_alloc_data_mr(link);
 		if (IS_ERR(mr))

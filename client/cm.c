@@ -62,6 +62,8 @@ const char *rtrs_clt_refusal_text(int err)
 		return "too many sessions, paths or connections";
 	case -ENOMEM:
 		return "out of memory";
+	case -EOPNOTSUPP:
+		return "its RDMA device is unfit; its log says why";
 	default:
 		return NULL;
 	}

@@ -30,6 +30,7 @@ struct rtrs_clt_con *rtrs_clt_con_alloc(struct rtrs_clt_link *link, u16 cid,
 	con->link = link;
 	con->cpu = cpu;
 	rtrs_clt_reqs_init(&con->reqs);
+	rtrs_clt_mapper_init(&con->mapper);
 	return con;
 }
 
@@ -78,6 +79,11 @@ void rtrs_clt_con_routed(struct rtrs_clt_con *con)
 	rtrs_clt_con_set_stage(con, RTRS_CON_ROUTED);
 }
 
+/* ionic reports a flush even to a queue that is not armed, which the RDMA core warns of. */
+static void rtrs_clt_con_ignore_interrupt(struct ib_cq *cq, void *context)
+{
+}
+
 static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 {
 	struct ib_device *dev = con->link->dev;
@@ -93,6 +99,8 @@ static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	cq->event_handler = rtrs_con_async_event;
+	if (base->polled)
+		cq->comp_handler = rtrs_clt_con_ignore_interrupt;
 	/* This publishes the queue to rtrs_con_poll(). */
 	smp_store_release(&base->cq, cq);
 	return rtrs_con_create_qp(base, con->link->pd);
@@ -126,8 +134,16 @@ int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *r
 	return rdma_connect(con->base.cm_id, &param);
 }
 
+/* The connection is stopped. Afterwards nothing touches its requests or their memory. */
+void rtrs_clt_con_drain(struct rtrs_clt_con *con)
+{
+	rtrs_clt_mapper_stop(&con->mapper);
+	rtrs_con_drain(&con->base);
+}
+
 void rtrs_clt_con_accepted(struct rtrs_clt_con *con, const struct rdma_conn_param *param)
 {
+	WRITE_ONCE(con->base.connected, true);
 	/* An accept that is too short stays all zeroes, which the handshake rejects. */
 	if (param->private_data_len >= sizeof(con->accept))
 		memcpy(&con->accept, param->private_data, sizeof(con->accept));

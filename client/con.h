@@ -5,6 +5,7 @@
 #include "core/conn.h"
 #include "core/wire.h"
 #include "liveness.h"
+#include "mapper.h"
 #include "policy.h"
 #include "queues.h"
 #include "recv.h"
@@ -56,6 +57,7 @@ struct rtrs_clt_renewal {
  * @latency: how long they take (policy.h)
  * @recvs: its receives (recv.c)
  * @liveness: for how long it has been silent (liveness.c)
+ * @mapper: its requests that wait for their memory regions (mapper.c)
  * @stage: how far it is connected
  * @accept: the server's accept, valid from RTRS_CON_ACCEPTED on
  * @failure: why it is RTRS_CON_FAILED
@@ -73,6 +75,7 @@ struct rtrs_clt_con {
 	struct rtrs_clt_recvs recvs;
 	struct rtrs_clt_con_liveness liveness;
 
+	struct rtrs_clt_mapper mapper;
 	enum rtrs_clt_con_stage stage;
 	struct rtrs_conn_rsp accept;
 	struct rtrs_reason failure;
@@ -86,6 +89,7 @@ int rtrs_clt_con_resolve_addr(struct rtrs_clt_con *con, rdma_cm_event_handler ha
 int rtrs_clt_con_resolve_route(struct rtrs_clt_con *con);
 void rtrs_clt_con_routed(struct rtrs_clt_con *con);
 int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *req);
+void rtrs_clt_con_drain(struct rtrs_clt_con *con);
 void rtrs_clt_con_accepted(struct rtrs_clt_con *con, const struct rdma_conn_param *param);
 enum rtrs_clt_con_stage rtrs_clt_con_stage(const struct rtrs_clt_con *con);
 void rtrs_clt_con_park(struct rtrs_clt_con *con);

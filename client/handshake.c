@@ -27,6 +27,7 @@
 static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 {
 	struct rtrs_clt_con *con = link->cons[RTRS_CLT_SERVICE_CID];
+	const char *lack;
 	int err;
 
 	if (!con) {
@@ -45,10 +46,8 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 	err = link->params.ops->reserve_src(link);
 	if (err)
 		return rtrs_clt_link_fail(link, err, "the session has this path already", NULL);
-	if (!(link->dev->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
-		return rtrs_clt_link_fail(link, -EOPNOTSUPP,
-					  "the device has no fast memory registration", NULL);
-	return 0;
+	lack = rtrs_device_lacks(link->dev, con->base.cm_id->port_num, true);
+	return lack ? rtrs_clt_link_fail(link, -EOPNOTSUPP, lack, NULL) : 0;
 }
 
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)

@@ -15,6 +15,7 @@
 #include "core/congestion.h"
 #include "core/path.h"
 #include "core/port.h"
+#include "core/quirks.h"
 #include "events.h"
 #include "link.h"
 #include "recv.h"
@@ -311,6 +312,7 @@ int rtrs_clt_link_bind(struct rtrs_clt_link *link)
 	struct rtrs_clt_link_params *params = &link->params;
 
 	link->dev = con->cm_id->device;
+	link->quirks = rtrs_device_quirks(link->dev);
 	if (!params->src_known) {
 		rtrs_addr_copy(&params->src, &con->cm_id->route.addr.src_addr);
 		rtrs_addr_set_port(&params->src, 0);
@@ -407,7 +409,7 @@ void rtrs_clt_link_drain(struct rtrs_clt_link *link)
 	for (cid = 0; cid < nr_cons; cid++)
 		rtrs_con_stop(&link->cons[cid]->base);
 	for (cid = 0; cid < nr_cons; cid++)
-		rtrs_con_drain(&link->cons[cid]->base);
+		rtrs_clt_con_drain(link->cons[cid]);
 }
 
 /* Destroys a drained link. That can take long when the network link is dead. */

@@ -121,6 +121,7 @@ struct rtrs_clt_old_cons {
  * @depth: how many slots it has
  * @buffers: the sizes of its memory (buffers.c)
  * @dev: its RDMA device
+ * @quirks: the workarounds that @dev needs
  * @terms: the limits that the server has named in its accept
  * @params: what its path has told it
  * @pd: its protection domain
@@ -152,6 +153,7 @@ struct rtrs_clt_link {
 	u32 depth;
 	struct rtrs_clt_buffers buffers;
 	struct ib_device *dev;
+	u32 quirks;
 	struct rtrs_terms terms;
 	struct rtrs_clt_link_params params;
 	struct ib_pd *pd;

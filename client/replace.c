@@ -70,7 +70,7 @@ static int rtrs_clt_replace_begin(struct rtrs_clt_con *old)
 		return -ECONNRESET;
 	rtrs_clt_link_swap_con(link, old, con);
 	rtrs_con_stop(&old->base);
-	rtrs_con_drain(&old->base);
+	rtrs_clt_con_drain(old);
 	err = rtrs_clt_buffers_renew_mrs(old);
 	if (err)
 		return err;

@@ -90,12 +90,22 @@ static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit *permit
 	return permit->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 }
 
+static bool rtrs_clt_req_needs_mapper(const struct rtrs_clt_link *link,
+				      const struct rtrs_clt_req *req)
+{
+	return req->method == RTRS_CLT_REGISTER && (link->quirks & RTRS_QUIRK_MAP_MR_SLEEPS);
+}
+
 /* Enters the data's pages in the slot's MR. Returns false if they do not form one range. */
-static bool rtrs_clt_req_map_mr(struct rtrs_clt_req *req)
+static bool rtrs_clt_req_map_mr(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
 	struct ib_mr *mr = req->buf.data_mr;
-	int nr = ib_map_mr_sg(mr, req->permit->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
+	int nr;
 
+	if (unlikely(rtrs_clt_req_needs_mapper(link, req)))
+		nr = rtrs_clt_mapper_try(req);
+	else
+		nr = ib_map_mr_sg(mr, req->permit->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
 	return nr == req->nr_mapped && mr->length == req->permit->len;
 }
 
@@ -127,7 +137,7 @@ static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req
 		return -ENOMEM;
 
 	if (req->method == RTRS_CLT_REGISTER)
-		fits = rtrs_clt_req_map_mr(req);
+		fits = rtrs_clt_req_map_mr(link, req);
 	else
 		fits = rtrs_clt_req_can_gather(link, req);
 	if (!fits) {
@@ -250,7 +260,9 @@ static bool rtrs_clt_req_attach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 	}
 	WRITE_ONCE(req->con, con);
 	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight + 1);
-	if (list_empty(&con->reqs.backlog) && rtrs_clt_req_can_post(con, req)) {
+	if (unlikely(rtrs_clt_req_needs_mapper(con->link, req))) {
+		rtrs_clt_mapper_add(con, req);
+	} else if (list_empty(&con->reqs.backlog) && rtrs_clt_req_can_post(con, req)) {
 		rtrs_clt_req_stage(con, req);
 	} else {
 		req->state = RTRS_CLT_REQ_QUEUED;
@@ -307,6 +319,21 @@ static void rtrs_clt_req_detach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 	list_add_tail(&req->entry, done);
 }
 
+/* A device without LOCAL_INV gives up the connection, whose end frees the memory region. */
+static void rtrs_clt_req_invalidate(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+{
+	struct rtrs_con *base = &con->base;
+
+	lockdep_assert_held(&base->lock);
+	if (unlikely(con->link->quirks & RTRS_QUIRK_NO_LOCAL_INV)) {
+		rtrs_con_fail_alone(base, -ECONNRESET, "the device cannot invalidate a key", NULL);
+	} else if (rtrs_sq_has_room(base, 1)) {
+		rtrs_sq_stage(base, IB_WR_LOCAL_INV)->wr.ex.invalidate_rkey = req->buf.data_mr->rkey;
+		req->seq = rtrs_sq_signal(base);
+		req->state = RTRS_CLT_REQ_RETIRING;
+	}
+}
+
 /* Invalidates the rkeys that replies have left valid, and detaches what has retired. */
 static void rtrs_clt_reqs_release_answered(struct rtrs_clt_con *con, struct list_head *done)
 {
@@ -314,14 +341,9 @@ static void rtrs_clt_reqs_release_answered(struct rtrs_clt_con *con, struct list
 
 	lockdep_assert_held(&con->base.lock);
 	list_for_each_entry_safe(req, next, &con->reqs.answered, entry) {
-		if (req->state == RTRS_CLT_REQ_INVALIDATING && rtrs_sq_has_room(&con->base, 1)) {
-			struct rtrs_wr *wr = rtrs_sq_stage(&con->base, IB_WR_LOCAL_INV);
-
-			wr->wr.ex.invalidate_rkey = req->buf.data_mr->rkey;
-			req->seq = rtrs_sq_signal(&con->base);
-			req->state = RTRS_CLT_REQ_RETIRING;
-		} else if (req->state == RTRS_CLT_REQ_RETIRING &&
-			   rtrs_sq_is_retired(&con->base, req->seq)) {
+		if (req->state == RTRS_CLT_REQ_INVALIDATING) {
+			rtrs_clt_req_invalidate(con, req);
+		} else if (rtrs_sq_is_retired(&con->base, req->seq)) {
 			list_del(&req->entry);
 			if (unlikely(req->withdrawn)) {
 				req->state = RTRS_CLT_REQ_POSTED;
@@ -612,7 +634,8 @@ void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, const struct rtrs_clt_con
 		if (list_empty(&taken))
 			continue;
 
-		if (req->state == RTRS_CLT_REQ_QUEUED || rtrs_clt_req_awaits_reply(req)) {
+		if (req->state == RTRS_CLT_REQ_MAPPING || req->state == RTRS_CLT_REQ_QUEUED ||
+		    rtrs_clt_req_awaits_reply(req)) {
 			list_add_tail(&req->permit->entry,
 				      rtrs_clt_req_awaits_reply(req) ? sent : unsent);
 			req->withdrawn = false;

@@ -25,6 +25,8 @@ enum rtrs_clt_method {
 };
 
 enum rtrs_clt_req_state {
+	/* The request waits for the connection's mapper. */
+	RTRS_CLT_REQ_MAPPING,
 	/* The request is on the backlog, for want of a credit or of room in the send queue. */
 	RTRS_CLT_REQ_QUEUED,
 	/* The server may have the request. */
@@ -45,7 +47,7 @@ enum rtrs_clt_taken {
 	RTRS_CLT_TAKEN_ABANDONED,
 	/* The server can still reach its memory. */
 	RTRS_CLT_TAKEN_NOT_YET,
-	/* The server is done with its memory, but the local adapter is not. */
+	/* Only the local adapter or its driver is still busy with it. */
 	RTRS_CLT_TAKEN_SOON,
 };
 
@@ -59,7 +61,7 @@ enum rtrs_clt_taken {
  * @errno: the server's answer
  * @seq: the number of the send that registers the data, or that has to retire
  * @lent: the first so many bytes of the buffer are the device's; the rest is the CPU's
- * @entry: on the connection's backlog or its list of answered requests
+ * @entry: on the list of the connection that its state stands for
  * @permit: what the consumer has asked for
  * @start_ns: when the request was given to this link
  * @method: how its data travels

@@ -75,6 +75,11 @@ static inline void shrinker_free(struct shrinker *shrinker)
 #define inet_addr_is_any(addr)	inet_addr_is_any((struct sockaddr *)(addr))
 #endif
 
+/* The ids of drivers are part of the kernel's ABI, and never change. */
+#ifndef HAVE_RDMA_DRIVER_MANA
+#define RDMA_DRIVER_MANA	(RDMA_DRIVER_ERDMA + 1)
+#endif
+
 #ifndef HAVE_ASSIGN_STR_NO_SOURCE
 #include <linux/string.h>
 

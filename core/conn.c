@@ -15,6 +15,9 @@
 
 #define RTRS_POLL_BUDGET	64
 #define RTRS_DRAIN_TIMEOUT	(30 * HZ)
+/* This is for a queue pair that probably flushes nothing, but may just have connected. */
+#define RTRS_DRAIN_BRIEF	(HZ / 4)
+#define RTRS_DRAIN_POLL		DIV_ROUND_UP(HZ, 100)
 
 static void rtrs_marker_done(struct ib_cq *cq, struct ib_wc *wc)
 {
@@ -69,6 +72,7 @@ int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
 	int node = ibdev_to_node(pd->device);
 
 	con->dev = pd->device;
+	con->quirks = rtrs_device_quirks(con->dev);
 	con->lkey = pd->local_dma_lkey;
 	con->marks = kcalloc_node(roundup_pow_of_two(con->size.sq),
 				  sizeof(*con->marks), GFP_KERNEL, node);
@@ -79,7 +83,7 @@ int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd)
 
 	rdma_set_min_rnr_timer(con->cm_id, RTRS_MIN_RNR_TIMER);
 	/* No attribute tells whether a device sends inline; it has to be tried. */
-	if (!rtrs_con_try_qp(con, pd, RTRS_WANTED_INLINE))
+	if (!(con->quirks & RTRS_QUIRK_NO_INLINE) && !rtrs_con_try_qp(con, pd, RTRS_WANTED_INLINE))
 		return 0;
 	return rtrs_con_try_qp(con, pd, 0);
 }
@@ -123,20 +127,42 @@ void rtrs_con_stop(struct rtrs_con *con)
 	con->markers_posted = !ib_modify_qp(con->qp, &attr, IB_QP_STATE) &&
 			      !ib_post_send(con->qp, &send.wr, NULL) &&
 			      !ib_post_recv(con->qp, &recv, NULL);
+	con->stopped_at = jiffies;
 }
 EXPORT_SYMBOL_GPL(rtrs_con_stop);
 
+static unsigned long rtrs_con_drain_deadline(const struct rtrs_con *con)
+{
+	if ((con->quirks & RTRS_QUIRK_FLUSH_NEEDS_RTS) && !READ_ONCE(con->connected))
+		return con->stopped_at + RTRS_DRAIN_BRIEF;
+	return jiffies + RTRS_DRAIN_TIMEOUT;
+}
+
+/* Drivers that flush in software can miss the interrupt for a marker, as bnxt_re does. */
+static void rtrs_con_look_for_marker(struct rtrs_con *con)
+{
+	if (con->polled) {
+		while (rtrs_con_poll(con) > 0)
+			cond_resched();
+		return;
+	}
+	local_bh_disable();
+	con->cq->comp_handler(con->cq, con->cq->cq_context);
+	local_bh_enable();
+}
+
 static bool rtrs_con_await_marker(struct rtrs_con *con)
 {
-	unsigned long deadline = jiffies + RTRS_DRAIN_TIMEOUT;
+	unsigned long deadline = rtrs_con_drain_deadline(con);
 
-	do {
-		while (con->polled && rtrs_con_poll(con) > 0)
-			cond_resched();
-		if (wait_for_completion_timeout(&con->marker_done, con->polled ? 1 : HZ))
+	while (!try_wait_for_completion(&con->marker_done)) {
+		rtrs_con_look_for_marker(con);
+		if (wait_for_completion_timeout(&con->marker_done, con->polled ? 1 : RTRS_DRAIN_POLL))
 			return true;
-	} while (time_before(jiffies, deadline));
-	return false;
+		if (time_after(jiffies, deadline))
+			return false;
+	}
+	return true;
 }
 
 /*
@@ -151,8 +177,8 @@ void rtrs_con_drain(struct rtrs_con *con)
 		return;
 
 	/*
-	 * The device or the completion queue is broken. Destroying the queue
-	 * pair is the only other way to be sure that its DMA has ended.
+	 * The device does not flush, or it or its completion queue is broken. Destroying
+	 * the queue pair is the only other way to be sure that its DMA has ended.
 	 */
 	rdma_destroy_qp(con->cm_id);
 	con->qp = NULL;

@@ -68,13 +68,16 @@ struct rtrs_con_ops {
  * @size: the sizes of the queues
  * @max_inline: the longest message that the device takes by value
  * @lkey: the protection domain's lkey for DMA addresses
- * @peer_quirks: the workarounds that the peer's device needs, a set of &enum rtrs_quirk
+ * @quirks: the workarounds that the device needs, a set of &enum rtrs_quirk
+ * @peer_quirks: those that the peer's device needs
  * @cid: the connection's number in its link; 0 is the service connection
  * @polled: @cq raises no interrupt, and is served by rtrs_con_poll()
  * @poll_lock: admits one poller at a time; the others do not wait for it
  * @send_cqe: the completion handler of every send
  * @drain_cqe: the completion handler of the two drain markers, which are the
  *	last work requests of the send queue and of the receive queue
+ * @connected: the owner has seen the queue pair become ready to send
+ * @stopped_at: when rtrs_con_stop() was called, in jiffies
  * @markers_posted: both drain markers were posted
  * @marker_done: completed once for each drain marker
  */
@@ -108,12 +111,15 @@ struct rtrs_con {
 	struct rtrs_con_size size;
 	u32 max_inline;
 	u32 lkey;
+	u32 quirks;
 	u32 peer_quirks;
 	u16 cid;
 	bool polled;
 	spinlock_t poll_lock;	/* Taken outside @lock. */
 	struct ib_cqe send_cqe;
 	struct ib_cqe drain_cqe;
+	bool connected;
+	unsigned long stopped_at;
 	bool markers_posted;
 	struct completion marker_done;
 };

@@ -39,7 +39,6 @@ struct rtrs_wr *rtrs_sq_stage(struct rtrs_con *con, enum ib_wr_opcode opcode)
 		wr[-1].wr.next = &wr->wr;
 	wr->rdma = (struct ib_rdma_wr){
 		.wr.wr_cqe = &con->send_cqe,
-		.wr.sg_list = wr->sge,
 		.wr.opcode = opcode,
 	};
 	con->sq_queued++;

@@ -75,10 +75,14 @@ static inline bool rtrs_sq_may_read(const struct rtrs_con *con)
 	return !con->read_barrier;
 }
 
-/* Appends a mapped buffer to the gather list of @wr. */
+/*
+ * Appends a mapped buffer to the gather list of @wr. Until then the list is NULL,
+ * because irdma takes the first entry of any other, whatever their number.
+ */
 static inline void rtrs_wr_add(struct rtrs_con *con, struct rtrs_wr *wr, u64 dma,
 			       u32 len)
 {
+	wr->wr.sg_list = wr->sge;
 	wr->sge[wr->wr.num_sge++] = (struct ib_sge){ dma, len, con->lkey };
 }
 

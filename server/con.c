@@ -232,6 +232,7 @@ int rtrs_srv_con_accept(struct rtrs_srv_con *con, const struct rtrs_conn_rsp *rs
 	rdma_unlock_handler(con->base.cm_id);
 	if (err)
 		return err;
+	WRITE_ONCE(con->base.connected, true);
 	/* This publishes the queues, for those who test the flag before they use them. */
 	smp_store_release(&con->accepted, true);
 	con->link->cons.nr_accepted++;

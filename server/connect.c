@@ -7,6 +7,7 @@
  * request alone never ends an admitted link of the extended protocol.
  */
 #include "core/addr.h"
+#include "core/quirks.h"
 #include "connect.h"
 #include "ctx.h"
 #include "params.h"
@@ -142,9 +143,13 @@ static int rtrs_srv_connect_vet_handshakes(struct rtrs_srv_connect *cr)
 
 int rtrs_srv_connect_vet_link(struct rtrs_srv_connect *cr)
 {
+	const char *lack = rtrs_device_lacks(cr->cm_id->device, cr->cm_id->port_num,
+					     !(cr->features & RTRS_FEAT_EXT));
 	int err;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
+	if (lack)
+		return rtrs_srv_connect_deny(cr, -EOPNOTSUPP, lack);
 	err = cr->ops->vet_link(cr);
 	if (err)
 		return err;

@@ -139,6 +139,12 @@ static int rtrs_srv_legacy_fetch(struct rtrs_srv_req *req)
 	return err;
 }
 
+static bool rtrs_srv_legacy_copies(const struct rtrs_srv_req *req)
+{
+	return req->msg.len <= RTRS_SRV_COPY_MAX ||
+	       (req->con->base.quirks & RTRS_QUIRK_NO_LOCAL_INV);
+}
+
 /* Only a copy of the header at @offset is checked and used (guarantee 5). */
 static void rtrs_srv_legacy_decode(struct rtrs_srv_req *req, u32 offset)
 {
@@ -152,7 +158,7 @@ static void rtrs_srv_legacy_decode(struct rtrs_srv_req *req, u32 offset)
 
 	req->needs_fetch = req->msg.write && req->msg.len && req->con->link->terms.new_rkey;
 	if (req->msg.write)
-		req->needs_bufs = req->needs_fetch && req->msg.len <= RTRS_SRV_COPY_MAX;
+		req->needs_bufs = req->needs_fetch && rtrs_srv_legacy_copies(req);
 	else
 		req->needs_bufs = req->msg.len;
 }
