@@ -5,6 +5,7 @@
  * MR. All MRs are in the link's own protection domain, so no other session can
  * reach them (guarantee 6).
  */
+#include "bounce.h"
 #include "buffers.h"
 #include "con.h"
 #include "core/sendq.h"
@@ -142,7 +143,7 @@ int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link)
 		if (err)
 			return err;
 	}
-	return 0;
+	return rtrs_clt_bounce_init(link);
 }
 
 /*
@@ -204,4 +205,5 @@ void rtrs_clt_buffers_free(struct rtrs_clt_link *link)
 	for (i = 0; i < link->buffers.count && link->reqs[i].buf.addr; i++)
 		rtrs_clt_buffer_free(link, &link->reqs[i].buf);
 	kvfree(link->reqs);
+	rtrs_clt_bounce_exit(link);
 }

@@ -5,6 +5,8 @@
 #include <linux/types.h>
 
 struct ib_mr;
+#include <linux/mempool.h>
+
 struct rtrs_clt_con;
 struct rtrs_clt_link;
 
@@ -30,12 +32,14 @@ struct rtrs_clt_buffer {
  * @size: the size of each
  * @max_segments: the most pages that a request's data may have
  * @nr_registered: how many buffers have had their registration posted
+ * @bounce_pool: the memory of bounce.c, or NULL if DMA is never bounced
  */
 struct rtrs_clt_buffers {
 	u32 count;
 	u32 size;
 	u32 max_segments;
 	u32 nr_registered;
+	mempool_t *bounce_pool;
 };
 
 int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link);

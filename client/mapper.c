@@ -25,7 +25,7 @@ int rtrs_clt_mapper_try(struct rtrs_clt_req *req)
 	struct ib_mr *mr = req->buf.data_mr;
 
 	mr->page_size = RTRS_MR_PAGE;
-	return ib_sg_to_pages(mr, req->permit->sg, req->nr_mapped, NULL, rtrs_clt_mapper_skip_page);
+	return ib_sg_to_pages(mr, req->sg, req->nr_mapped, NULL, rtrs_clt_mapper_skip_page);
 }
 
 void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
@@ -50,7 +50,7 @@ static bool rtrs_clt_mapper_map(struct rtrs_clt_req *req)
 	unsigned int noio = memalloc_noio_save();
 	int nr;
 
-	nr = ib_map_mr_sg(req->buf.data_mr, req->permit->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
+	nr = ib_map_mr_sg(req->buf.data_mr, req->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
 	memalloc_noio_restore(noio);
 	return nr == req->nr_mapped;
 }

@@ -17,6 +17,7 @@
  */
 #include <linux/highmem.h>
 
+#include "bounce.h"
 #include "con.h"
 #include "core/fault.h"
 #include "core/path.h"
@@ -85,11 +86,6 @@ static bool rtrs_clt_req_copy(struct rtrs_clt_req *req)
 	return true;
 }
 
-static enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit *permit)
-{
-	return permit->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
-}
-
 static bool rtrs_clt_req_needs_mapper(const struct rtrs_clt_link *link,
 				      const struct rtrs_clt_req *req)
 {
@@ -105,7 +101,7 @@ static bool rtrs_clt_req_map_mr(struct rtrs_clt_link *link, struct rtrs_clt_req 
 	if (unlikely(rtrs_clt_req_needs_mapper(link, req)))
 		nr = rtrs_clt_mapper_try(req);
 	else
-		nr = ib_map_mr_sg(mr, req->permit->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
+		nr = ib_map_mr_sg(mr, req->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
 	return nr == req->nr_mapped && mr->length == req->permit->len;
 }
 
@@ -120,18 +116,42 @@ static bool rtrs_clt_req_can_gather(struct rtrs_clt_link *link, struct rtrs_clt_
 	return len == req->permit->len && req->nr_mapped <= link->buffers.max_segments + 1;
 }
 
+static void rtrs_clt_req_unmap(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	struct rtrs_permit *permit = req->permit;
+
+	if (unlikely(req->sg != permit->sg))
+		rtrs_clt_bounce_unmap(link, req);
+	else
+		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+}
+
+/* Bouncing may be what has kept the data from forming one range. */
+static int rtrs_clt_req_map_copy(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	int err;
+
+	if (req->method != RTRS_CLT_REGISTER || !link->buffers.bounce_pool)
+		return -EINVAL;
+	err = rtrs_clt_bounce_map(link, req);
+	if (err || rtrs_clt_req_map_mr(link, req))
+		return err;
+	rtrs_clt_req_unmap(link, req);
+	return -EINVAL;
+}
+
 /* Maps the data of a request that is not copied. */
 static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
 	struct rtrs_permit *permit = req->permit;
-	enum dma_data_direction dir = rtrs_clt_dma_dir(permit);
 	bool fits;
 
 	if (permit->len > link->buffers.max_segments * RTRS_MR_PAGE)
 		return -EMSGSIZE;
 	if (rtrs_should_fail(RTRS_FAULT_MAP))
 		return -ENOMEM;
-	req->nr_mapped = ib_dma_map_sg(link->dev, permit->sg, permit->sg_cnt, dir);
+	req->sg = permit->sg;
+	req->nr_mapped = ib_dma_map_sg(link->dev, req->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
 	/* The caller may try again: IOMMU space and bounce buffers return as requests complete. */
 	if (!req->nr_mapped)
 		return -ENOMEM;
@@ -140,11 +160,10 @@ static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req
 		fits = rtrs_clt_req_map_mr(link, req);
 	else
 		fits = rtrs_clt_req_can_gather(link, req);
-	if (!fits) {
-		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, dir);
-		return -EINVAL;
-	}
-	return 0;
+	if (likely(fits))
+		return 0;
+	rtrs_clt_req_unmap(link, req);
+	return rtrs_clt_req_map_copy(link, req);
 }
 
 /*
@@ -174,13 +193,11 @@ static int rtrs_clt_req_prepare(struct rtrs_clt_link *link, struct rtrs_clt_req 
 /* Gives the data and the slot's buffer back to the CPU. */
 static void rtrs_clt_req_unprepare(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
-	struct rtrs_permit *permit = req->permit;
-
 	if (req->lent)
 		ib_dma_sync_single_for_cpu(link->dev, req->buf.dma, req->lent, DMA_BIDIRECTIONAL);
 	req->lent = 0;
 	if (req->method != RTRS_CLT_COPY)
-		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+		rtrs_clt_req_unmap(link, req);
 }
 
 /* Posting a request */
@@ -561,7 +578,7 @@ static void rtrs_clt_req_abandon(struct rtrs_clt_link *link, struct rtrs_clt_req
 	struct rtrs_permit *permit = req->permit;
 
 	if (req->method != RTRS_CLT_COPY)
-		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+		rtrs_clt_req_unmap(link, req);
 	req->method = RTRS_CLT_COPY;
 	req->withdrawn = false;
 	rtrs_clt_permit_abandon(permit);

@@ -65,10 +65,12 @@ enum rtrs_clt_taken {
  * @permit: what the consumer has asked for
  * @start_ns: when the request was given to this link
  * @method: how its data travels
- * @nr_mapped: entries of the permit's scatterlist after DMA mapping
+ * @sg: what is mapped for DMA: the permit's scatterlist, or @bounce
+ * @nr_mapped: its entries after the mapping
  * @hdr_offset: where in the buffer the protocol's header goes
  * @buf: the slot's memory (buffers.c)
  * @chunk: the slot's place on a legacy server (proto-legacy.c)
+ * @bounce: a copy of its data (bounce.c)
  */
 struct rtrs_clt_req {
 	struct rtrs_clt_con *con;
@@ -82,11 +84,13 @@ struct rtrs_clt_req {
 	struct rtrs_permit *permit;
 	u64 start_ns;
 	enum rtrs_clt_method method;
+	struct scatterlist *sg;
 	u32 nr_mapped;
 	u32 hdr_offset;
 
 	struct rtrs_clt_buffer buf;
 	struct rtrs_clt_chunk chunk;
+	struct scatterlist bounce;
 } ____cacheline_aligned_in_smp;
 
 /**
@@ -119,6 +123,11 @@ struct rtrs_clt_reqs {
 	u32 invalidated_rkey;
 	u32 invalidated_after;
 };
+
+static inline enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit *permit)
+{
+	return permit->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
+}
 
 void rtrs_clt_reqs_init(struct rtrs_clt_reqs *reqs);
 void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits);

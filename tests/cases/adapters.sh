@@ -41,6 +41,18 @@ for profile in mlx5 mlx4 bnxt_re irdma hns qedr hfi1; do
 	testcase "adapter-$profile" on=latest long=debug "$ADAPTER_GUESTS" run="carries_io $profile"
 done
 
+# Bouncing moves data that starts or ends within a page.
+testcase adapter-any-offset long=debug "$ADAPTER_GUESTS"
+case_adapter_any_offset() {
+	local disk
+
+	use_adapter srv mlx5
+	use_adapter clt hns
+	plain_session
+	verify_sizes "$disk"
+	expect_no_path_lost
+}
+
 # with_mainline SERVER_FLAVOUR CLIENT_FLAVOUR: our end is on hns, which cannot invalidate.
 with_mainline() {
 	local disk
