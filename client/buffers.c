@@ -126,7 +126,7 @@ int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link)
 							rtrs_clt_wanted_segments(link));
 	per_mr = rtrs_clt_buffers_per_mr(link);
 	if (!link->buffers.max_segments || !per_mr)
-		return -EOPNOTSUPP;
+		return -ESOCKTNOSUPPORT;
 
 	link->buffers.count = link->depth + link->proto->has_cut;
 	link->reqs = kvzalloc_objs(*link->reqs, link->buffers.count);

@@ -62,7 +62,7 @@ const char *rtrs_clt_refusal_text(int err)
 		return "too many sessions, paths or connections";
 	case -ENOMEM:
 		return "out of memory";
-	case -EOPNOTSUPP:
+	case -ESOCKTNOSUPPORT:
 		return "its RDMA device is unfit; its log says why";
 	default:
 		return NULL;

@@ -56,8 +56,10 @@ int rtrs_clt_con_resolve_route(struct rtrs_clt_con *con)
 {
 	u32 timeout_ms = rtrs_tuned(con->link->params.settings, RTRS_CONNECT_TIMEOUT_MS);
 	unsigned int noio = memalloc_noio_save();
-	int err = rdma_resolve_route(con->base.cm_id, timeout_ms);
+	int err;
 
+	/* On InfiniBand this asks the subnet administrator, which can be slow. */
+	err = rdma_resolve_route(con->base.cm_id, RTRS_CLT_LONG_WAIT * timeout_ms);
 	memalloc_noio_restore(noio);
 	return err;
 }
@@ -91,7 +93,7 @@ static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 	struct ib_cq *cq;
 
 	if (!rtrs_size_con(&dev->attrs, RTRS_CLT_SQ_SIZE, rtrs_clt_recvs_wanted(con), &base->size))
-		return -EOPNOTSUPP;
+		return -ESOCKTNOSUPPORT;
 	/* The queue is not from the shared pool: a polled or stalled connection needs its own. */
 	cq = ib_alloc_cq(dev, base, rtrs_cq_entries(&base->size),
 			 con->cpu % max(dev->num_comp_vectors, 1),

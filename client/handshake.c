@@ -47,7 +47,7 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 	if (err)
 		return rtrs_clt_link_fail(link, err, "the session has this path already", NULL);
 	lack = rtrs_device_lacks(link->dev, con->base.cm_id->port_num, true);
-	return lack ? rtrs_clt_link_fail(link, -EOPNOTSUPP, lack, NULL) : 0;
+	return lack ? rtrs_clt_link_fail(link, -ESOCKTNOSUPPORT, lack, NULL) : 0;
 }
 
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)

@@ -19,8 +19,6 @@
 
 /* After this many transient failures in a row, the next counts as a failed attempt. */
 #define RTRS_CLT_MAX_TRANSIENT	5
-/* Every step but the wait for a first answer gets this many connect timeouts. */
-#define RTRS_CLT_LONG_WAIT	10
 /* How often the time limits of replacements are looked at */
 #define RTRS_CLT_REPLACE_TICK_MS	50
 

@@ -9,6 +9,9 @@
 #include "queues.h"
 #include "rtrs.h"
 
+/* Every step of connecting but the wait for a first answer gets this many connect timeouts. */
+#define RTRS_CLT_LONG_WAIT	10
+
 struct key;
 
 #define RTRS_CLT_WORD_SIZE	64

@@ -25,6 +25,7 @@ static inline const char *rnbd_strerror(int err)
 	case -ENOKEY:		return "an identity is required, or its secret is missing";
 	case -EKEYREJECTED:	return "the secrets of client and server differ";
 	case -ENOPROTOOPT:	return "the server cannot authenticate";
+	case -ESOCKTNOSUPPORT:	return "an RDMA device, here or on the server, is unfit";
 	case -EPROTO:		return "the server's reply makes no sense";
 	case -ENOMSG:		return "the server is too old to hand a disk over";
 	case -ENOMEM:		return "out of memory, here or on the server";

@@ -127,7 +127,7 @@ int rtrs_srv_con_size_queues(struct rtrs_srv_con *con)
 {
 	bool service = rtrs_srv_con_is_service(con);
 
-	return rtrs_srv_size_queues(con->link, service, &con->base.size) ? 0 : -EOPNOTSUPP;
+	return rtrs_srv_size_queues(con->link, service, &con->base.size) ? 0 : -ESOCKTNOSUPPORT;
 }
 
 static size_t rtrs_srv_queues_cost(const struct rtrs_con_size *size)

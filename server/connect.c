@@ -149,7 +149,7 @@ int rtrs_srv_connect_vet_link(struct rtrs_srv_connect *cr)
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (lack)
-		return rtrs_srv_connect_deny(cr, -EOPNOTSUPP, lack);
+		return rtrs_srv_connect_deny(cr, -ESOCKTNOSUPPORT, lack);
 	err = cr->ops->vet_link(cr);
 	if (err)
 		return err;

@@ -111,12 +111,12 @@ case_adapter_unfit() {
 	use_adapter clt mlx5
 	load
 	ram_disk disk0 8
-	expect_failure 'not supported' map /dev/disk0
+	expect_errno ESOCKTNOSUPPORT map /dev/disk0
 	wait_until 10 srv 'dmesg | grep "the RDMA device has no reliable connections"'
 
 	unload_client
 	use_adapter clt mana
 	load_client
-	expect_failure 'not supported' map /dev/disk0
+	expect_errno ESOCKTNOSUPPORT map /dev/disk0
 	clt 'dmesg | grep "the RDMA device has no reliable connections"'
 }

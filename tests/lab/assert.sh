@@ -146,7 +146,8 @@ declare -gA ERRNO_TEXT=(
 	[ENXIO]='No such device or address' [EOPNOTSUPP]='Operation not supported'
 	[EPERM]='Operation not permitted' [EPROTO]='Protocol error'
 	[EPROTONOSUPPORT]='Protocol not supported' [ERANGE]='Numerical result out of range'
-	[EROFS]='Read-only file system' [ETIMEDOUT]='Connection timed out'
+	[EROFS]='Read-only file system' [ESOCKTNOSUPPORT]='Socket type not supported'
+	[ETIMEDOUT]='Connection timed out'
 )
 
 # expect_failure REGEX COMMAND...: it must fail, in time, and say REGEX.

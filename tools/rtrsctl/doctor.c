@@ -78,6 +78,12 @@ static void check_ports(struct exam *exam)
 	bool any_active = false;
 
 	list_for_each(port, &exam->ports) {
+		if (port->unfit) {
+			report(exam, WARNING, "rdma",
+			       format("%s cannot be used: %s", port->name, port->unfit),
+			       "use another adapter, or its RoCE mode if it has one");
+			continue;
+		}
 		any_active |= port->active;
 		if (!port->active) {
 			report(exam, WARNING, "rdma", format("%s is down", port->name),

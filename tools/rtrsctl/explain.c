@@ -39,6 +39,8 @@ static const struct cause client_causes[] = {
 	  "authentication failed: the server does not have the same secret for this identity" },
 	{ ENOPROTOOPT, REFUSED, NOTHING,
 	  "the server cannot authenticate, so it is probably mainline's; give no identity" },
+	{ ESOCKTNOSUPPORT, UNREACHABLE, NOTHING,
+	  "an RDMA device, here or on the server, is unfit; that host's kernel log says why" },
 	{ EPROTO, FAILED, NOTHING, "the server's reply makes no sense" },
 	{ ENOENT, REFUSED, EXPORT, "server refused: no export named " },
 	{ ECONNREFUSED, REFUSED, EXPORT, "server refused: export ",

@@ -37,6 +37,18 @@ static void read_adapter_interfaces(struct rdma_port *port, const char *device, 
 			list_add_once(&port->interfaces, name);
 }
 
+/* The kernel refuses some other devices too, for limits that sysfs does not show. */
+static const char *why_unfit(const char *device)
+{
+	const char *dir = format(DEVICES "/%s", device);
+
+	if (strstr(sysfs_read(dir, "node_type") ?: "", "RNIC"))
+		return "it speaks iWARP, which has no immediate data";
+	if (after_prefix(sysfs_link_name(dir, "device/driver") ?: "", "mana"))
+		return "it has no reliable connections for the kernel";
+	return NULL;
+}
+
 static struct rdma_port *read_port(const char *device, const char *number)
 {
 	const char *dir = format(DEVICES "/%s/ports/%s", device, number);
@@ -44,6 +56,7 @@ static struct rdma_port *read_port(const char *device, const char *number)
 
 	port->name = format("%s/%s", device, number);
 	port->active = strstr(sysfs_read(dir, "state") ?: "", "ACTIVE");
+	port->unfit = why_unfit(device);
 	port->ethernet = same(sysfs_read(dir, "link_layer"), "Ethernet");
 	list_add_once(&port->interfaces, sysfs_read(DEVICES, format("%s/parent", device)));
 	read_adapter_interfaces(port, device, atoi(number));

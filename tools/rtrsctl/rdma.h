@@ -9,6 +9,7 @@ struct rdma_port {
 	const char *name;	/* "device/port" */
 	bool active;
 	bool ethernet;
+	const char *unfit;	/* why it cannot carry the protocol, or NULL */
 	struct list interfaces;
 };
 
