@@ -183,7 +183,6 @@ completions() {
 	echo "${COMPREPLY[*]}"
 }
 
-# A server learns its sessions' names from clients.
 testcase rtrsctl-unfit-adapters on=host
 case_rtrsctl_unfit_adapters() {
 	local dir=sys/class/infiniband found
@@ -193,12 +192,14 @@ case_rtrsctl_unfit_adapters() {
 	echo '4: ACTIVE' | tee $dir/{irdma0,mana_0}/ports/1/state
 	echo '4: RNIC' >$dir/irdma0/node_type
 	ln -s ../../../../bus/pci/drivers/mana $dir/mana_0/device/driver
-	found=$(rtrsctl doctor --config /dev/null) && fail 'doctor has found no problem'
+	echo '# nothing' >rtrs.conf
+	found=$(rtrsctl doctor --config rtrs.conf) && fail 'doctor has found no problem'
 	expect_match "$found" 'irdma0/1 cannot be used: it speaks iWARP'
 	expect_match "$found" 'mana_0/1 cannot be used: it has no reliable connections'
 	expect_match "$found" 'there is no active RDMA port'
 }
 
+# A server learns its sessions' names from clients.
 testcase rtrsctl-strange-names on=host
 case_rtrsctl_strange_names() {
 	local name=$'a"\\$(touch pwned)\e[2J\n\xff\xc3\xa9' shown='a"\x5c$(touch pwned)\x1b[2J\x0a\xffé' dir
