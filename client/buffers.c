@@ -61,7 +61,8 @@ free:
 
 static void rtrs_clt_buffer_free(struct rtrs_clt_link *link, struct rtrs_clt_buffer *buf)
 {
-	ib_dereg_mr(buf->data_mr);
+	if (buf->data_mr)
+		ib_dereg_mr(buf->data_mr);
 	ib_dma_unmap_single(link->dev, buf->dma, link->buffers.size, DMA_BIDIRECTIONAL);
 	kfree(buf->addr);
 }
@@ -167,6 +168,13 @@ int rtrs_clt_buffers_register(struct rtrs_clt_link *link)
 	return buffers->nr_registered < link->buffers.count ? -EINPROGRESS : 0;
 }
 
+/* Returns whether the MR of @req, which is on no connection or on a drained one, may be valid. */
+static bool rtrs_clt_req_is_exposed(const struct rtrs_clt_req *req)
+{
+	return READ_ONCE(req->con) && req->method == RTRS_CLT_REGISTER &&
+	       req->state != RTRS_CLT_REQ_MAPPING && req->state != RTRS_CLT_REQ_QUEUED;
+}
+
 /*
  * Nothing tells which registrations and invalidations the drained @con has carried out,
  * and the link's other connections can reach a valid MR. So each of its requests with
@@ -179,8 +187,7 @@ int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con)
 	struct ib_mr *mr;
 
 	for (req = link->reqs; req < link->reqs + link->depth; req++) {
-		if (READ_ONCE(req->con) != con || req->method != RTRS_CLT_REGISTER ||
-		    req->state == RTRS_CLT_REQ_MAPPING || req->state == RTRS_CLT_REQ_QUEUED)
+		if (READ_ONCE(req->con) != con || !rtrs_clt_req_is_exposed(req))
 			continue;
 		mr = rtrs_clt_alloc_data_mr(link);
 		if (IS_ERR(mr))
@@ -188,6 +195,30 @@ int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con)
 		swap(mr, req->buf.data_mr);
 		if (ib_dereg_mr(mr))
 			return -EIO;
+	}
+	return 0;
+}
+
+u32 rtrs_clt_buffers_nr_exposed(const struct rtrs_clt_link *link)
+{
+	u32 count = 0, i;
+
+	for (i = 0; i < link->depth; i++)
+		count += rtrs_clt_req_is_exposed(&link->reqs[i]);
+	return count;
+}
+
+/* Likewise for all requests of a link that is ending, which needs no new MRs. */
+int rtrs_clt_buffers_revoke(struct rtrs_clt_link *link)
+{
+	struct rtrs_clt_req *req;
+
+	for (req = link->reqs; req < link->reqs + link->depth; req++) {
+		if (!rtrs_clt_req_is_exposed(req))
+			continue;
+		if (ib_dereg_mr(req->buf.data_mr))
+			return -EIO;
+		req->buf.data_mr = NULL;
 	}
 	return 0;
 }

@@ -2,11 +2,10 @@
 #ifndef RTRS_CLT_BUFFERS_H
 #define RTRS_CLT_BUFFERS_H
 
+#include <linux/mempool.h>
 #include <linux/types.h>
 
 struct ib_mr;
-#include <linux/mempool.h>
-
 struct rtrs_clt_con;
 struct rtrs_clt_link;
 
@@ -45,6 +44,8 @@ struct rtrs_clt_buffers {
 int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link);
 int rtrs_clt_buffers_register(struct rtrs_clt_link *link);
 int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con);
+u32 rtrs_clt_buffers_nr_exposed(const struct rtrs_clt_link *link);
+int rtrs_clt_buffers_revoke(struct rtrs_clt_link *link);
 void rtrs_clt_buffers_free(struct rtrs_clt_link *link);
 
 #endif /* RTRS_CLT_BUFFERS_H */

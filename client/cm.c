@@ -60,6 +60,8 @@ const char *rtrs_clt_refusal_text(int err)
 		return "it does not serve this address";
 	case -EUSERS:
 		return "too many sessions, paths or connections";
+	case -EBUSY:
+		return "it is busy connecting other paths";
 	case -ENOMEM:
 		return "out of memory";
 	case -ESOCKTNOSUPPORT:

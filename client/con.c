@@ -4,6 +4,7 @@
  * The functions stand in the order in which a link calls them.
  */
 #include <linux/sched/mm.h>
+#include <rdma/rdma_cm_ib.h>
 
 #include "cm.h"
 #include "con.h"
@@ -51,15 +52,21 @@ int rtrs_clt_con_resolve_addr(struct rtrs_clt_con *con, rdma_cm_event_handler ha
 				 rtrs_tuned(params->settings, RTRS_CONNECT_TIMEOUT_MS));
 }
 
-/* This runs in the CM's thread, which does not know that writeback may be waiting. */
+/*
+ * Returns 0 if the connection has its route, or -EINPROGRESS if an event is going to tell.
+ * This runs in the CM's thread, which does not know that writeback may be waiting.
+ */
 int rtrs_clt_con_resolve_route(struct rtrs_clt_con *con)
 {
-	u32 timeout_ms = rtrs_tuned(con->link->params.settings, RTRS_CONNECT_TIMEOUT_MS);
+	struct rtrs_clt_link *link = con->link;
+	u32 ms = RTRS_CLT_ROUTE_WAIT * rtrs_tuned(link->params.settings, RTRS_CONNECT_TIMEOUT_MS);
 	unsigned int noio = memalloc_noio_save();
 	int err;
 
-	/* On InfiniBand this asks the subnet administrator, which can be slow. */
-	err = rdma_resolve_route(con->base.cm_id, RTRS_CLT_LONG_WAIT * timeout_ms);
+	if (link->route)
+		err = rdma_set_ib_path(con->base.cm_id, link->route);
+	else
+		err = rdma_resolve_route(con->base.cm_id, ms) ?: -EINPROGRESS;
 	memalloc_noio_restore(noio);
 	return err;
 }
@@ -141,6 +148,7 @@ void rtrs_clt_con_drain(struct rtrs_clt_con *con)
 {
 	rtrs_clt_mapper_stop(&con->mapper);
 	rtrs_con_drain(&con->base);
+	con->drained = true;
 }
 
 void rtrs_clt_con_accepted(struct rtrs_clt_con *con, const struct rdma_conn_param *param)

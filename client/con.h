@@ -62,7 +62,8 @@ struct rtrs_clt_renewal {
  * @accept: the server's accept, valid from RTRS_CON_ACCEPTED on
  * @failure: why it is RTRS_CON_FAILED
  * @renewal: all zeroes, unless it replaces another (replace.c)
- * @entry: on one of the link's lists of old connections, once it is replaced itself
+ * @drained: rtrs_clt_con_drain() is done
+ * @entry: on a list of the link's, while it is drained or once it is replaced itself
  */
 struct rtrs_clt_con {
 	struct rtrs_con base;
@@ -80,6 +81,7 @@ struct rtrs_clt_con {
 	struct rtrs_conn_rsp accept;
 	struct rtrs_reason failure;
 	struct rtrs_clt_renewal renewal;
+	bool drained;
 	struct list_head entry;
 };
 

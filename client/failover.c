@@ -286,7 +286,7 @@ static bool rtrs_clt_failover_collect(struct rtrs_clt_failovers *all,
 	return any_sent;
 }
 
-/* Takes over the requests of @link, which was up and is drained. */
+/* Takes over the requests of @link, which was up and has released them. */
 void rtrs_clt_failover_begin(struct rtrs_clt_failovers *all, struct rtrs_clt_link *link)
 {
 	struct rtrs_clt_failover *failover;

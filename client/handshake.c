@@ -24,6 +24,12 @@
 #include "proto-legacy.h"
 #include "settings.h"
 
+/*
+ * A link makes this many connections at a time. More would only queue in the adapters'
+ * firmware, and overflow the receives of the server's connection manager.
+ */
+#define RTRS_CLT_JOIN_WINDOW	8
+
 static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 {
 	struct rtrs_clt_con *con = link->cons[RTRS_CLT_SERVICE_CID];
@@ -52,7 +58,7 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)
 {
-	return RTRS_FEAT_EXT | RTRS_FEAT_CUT |
+	return RTRS_FEAT_EXT | RTRS_FEAT_CUT | RTRS_FEAT_PACE |
 	       (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
 }
 
@@ -67,6 +73,7 @@ static void rtrs_clt_fill_conn_req(struct rtrs_clt_con *con, struct rtrs_conn_re
 	req->marker = cpu_to_le16(RTRS_EXT_MARKER);
 	req->features = cpu_to_le32(rtrs_clt_features_offered(link));
 	req->generation = cpu_to_le32(con->renewal.generation);
+	req->flags = link->params.patient ? RTRS_CONN_PATIENT : 0;
 	rtrs_quirks_announce(link->dev, req);
 }
 
@@ -175,17 +182,15 @@ int rtrs_clt_handshake_check_join(struct rtrs_clt_con *con)
 	return proto->verify_join ? proto->verify_join(con) : 0;
 }
 
-/* All the other connections are made at the same time. */
 static int rtrs_clt_step_join(struct rtrs_clt_link *link)
 {
-	u32 nr_cons = rtrs_clt_link_nr_cons(link), cid;
-	bool waiting = false;
+	u32 nr_cons = rtrs_clt_link_nr_cons(link), waiting = 0, cid;
 	int err;
 
-	for (cid = 1; cid < nr_cons; cid++) {
+	for (cid = 1; cid < nr_cons && waiting < RTRS_CLT_JOIN_WINDOW; cid++) {
 		err = rtrs_clt_advance_join(link, cid);
 		if (err == -EINPROGRESS)
-			waiting = true;
+			waiting++;
 		else if (err)
 			return err;
 	}

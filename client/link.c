@@ -230,23 +230,41 @@ static void rtrs_clt_link_rejected(struct rtrs_clt_link *link, struct rdma_cm_id
 				   rdma_reject_msg(id, ev->status));
 }
 
+static void rtrs_clt_link_find_route(struct rtrs_clt_con *con)
+{
+	int err = rtrs_clt_con_resolve_route(con);
+
+	if (!err) {
+		rtrs_clt_con_routed(con);
+		rtrs_clt_link_progress(con->link);
+	} else if (err != -EINPROGRESS) {
+		rtrs_clt_link_fail(con->link, err, "cannot resolve the route", NULL);
+	}
+}
+
+/* An address gets little time. A route gets much, but a subnet administrator may refuse. */
+static void rtrs_clt_link_lookup_failed(struct rtrs_clt_con *con, struct rdma_cm_event *ev)
+{
+	bool timed_out = ev->status == -ETIMEDOUT;
+
+	if (ev->event == RDMA_CM_EVENT_ADDR_ERROR ? timed_out : !timed_out)
+		WRITE_ONCE(con->link->failure.lookup_may_pass, true);
+	rtrs_con_cm_lost(&con->base, ev);
+}
+
 static int rtrs_clt_link_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 {
 	struct rtrs_clt_con *con = id->context;
 	struct rtrs_clt_link *link = con->link;
-	int err;
 
 	rtrs_count(link->params.path, RTRS_CNT_CM_EVENTS);
 	switch (ev->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		err = rtrs_clt_con_resolve_route(con);
-		if (err)
-			rtrs_clt_link_fail(link, err, "cannot resolve the route", NULL);
+		rtrs_clt_link_find_route(con);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		if (ev->status == -ETIMEDOUT)
-			WRITE_ONCE(link->failure.addr_timed_out, true);
-		rtrs_con_cm_lost(&con->base, ev);
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		rtrs_clt_link_lookup_failed(con, ev);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		rtrs_clt_con_routed(con);
@@ -317,6 +335,12 @@ int rtrs_clt_link_bind(struct rtrs_clt_link *link)
 		rtrs_addr_copy(&params->src, &con->cm_id->route.addr.src_addr);
 		rtrs_addr_set_port(&params->src, 0);
 		params->src_known = true;
+	}
+	/* On InfiniBand each lookup is a query to the one subnet administrator. */
+	if (rdma_cap_ib_sa(link->dev, con->cm_id->port_num)) {
+		link->route = kmemdup(con->cm_id->route.path_rec, sizeof(*link->route), GFP_KERNEL);
+		if (!link->route)
+			return -ENOMEM;
 	}
 	link->congestion = rtrs_congestion_get(&params->src, &params->path->dst);
 	return link->congestion ? 0 : -ENOMEM;
@@ -398,18 +422,48 @@ static u32 rtrs_clt_link_cons_made(const struct rtrs_clt_link *link)
 	return cid;
 }
 
-/*
- * Disconnects all connections and drains them together. Afterwards the device
- * touches no buffer for this link, and its requests can be taken off it.
- */
-void rtrs_clt_link_drain(struct rtrs_clt_link *link)
+/* Disconnects those connections that are not yet, or only the busy ones, and drains them. */
+static void rtrs_clt_link_drain_cons(struct rtrs_clt_link *link, bool only_busy)
 {
 	u32 nr_cons = rtrs_clt_link_cons_made(link), cid;
+	struct rtrs_clt_con *con, *next;
+	LIST_HEAD(stopped);
 
-	for (cid = 0; cid < nr_cons; cid++)
-		rtrs_con_stop(&link->cons[cid]->base);
-	for (cid = 0; cid < nr_cons; cid++)
-		rtrs_clt_con_drain(link->cons[cid]);
+	for (cid = 0; cid < nr_cons; cid++) {
+		con = link->cons[cid];
+		if (con->drained || (only_busy && !rtrs_clt_reqs_inflight(&con->reqs)))
+			continue;
+		rtrs_con_stop(&con->base);
+		list_add_tail(&con->entry, &stopped);
+	}
+	list_for_each_entry_safe(con, next, &stopped, entry)
+		rtrs_clt_con_drain(con);
+}
+
+/*
+ * Does what it takes before the requests of a link that was up can be taken off it. Each
+ * connection costs a firmware command, and on a large host most have no request.
+ *
+ * The idle ones can still reach the requests' memory regions. So those regions are freed,
+ * which costs a command each as well, unless it is cheaper to drain the connections.
+ */
+void rtrs_clt_link_drain_busy(struct rtrs_clt_link *link)
+{
+	u32 nr_idle = 0, cid;
+
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++)
+		rtrs_con_close(&link->cons[cid]->base);
+	rtrs_clt_link_drain_cons(link, true);
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++)
+		nr_idle += !link->cons[cid]->drained;
+	if (rtrs_clt_buffers_nr_exposed(link) > nr_idle || rtrs_clt_buffers_revoke(link))
+		rtrs_clt_link_drain(link);
+}
+
+/* Afterwards the device touches no buffer for this link. */
+void rtrs_clt_link_drain(struct rtrs_clt_link *link)
+{
+	rtrs_clt_link_drain_cons(link, false);
 }
 
 /* Destroys a drained link. That can take long when the network link is dead. */
@@ -438,6 +492,7 @@ void rtrs_clt_link_free(struct rtrs_clt_link *link)
 	for (cid = 0; cid < nr_cons; cid++)
 		rtrs_clt_con_free(link->cons[cid]);
 	rtrs_congestion_put(link->congestion);
+	kfree(link->route);
 	kfree(link->cons);
 	kfree_sensitive(link);
 }

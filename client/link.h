@@ -59,6 +59,7 @@ struct rtrs_clt_link_ops {
  * @path_uuid: names the path to the server
  * @recon_cnt: rises with each link of the path
  * @tos: the type of service, or 0 for the system's default
+ * @patient: the server is given long for its first answer
  * @src_known: @src is valid. Otherwise the first connection lets routing choose.
  * @src: the local address of all connections
  */
@@ -73,6 +74,7 @@ struct rtrs_clt_link_params {
 	uuid_t path_uuid;
 	u16 recon_cnt;
 	u8 tos;
+	bool patient;
 	bool src_known;
 	struct sockaddr_storage src;
 };
@@ -84,7 +86,7 @@ struct rtrs_clt_link_params {
  * @transient: the cause is expected to pass, so this is not a failed attempt
  * @rejected: the server's host has rejected a connect request
  * @server_busy: it did so because the server still has the path's last link
- * @addr_timed_out: the lookup of the server's address got no answer
+ * @lookup_may_pass: the lookup of the address or the route has failed, and another may not
  */
 struct rtrs_clt_link_failure {
 	spinlock_t lock; /* taken with interrupts off */
@@ -92,7 +94,7 @@ struct rtrs_clt_link_failure {
 	bool transient;
 	bool rejected;
 	bool server_busy;
-	bool addr_timed_out;
+	bool lookup_may_pass;
 };
 
 /**
@@ -124,6 +126,7 @@ struct rtrs_clt_old_cons {
  * @quirks: the workarounds that @dev needs
  * @terms: the limits that the server has named in its accept
  * @params: what its path has told it
+ * @route: its service connection's route, if the other connections can use that
  * @pd: its protection domain
  * @sess_id: the server's number for the session, if the protocol identifies servers
  * @fence_id: the server's number for this link, if the protocol has a fence
@@ -156,6 +159,7 @@ struct rtrs_clt_link {
 	u32 quirks;
 	struct rtrs_terms terms;
 	struct rtrs_clt_link_params params;
+	struct sa_path_rec *route;
 	struct ib_pd *pd;
 	u64 sess_id;
 	u32 fence_id;
@@ -185,6 +189,7 @@ struct rtrs_clt_link_load {
 };
 
 struct rtrs_clt_link *rtrs_clt_link_alloc(const struct rtrs_clt_link_params *params);
+void rtrs_clt_link_drain_busy(struct rtrs_clt_link *link);
 void rtrs_clt_link_drain(struct rtrs_clt_link *link);
 void rtrs_clt_link_free(struct rtrs_clt_link *link);
 
@@ -236,6 +241,12 @@ static inline bool rtrs_clt_link_has_failed(const struct rtrs_clt_link *link)
 static inline bool rtrs_clt_link_session_unknown(const struct rtrs_clt_link *link)
 {
 	return link->failure.reason.err == -ENXIO && READ_ONCE(link->failure.rejected);
+}
+
+/* Returns whether the link has failed because its server wants it to come back later. */
+static inline bool rtrs_clt_link_was_deferred(const struct rtrs_clt_link *link)
+{
+	return link->failure.reason.err == -EBUSY && READ_ONCE(link->failure.rejected);
 }
 
 #endif /* RTRS_CLT_LINK_H */

@@ -25,6 +25,7 @@
 #include "link.h"
 #include "liveness.h"
 #include "proto.h"
+#include "quirks.h"
 #include "settings.h"
 #include "work.h"
 
@@ -110,7 +111,7 @@ static void rtrs_clt_listen_to_link(struct rtrs_clt_link *link, struct rtrs_clt_
 
 /*
  * Returns whether a witness of the silent @con was heard, and probes them again.
- * They have the same number as @con, and so are served by the same CPU. If there is
+ * They have the same number as @con, and so mostly share its CPU on both hosts. If there is
  * no other link, a connection that can be replaced has its siblings as witnesses.
  */
 static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
@@ -170,6 +171,19 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tic
 		rtrs_con_fail_alone(&con->base, -ETIMEDOUT, "silent for too long", NULL);
 }
 
+/*
+ * The answer may be in the queue of @con while the CPU that it interrupts is stalled, and
+ * on another adapter its witness has another CPU. So this CPU looks into the queue itself.
+ * Returns false if it cannot, because the other one has begun to.
+ */
+static bool rtrs_clt_look_for_answer(struct rtrs_clt_con *con)
+{
+	if (rtrs_clt_quirk_cq_is_pending(con->base.cq))
+		return false;
+	rtrs_con_interrupt(&con->base);
+	return true;
+}
+
 static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick *tick)
 {
 	bool suspect = false;
@@ -178,7 +192,7 @@ static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
 		struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
 
-		if (con->liveness.probed && con->liveness.quiet_ms)
+		if (con->liveness.probed && con->liveness.quiet_ms && rtrs_clt_look_for_answer(con))
 			rtrs_clt_weigh_silence(con, tick);
 		suspect |= con->liveness.witnessed_ms > 0;
 	}

@@ -33,12 +33,12 @@ enum rtrs_clt_event {
 	RTRS_CLT_EV_START,
 	/* The link has failed. */
 	RTRS_CLT_EV_FAILED,
+	/* Something has happened that the handshake or a replacement may be waiting for. */
+	RTRS_CLT_EV_PROGRESS,
 	/* The path's timer has fired. */
 	RTRS_CLT_EV_TIMEOUT,
 	/* A local port or address has appeared, so an attempt may succeed. */
 	RTRS_CLT_EV_KICK,
-	/* Something has happened that the handshake or a replacement may be waiting for. */
-	RTRS_CLT_EV_PROGRESS,
 	/* The worker has finished a step of the handshake. */
 	RTRS_CLT_EV_DONE,
 	/* The worker has found that no more attempts are allowed. */
@@ -50,12 +50,11 @@ enum rtrs_clt_event {
 /* A move's actions are taken in this order. */
 #define RTRS_CLT_DO_CLOSE	BIT(0)	/* end the link, if there is one */
 #define RTRS_CLT_DO_OPEN	BIT(1)	/* create a link */
-#define RTRS_CLT_DO_ARM		BIT(2)	/* start the new state's time limit */
-#define RTRS_CLT_DO_STEP	BIT(3)	/* advance the state's step of the handshake */
-#define RTRS_CLT_DO_PAUSE	BIT(4)	/* schedule the next attempt, or give up */
-#define RTRS_CLT_DO_ANNOUNCE	BIT(5)	/* report that the path is up */
-#define RTRS_CLT_DO_REST	BIT(6)	/* report that the path stays down */
-#define RTRS_CLT_DO_REPLACE	BIT(7)	/* advance the replacement of failed connections */
+#define RTRS_CLT_DO_STEP	BIT(2)	/* advance the handshake, and restart its time limit */
+#define RTRS_CLT_DO_PAUSE	BIT(3)	/* schedule the next attempt, or give up */
+#define RTRS_CLT_DO_ANNOUNCE	BIT(4)	/* report that the path is up */
+#define RTRS_CLT_DO_REST	BIT(5)	/* report that the path stays down */
+#define RTRS_CLT_DO_REPLACE	BIT(6)	/* advance the replacement of failed connections */
 
 struct rtrs_clt_move {
 	u8 next;

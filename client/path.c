@@ -19,6 +19,9 @@
 
 /* After this many transient failures in a row, the next counts as a failed attempt. */
 #define RTRS_CLT_MAX_TRANSIENT	5
+/* Likewise for the times that a busy server may put a path off, which is about ten minutes */
+#define RTRS_CLT_MAX_DEFERRALS	800
+#define RTRS_CLT_DEFERRAL_MS	1000
 /* How often the time limits of replacements are looked at */
 #define RTRS_CLT_REPLACE_TICK_MS	50
 
@@ -77,6 +80,7 @@ static void rtrs_clt_path_note_connected(struct rtrs_clt_path *path)
 	path->retry.persistent = true;
 	path->retry.failures = 0;
 	path->retry.transient_failures = 0;
+	path->retry.deferrals = 0;
 	path->retry.long_wait_until = jiffies;
 	rtrs_clt_path_set_text(path, path->last_connect_error, "");
 }
@@ -113,6 +117,7 @@ static void rtrs_clt_path_note_failure(struct rtrs_clt_path *path,
 	char text[RTRS_REASON_SIZE];
 
 	path->retry.transient_failures = 0;
+	path->retry.deferrals = 0;
 	path->retry.failures++;
 	if (path->retry.persistent)
 		path->reconnects_failed++;
@@ -147,23 +152,39 @@ static void rtrs_clt_path_disarm(struct rtrs_clt_path *path)
  * short attempts soon find a network link that has healed. But a server that has
  * just refused us is reachable, and may be slow because all its clients are returning.
  */
+static bool rtrs_clt_path_is_patient(const struct rtrs_clt_path *path)
+{
+	return !path->retry.persistent || time_before(jiffies, path->retry.long_wait_until);
+}
+
+/* Returns for how long the handshake may make no progress. */
 static u32 rtrs_clt_path_time_limit_ms(struct rtrs_clt_path *path)
 {
 	u32 ms = rtrs_clt_path_tuned(path, RTRS_CONNECT_TIMEOUT_MS);
 
-	if (path->state == RTRS_CLT_CONNECTING && path->retry.persistent &&
-	    !time_before(jiffies, path->retry.long_wait_until))
-		return ms;
-	return RTRS_CLT_LONG_WAIT * ms;
+	switch (path->state) {
+	case RTRS_CLT_RESOLVING:
+		return (RTRS_CLT_ROUTE_WAIT + RTRS_CLT_LONG_WAIT) * ms;
+	case RTRS_CLT_CONNECTING:
+		return path->link->params.patient ? RTRS_CLT_LONG_WAIT * ms : ms;
+	default:
+		return RTRS_CLT_LONG_WAIT * ms;
+	}
+}
+
+static bool rtrs_clt_path_has_time(struct rtrs_clt_path *path)
+{
+	u64 deadline = (u64)rtrs_clt_path_tuned(path, RTRS_RECONNECT_DEADLINE_S) * HZ;
+
+	return !deadline || jiffies - path->retry.down_since < deadline;
 }
 
 static bool rtrs_clt_path_may_retry(struct rtrs_clt_path *path)
 {
-	u64 deadline = (u64)rtrs_clt_path_tuned(path, RTRS_RECONNECT_DEADLINE_S) * HZ;
 	int max_attempts = READ_ONCE(path->parent->settings->max_reconnect_attempts);
 
 	return (max_attempts < 0 || path->retry.failures < max_attempts) &&
-	       (!deadline || jiffies - path->retry.down_since < deadline);
+	       rtrs_clt_path_has_time(path);
 }
 
 /* Schedules the next attempt after one that has ended with @err, or gives up. */
@@ -173,7 +194,13 @@ static enum rtrs_clt_event rtrs_clt_path_pause(struct rtrs_clt_path *path, int e
 	struct rtrs_clt_path_retry *retry = &path->retry;
 	u32 spent_ms = jiffies_to_msecs(jiffies - retry->attempt_since);
 
-	/* Whoever waits for the outcome does not hear of a transient failure. */
+	/* Whoever waits for the outcome hears neither of a deferral nor of a transient failure. */
+	if (retry->deferrals) {
+		rtrs_clt_path_arm(path, rtrs_clt_backoff_ms(retry->deferrals - 1,
+							    RTRS_CLT_DEFERRAL_MS, 0,
+							    get_random_u32()));
+		return RTRS_CLT_EV_NONE;
+	}
 	if (retry->transient_failures) {
 		rtrs_clt_path_arm(path, (retry->transient_failures - 1) * RTRS_FIRST_BACKOFF_MS);
 		return RTRS_CLT_EV_NONE;
@@ -206,6 +233,7 @@ static int rtrs_clt_path_open_link(struct rtrs_clt_path *path)
 		.path_uuid = path->uuid,
 		.recon_cnt = path->recon_cnt + 1,
 		.tos = READ_ONCE(path->tos) ?: rtrs_clt_path_tuned(path, RTRS_TOS),
+		.patient = rtrs_clt_path_is_patient(path),
 		.src_known = path->src_fixed,
 		.src = path->src,
 	};
@@ -257,8 +285,12 @@ static enum rtrs_clt_event rtrs_clt_path_step(struct rtrs_clt_path *path)
 
 	if (!err && path->state == RTRS_CLT_STARTING)
 		err = rtrs_clt_path_bring_up(path);
-	if (err == -EINPROGRESS)
+	if (err == -EINPROGRESS) {
+		/* The step may itself have waited for firmware, which is not the server's time. */
+		rtrs_clt_path_disarm(path);
+		rtrs_clt_path_arm(path, rtrs_clt_path_time_limit_ms(path));
 		return RTRS_CLT_EV_NONE;
+	}
 	if (!err)
 		return RTRS_CLT_EV_DONE;
 	rtrs_clt_link_fail(path->link, err, "set-up failed", rtrs_clt_state_name(path->state));
@@ -276,12 +308,27 @@ static bool rtrs_clt_path_failure_is_transient(struct rtrs_clt_path *path)
 	 * long one would sit out its whole time even if the neighbour answered early.
 	 */
 	if (!path->retry.persistent)
-		return READ_ONCE(failure->addr_timed_out);
+		return READ_ONCE(failure->lookup_may_pass);
 	/*
 	 * A user has asked for a reconnect and waits for the outcome, but a mainline
 	 * server takes a moment to close the link that the path has just left.
 	 */
 	return READ_ONCE(failure->server_busy) && rtrs_clt_commands_outstanding(&path->events);
+}
+
+/* An attempt has failed. This counts it as a deferral, a transient failure or a failure. */
+static void rtrs_clt_path_count_attempt(struct rtrs_clt_path *path)
+{
+	struct rtrs_clt_path_retry *retry = &path->retry;
+	struct rtrs_clt_link *link = path->link;
+
+	if (rtrs_clt_link_was_deferred(link) && rtrs_clt_path_has_time(path) &&
+	    ++retry->deferrals <= RTRS_CLT_MAX_DEFERRALS)
+		return;
+	retry->deferrals = 0;
+	if (!rtrs_clt_path_failure_is_transient(path) ||
+	    ++retry->transient_failures > RTRS_CLT_MAX_TRANSIENT)
+		rtrs_clt_path_note_failure(path, &link->failure.reason);
 }
 
 /* Records why the link ends. This comes before the new state, which a user may act on. */
@@ -304,10 +351,8 @@ static void rtrs_clt_path_record_end(struct rtrs_clt_path *path, enum rtrs_clt_e
 			msecs_to_jiffies(rtrs_clt_path_tuned(path, RTRS_CONNECT_TIMEOUT_MS));
 	if (link->up)
 		rtrs_clt_path_note_lost(path, &link->failure.reason);
-	else if (!rtrs_clt_is_command(event) &&
-		 (!rtrs_clt_path_failure_is_transient(path) ||
-		  ++retry->transient_failures > RTRS_CLT_MAX_TRANSIENT))
-		rtrs_clt_path_note_failure(path, &link->failure.reason);
+	else if (!rtrs_clt_is_command(event))
+		rtrs_clt_path_count_attempt(path);
 }
 
 /* Ends the link, and returns its error. Its requests move on before the slow part. */
@@ -322,6 +367,10 @@ static int rtrs_clt_path_close_link(struct rtrs_clt_path *path)
 	parent->ops->link_closing(link);
 	mutex_unlock(parent->lock);
 
+	if (link->up) {
+		rtrs_clt_link_drain_busy(link);
+		parent->ops->link_released(link);
+	}
 	rtrs_clt_link_drain(link);
 	if (link->up) {
 		parent->ops->link_drained(link);
@@ -383,8 +432,6 @@ static enum rtrs_clt_event rtrs_clt_path_move(struct rtrs_clt_path *path, enum r
 	}
 	if ((move.actions & RTRS_CLT_DO_OPEN) && rtrs_clt_path_open_link(path))
 		return RTRS_CLT_EV_FAILED;
-	if (move.actions & RTRS_CLT_DO_ARM)
-		rtrs_clt_path_arm(path, rtrs_clt_path_time_limit_ms(path));
 	if (move.actions & RTRS_CLT_DO_STEP)
 		return rtrs_clt_path_step(path);
 	if (move.actions & RTRS_CLT_DO_PAUSE)

@@ -21,11 +21,13 @@ struct rtrs_clt_files;
  *	link, which is then up.
  * @link_closing: the link ends, whether or not it is up. No request may be given
  *	to it afterwards. The session's lock is held.
- * @link_drained: a link that was up is drained, and its requests can be taken
+ * @link_released: the requests of a link that was up can be taken
+ * @link_drained: that link is drained, so none of its completion handlers runs any more
  */
 struct rtrs_clt_path_ops {
 	int (*link_ready)(struct rtrs_clt_link *link);
 	void (*link_closing)(struct rtrs_clt_link *link);
+	void (*link_released)(struct rtrs_clt_link *link);
 	void (*link_drained)(struct rtrs_clt_link *link);
 };
 
@@ -59,6 +61,7 @@ struct rtrs_clt_path_parent {
  *	reported to whoever adds the path, who then removes it.
  * @failures: failed attempts in a row
  * @transient_failures: attempts in a row that failed without counting
+ * @deferrals: attempts in a row that a busy server has put off, which do not count either
  * @down_since: when the outage began, in jiffies like the next two
  * @attempt_since: when the last attempt began
  * @long_wait_until: until then, a server is given long for its first answer
@@ -67,6 +70,7 @@ struct rtrs_clt_path_retry {
 	bool persistent;
 	u32 failures;
 	u32 transient_failures;
+	u32 deferrals;
 	unsigned long down_since;
 	unsigned long attempt_since;
 	unsigned long long_wait_until;

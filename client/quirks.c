@@ -10,12 +10,18 @@
  *
  * The RDMA core has no call that waits for the end of that softirq. So the client
  * parks the queue, which keeps new runs from starting, lets an RCU grace period
- * see out the last run, and only then frees the queue. This file can go when
+ * see out the last run, and only then frees the queue. The parking can go when
  * ib_free_cq() waits for the softirq.
  */
 #include <rdma/ib_verbs.h>
 
 #include "quirks.h"
+
+/* Returns whether an interrupt of @cq has been taken, and its softirq has not finished. */
+bool rtrs_clt_quirk_cq_is_pending(const struct ib_cq *cq)
+{
+	return cq->poll_ctx == IB_POLL_SOFTIRQ && test_bit(IRQ_POLL_F_SCHED, &cq->iop.state);
+}
 
 /* No completion handler of @cq starts afterwards. */
 void rtrs_clt_quirk_park_cq(struct ib_cq *cq)

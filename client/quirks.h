@@ -4,6 +4,7 @@
 
 struct ib_cq;
 
+bool rtrs_clt_quirk_cq_is_pending(const struct ib_cq *cq);
 void rtrs_clt_quirk_park_cq(struct ib_cq *cq);
 void rtrs_clt_quirk_free_parked_cq(struct ib_cq *cq);
 

@@ -151,7 +151,8 @@ static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req
 	if (rtrs_should_fail(RTRS_FAULT_MAP))
 		return -ENOMEM;
 	req->sg = permit->sg;
-	req->nr_mapped = ib_dma_map_sg(link->dev, req->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
+	req->nr_mapped = ib_dma_map_sg(link->dev, req->sg, permit->sg_cnt,
+				       rtrs_clt_dma_dir(permit));
 	/* The caller may try again: IOMMU space and bounce buffers return as requests complete. */
 	if (!req->nr_mapped)
 		return -ENOMEM;
@@ -340,12 +341,13 @@ static void rtrs_clt_req_detach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 static void rtrs_clt_req_invalidate(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	struct rtrs_con *base = &con->base;
+	u32 rkey = req->buf.data_mr->rkey;
 
 	lockdep_assert_held(&base->lock);
 	if (unlikely(con->link->quirks & RTRS_QUIRK_NO_LOCAL_INV)) {
 		rtrs_con_fail_alone(base, -ECONNRESET, "the device cannot invalidate a key", NULL);
 	} else if (rtrs_sq_has_room(base, 1)) {
-		rtrs_sq_stage(base, IB_WR_LOCAL_INV)->wr.ex.invalidate_rkey = req->buf.data_mr->rkey;
+		rtrs_sq_stage(base, IB_WR_LOCAL_INV)->wr.ex.invalidate_rkey = rkey;
 		req->seq = rtrs_sq_signal(base);
 		req->state = RTRS_CLT_REQ_RETIRING;
 	}
@@ -625,7 +627,7 @@ enum rtrs_clt_taken rtrs_clt_req_take_back(struct rtrs_clt_con *con, struct rtrs
 }
 
 /*
- * Takes every request off a drained link or, if there is one, off its drained connection
+ * Takes every request off a link's drained connections or, if there is one, only off
  * @only. Those that have their answer complete here. The permits of the others go to
  * @sent if the request has left on that connection, and otherwise to @unsent.
  */

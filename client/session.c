@@ -227,13 +227,22 @@ static void rtrs_clt_sess_link_closing(struct rtrs_clt_link *link)
 	}
 }
 
-static void rtrs_clt_sess_link_drained(struct rtrs_clt_link *link)
+static void rtrs_clt_sess_link_released(struct rtrs_clt_link *link)
 {
 	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(link);
 
 	mutex_lock(&sess->lock);
 	rtrs_clt_failover_begin(&sess->failovers, link);
+	mutex_unlock(&sess->lock);
+}
+
+static void rtrs_clt_sess_link_drained(struct rtrs_clt_link *link)
+{
+	struct rtrs_clt_sess *sess = rtrs_clt_sess_of(link);
+
+	mutex_lock(&sess->lock);
 	sess->nr_closing--;
+	rtrs_clt_sess_failovers_reviewed(&sess->failovers);
 	mutex_unlock(&sess->lock);
 	if (atomic_dec_and_test(&sess->nr_carrying))
 		wake_up_all(&sess->wait);
@@ -242,6 +251,7 @@ static void rtrs_clt_sess_link_drained(struct rtrs_clt_link *link)
 static const struct rtrs_clt_path_ops rtrs_clt_sess_path_ops = {
 	.link_ready = rtrs_clt_sess_link_ready,
 	.link_closing = rtrs_clt_sess_link_closing,
+	.link_released = rtrs_clt_sess_link_released,
 	.link_drained = rtrs_clt_sess_link_drained,
 };
 

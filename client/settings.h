@@ -11,6 +11,8 @@
 
 /* Every step of connecting but the wait for a first answer gets this many connect timeouts. */
 #define RTRS_CLT_LONG_WAIT	10
+/* A route's lookup may take this many, because a busy subnet administrator answers late. */
+#define RTRS_CLT_ROUTE_WAIT	30
 
 struct key;
 

@@ -98,6 +98,24 @@ void rtrs_con_destroy_qp(struct rtrs_con *con)
 }
 EXPORT_SYMBOL_GPL(rtrs_con_destroy_qp);
 
+/* Afterwards nothing is posted, and the owner attaches no request. The device is not told. */
+void rtrs_con_close(struct rtrs_con *con)
+{
+	spin_lock_irq(&con->lock);
+	con->stopped = true;
+	con->broken = true;
+	spin_unlock_irq(&con->lock);
+}
+EXPORT_SYMBOL_GPL(rtrs_con_close);
+
+/* A disconnect moves the queue pair to the error state, unless it was never asked to connect. */
+static int rtrs_con_disconnect(struct rtrs_con *con)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	return rdma_disconnect(con->cm_id) ? ib_modify_qp(con->qp, &attr, IB_QP_STATE) : 0;
+}
+
 /*
  * Disconnects, moves the queue pair to the error state, and posts a marker
  * behind the work requests of each queue. rtrs_con_drain() waits for the
@@ -108,7 +126,6 @@ EXPORT_SYMBOL_GPL(rtrs_con_destroy_qp);
  */
 void rtrs_con_stop(struct rtrs_con *con)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	struct ib_rdma_wr send = {
 		.wr.wr_cqe = &con->drain_cqe,
 		.wr.opcode = IB_WR_RDMA_WRITE,
@@ -116,15 +133,10 @@ void rtrs_con_stop(struct rtrs_con *con)
 	};
 	struct ib_recv_wr recv = { .wr_cqe = &con->drain_cqe };
 
-	spin_lock_irq(&con->lock);
-	con->stopped = true;
-	con->broken = true;
-	spin_unlock_irq(&con->lock);
-
+	rtrs_con_close(con);
 	if (!con->qp)
 		return;
-	rdma_disconnect(con->cm_id);
-	con->markers_posted = !ib_modify_qp(con->qp, &attr, IB_QP_STATE) &&
+	con->markers_posted = !rtrs_con_disconnect(con) &&
 			      !ib_post_send(con->qp, &send.wr, NULL) &&
 			      !ib_post_recv(con->qp, &recv, NULL);
 	con->stopped_at = jiffies;
@@ -138,6 +150,15 @@ static unsigned long rtrs_con_drain_deadline(const struct rtrs_con *con)
 	return jiffies + RTRS_DRAIN_TIMEOUT;
 }
 
+/* Has the completions of @con handled as if the device had interrupted this CPU. */
+void rtrs_con_interrupt(struct rtrs_con *con)
+{
+	local_bh_disable();
+	con->cq->comp_handler(con->cq, con->cq->cq_context);
+	local_bh_enable();
+}
+EXPORT_SYMBOL_GPL(rtrs_con_interrupt);
+
 /* Drivers that flush in software can miss the interrupt for a marker, as bnxt_re does. */
 static void rtrs_con_look_for_marker(struct rtrs_con *con)
 {
@@ -146,18 +167,17 @@ static void rtrs_con_look_for_marker(struct rtrs_con *con)
 			cond_resched();
 		return;
 	}
-	local_bh_disable();
-	con->cq->comp_handler(con->cq, con->cq->cq_context);
-	local_bh_enable();
+	rtrs_con_interrupt(con);
 }
 
 static bool rtrs_con_await_marker(struct rtrs_con *con)
 {
 	unsigned long deadline = rtrs_con_drain_deadline(con);
+	unsigned long pause = con->polled ? 1 : RTRS_DRAIN_POLL;
 
 	while (!try_wait_for_completion(&con->marker_done)) {
 		rtrs_con_look_for_marker(con);
-		if (wait_for_completion_timeout(&con->marker_done, con->polled ? 1 : RTRS_DRAIN_POLL))
+		if (wait_for_completion_timeout(&con->marker_done, pause))
 			return true;
 		if (time_after(jiffies, deadline))
 			return false;

@@ -128,6 +128,8 @@ void rtrs_con_init(struct rtrs_con *con, const struct rtrs_con_ops *ops,
 		   struct rtrs_path *path, u16 cid);
 int rtrs_con_create_qp(struct rtrs_con *con, struct ib_pd *pd);
 void rtrs_con_destroy_qp(struct rtrs_con *con);
+void rtrs_con_close(struct rtrs_con *con);
+void rtrs_con_interrupt(struct rtrs_con *con);
 void rtrs_con_stop(struct rtrs_con *con);
 void rtrs_con_drain(struct rtrs_con *con);
 int rtrs_con_poll(struct rtrs_con *con);

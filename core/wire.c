@@ -93,7 +93,7 @@ EXPORT_SYMBOL_GPL(rtrs_version_ok);
 /* Returns those of a peer's features that this end knows. All of them need EXT. */
 u32 rtrs_features(__le16 marker, __le32 wire)
 {
-	u32 features = le32_to_cpu(wire) & (RTRS_FEAT_EXT | RTRS_FEAT_AUTH | RTRS_FEAT_CUT);
+	u32 features = le32_to_cpu(wire) & RTRS_FEAT_ALL;
 
 	if (le16_to_cpu(marker) != RTRS_EXT_MARKER || !(features & RTRS_FEAT_EXT))
 		return 0;

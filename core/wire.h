@@ -23,6 +23,8 @@
 #define RTRS_FEAT_EXT		0x1
 #define RTRS_FEAT_AUTH		0x2
 #define RTRS_FEAT_CUT		0x4
+#define RTRS_FEAT_PACE		0x8
+#define RTRS_FEAT_ALL		0xf
 
 #define RTRS_MAX_PATHS		128
 #define RTRS_MAX_CONS		4096
@@ -41,6 +43,8 @@
 
 /* A flag of the extended protocol: the client's device needs no read barrier. */
 #define RTRS_CONN_NO_READ_BARRIER	0x1
+/* A flag of RTRS_FEAT_PACE: the client waits long for the answer to this request. */
+#define RTRS_CONN_PATIENT		0x2
 
 /* The private data of a connect request. */
 struct rtrs_conn_req {

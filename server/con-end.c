@@ -9,6 +9,9 @@
  * 3. When those have been answered, it is freed. If its link has ended, that waits for
  *    the link's other connections too.
  *
+ * Step 2 takes firmware commands, and resent requests wait for the slots. So the idle
+ * connections of a link share one work item, and the busy ones do not queue behind them.
+ *
  * The link's worker calls the functions of this file.
  */
 #include "con-end.h"
@@ -19,11 +22,8 @@
 /* A client that says nothing on the other connections either has most likely gone. */
 #define RTRS_SRV_SILENT_TIMEOUT_MS	3000
 
-static void rtrs_srv_con_stop_work(struct work_struct *work)
+static void rtrs_srv_con_release_requests(struct rtrs_srv_con *con)
 {
-	struct rtrs_srv_con *con = container_of(work, struct rtrs_srv_con, end.work);
-
-	rtrs_con_stop(&con->base);
 	rtrs_con_drain(&con->base);
 	rtrs_srv_poller_stop(con);
 	rtrs_srv_queues_abandon(con);
@@ -31,21 +31,58 @@ static void rtrs_srv_con_stop_work(struct work_struct *work)
 	/* Fences wait for this reference, and destroying a queue pair can be slow. */
 	WRITE_ONCE(con->end.idle, true);
 	rtrs_srv_con_put(con);
+}
 
+static void rtrs_srv_con_release_queues(struct rtrs_srv_con *con)
+{
 	rtrs_srv_con_destroy_queues(con);
 	if (con->proto->shed)
 		con->proto->shed(con);
 	rtrs_srv_cache_free(con);
 }
 
-static void rtrs_srv_con_stop(struct rtrs_srv_con *con)
+static void rtrs_srv_con_stop_work(struct work_struct *work)
+{
+	struct rtrs_srv_con *con = container_of(work, struct rtrs_srv_con, end.work);
+
+	rtrs_con_stop(&con->base);
+	rtrs_srv_con_release_requests(con);
+	rtrs_srv_con_release_queues(con);
+}
+
+/* The link is draining, so its list of connections no longer changes. */
+static void rtrs_srv_cons_stop_work(struct work_struct *work)
+{
+	struct rtrs_srv_link *link = container_of(work, struct rtrs_srv_link, cons.stop_work);
+	struct rtrs_srv_con *con;
+
+	rtrs_srv_for_each_con(con, link)
+		if (con->end.with_link)
+			rtrs_con_stop(&con->base);
+	rtrs_srv_for_each_con(con, link)
+		if (con->end.with_link)
+			rtrs_srv_con_release_requests(con);
+	rtrs_srv_for_each_con(con, link)
+		if (con->end.with_link)
+			rtrs_srv_con_release_queues(con);
+}
+
+static void rtrs_srv_con_stop(struct rtrs_srv_con *con, bool with_link)
 {
 	if (con->end.stopping)
 		return;
 	con->end.stopping = true;
+	con->end.with_link = with_link;
 	con->end.since = jiffies;
 	INIT_WORK(&con->end.work, rtrs_srv_con_stop_work);
-	queue_work(rtrs_srv_con_wq, &con->end.work);
+	if (!with_link)
+		queue_work(rtrs_srv_con_wq, &con->end.work);
+}
+
+/* This is a hint. A connection that is wrongly thought idle only frees its slots later. */
+static bool rtrs_srv_con_looks_idle(struct rtrs_srv_con *con)
+{
+	return atomic_read(&con->refs) == 1 && rtrs_srv_queues_are_empty(&con->queues);
 }
 
 /* Returns a connection that has been lost, if the link has no other kind left. */
@@ -76,7 +113,7 @@ void rtrs_srv_cons_stop_lost(struct rtrs_srv_link *link)
 	}
 	rtrs_srv_for_each_con(con, link)
 		if (con->accepted && rtrs_srv_con_is_lost(con))
-			rtrs_srv_con_stop(con);
+			rtrs_srv_con_stop(con, false);
 }
 
 static void rtrs_srv_con_await_stopped(struct rtrs_srv_con *con)
@@ -133,7 +170,9 @@ void rtrs_srv_cons_stop_all(struct rtrs_srv_link *link)
 		if (!con->accepted)
 			rtrs_srv_con_reject(con->base.cm_id, err);
 	rtrs_srv_for_each_con(con, link)
-		rtrs_srv_con_stop(con);
+		rtrs_srv_con_stop(con, rtrs_srv_con_looks_idle(con));
+	INIT_WORK(&link->cons.stop_work, rtrs_srv_cons_stop_work);
+	queue_work(rtrs_srv_con_wq, &link->cons.stop_work);
 	rtrs_srv_con_drained(link);
 }
 
@@ -142,6 +181,7 @@ void rtrs_srv_cons_await_stopped(struct rtrs_srv_link *link)
 {
 	struct rtrs_srv_con *con;
 
+	flush_work(&link->cons.stop_work);
 	rtrs_srv_for_each_con(con, link)
 		rtrs_srv_con_await_stopped(con);
 }

@@ -16,6 +16,7 @@
 #include "con.h"
 #include "identity.h"
 #include "link.h"
+#include "moderation.h"
 #include "module.h"
 
 /*
@@ -193,6 +194,8 @@ static int rtrs_srv_con_create_cq(struct rtrs_srv_con *con)
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	con->base.cq = cq;
+	if (!rtrs_srv_con_is_service(con))
+		con->dim = rtrs_srv_moderation_create(cq);
 	err = ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
 	return min(err, 0);
 }
@@ -235,7 +238,7 @@ int rtrs_srv_con_accept(struct rtrs_srv_con *con, const struct rtrs_conn_rsp *rs
 	WRITE_ONCE(con->base.connected, true);
 	/* This publishes the queues, for those who test the flag before they use them. */
 	smp_store_release(&con->accepted, true);
-	con->link->cons.nr_accepted++;
+	WRITE_ONCE(con->link->cons.nr_accepted, con->link->cons.nr_accepted + 1);
 	return 0;
 }
 
@@ -260,6 +263,7 @@ void rtrs_srv_con_drained(struct rtrs_srv_link *link)
 void rtrs_srv_con_destroy_queues(struct rtrs_srv_con *con)
 {
 	rtrs_con_destroy_qp(&con->base);
+	rtrs_srv_moderation_destroy(con->dim);
 	if (con->base.cq)
 		ib_destroy_cq(con->base.cq);
 	rtrs_srv_budget_uncharge(NULL, con->charge, RTRS_SRV_FIXED);

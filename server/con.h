@@ -22,8 +22,9 @@ struct rtrs_srv_con_end {
 	struct rtrs_reason reason;
 	/* Another connection has its number. rtrs_srv_mutex guards this. */
 	bool replaced;
-	/* The link's worker has queued @work, at the time @since. */
+	/* The link's worker has queued @work, or left it to the link's, at the time @since. */
 	bool stopping;
+	bool with_link;
 	unsigned long since;
 	struct work_struct work;
 	/* All its references are those of requests. */
@@ -47,6 +48,7 @@ struct rtrs_srv_con {
 	};
 	struct rtrs_srv_poller poller;			/* poller.c */
 	struct rtrs_srv_stall stall;			/* stall.c */
+	struct dim *dim;				/* moderation.c */
 
 	/* Its place in one of the lists of struct rtrs_srv_cons. */
 	struct list_head entry;
@@ -83,6 +85,8 @@ struct rtrs_srv_cons {
 	struct list_head list;
 	u32 nr_accepted;
 	struct ib_pd *pd;
+	/* Stops the connections that had no request when the link ended. */
+	struct work_struct stop_work;
 	/* The bytes that the session's identity has been charged for the queues. */
 	size_t identity_charge;
 };

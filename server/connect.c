@@ -10,6 +10,7 @@
 #include "core/quirks.h"
 #include "connect.h"
 #include "ctx.h"
+#include "pace.h"
 #include "params.h"
 
 static bool rtrs_srv_serves(const struct rtrs_srv_ctx *ctx, const struct sockaddr_storage *addr)
@@ -153,5 +154,8 @@ int rtrs_srv_connect_vet_link(struct rtrs_srv_connect *cr)
 	err = cr->ops->vet_link(cr);
 	if (err)
 		return err;
+	/* This is no fault, so it is not logged. */
+	if (rtrs_srv_pace_defers(cr))
+		return rtrs_srv_connect_deny(cr, -EBUSY, NULL);
 	return rtrs_srv_connect_vet_handshakes(cr);
 }

@@ -28,7 +28,7 @@ struct rtrs_srv_connect {
 	bool may_create;
 	u8 initiator_depth;
 
-	/* Why it is denied, for the log. */
+	/* Why it is denied, if that is for the log. */
 	const char *refusal;
 };
 

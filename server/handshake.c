@@ -6,12 +6,15 @@
  * Only one receive is posted at a time. So a message that has arrived is out of
  * the client's reach (guarantee 5), and none can arrive out of turn.
  */
+#include "core/sendq.h"
 #include "handshake.h"
 #include "link.h"
 #include "params.h"
 
 #define RTRS_SRV_MAX_HDR_SIZE		SZ_4K
 #define RTRS_SRV_HANDSHAKE_TIMEOUT	(30 * HZ)
+/* A client's memory regions cost it a firmware command each, and it may have many links. */
+#define RTRS_SRV_REGISTER_TIMEOUT	(600 * HZ)
 #define RTRS_SRV_REFUSAL_TIMEOUT	(2 * HZ)
 
 /* Binds a new link to the protocol of @ops. */
@@ -66,6 +69,22 @@ bool rtrs_srv_handshake_all_joined(struct rtrs_srv_link *link)
 	return false;
 }
 
+/* Returns whether the admitted @link waits only for its client to register its buffers. */
+static bool rtrs_srv_handshake_awaits_buffers(const struct rtrs_srv_link *link)
+{
+	return (link->terms.features & RTRS_FEAT_PACE) && link->cons.nr_accepted == link->cons.nr &&
+	       rtrs_srv_link_state(link) == RTRS_SRV_JOINING;
+}
+
+/* Each connection is progress, so the time limit does not depend on their number. */
+static void rtrs_srv_handshake_restart_timer(struct rtrs_srv_link *link)
+{
+	if (rtrs_srv_handshake_awaits_buffers(link))
+		link->handshake.deadline = jiffies + RTRS_SRV_REGISTER_TIMEOUT;
+	else
+		link->handshake.deadline = jiffies + RTRS_SRV_HANDSHAKE_TIMEOUT;
+}
+
 /* Answers the connect request of a connection that has its queues. */
 int rtrs_srv_handshake_accept(struct rtrs_srv_con *con)
 {
@@ -92,12 +111,17 @@ int rtrs_srv_handshake_accept(struct rtrs_srv_con *con)
 		if (err)
 			return err;
 	}
-	return rtrs_srv_con_accept(con, &rsp);
+	err = rtrs_srv_con_accept(con, &rsp);
+	rtrs_srv_handshake_restart_timer(link);
+	return err;
 }
 
 /* Ends a link whose deadline has passed (guarantee 8), and returns whether it did. */
 bool rtrs_srv_handshake_expire(struct rtrs_srv_link *link)
 {
+	/* The probe ends that long wait if the client's host has gone. */
+	if (rtrs_srv_handshake_awaits_buffers(link))
+		rtrs_sq_probe(&link->cons.service->base);
 	if (time_before(jiffies, link->handshake.deadline))
 		return false;
 	rtrs_srv_link_fail(link, -ETIMEDOUT, rtrs_srv_link_state(link) == RTRS_SRV_ADMITTING ?

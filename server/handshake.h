@@ -80,7 +80,7 @@ struct rtrs_srv_handshake {
 	bool refused;
 	/* The text of a refusal that names the client's identity. */
 	char refusal[RTRS_REASON_SIZE];
-	/* When the link is dropped if it is not connected by then, in jiffies. */
+	/* When the link is dropped if it has made no progress by then, in jiffies. */
 	unsigned long deadline;
 	/* The buffers for the client's messages and for the server's. */
 	struct rtrs_iu rx;

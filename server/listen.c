@@ -93,11 +93,13 @@ static int rtrs_srv_listener_event(struct rdma_cm_id *cm_id, struct rdma_cm_even
 	if (ev->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return 0;
 	err = rtrs_srv_listener_connect(&cr, &ev->param.conn);
-	if (err) {
+	if (!err)
+		return 0;
+	if (cr.refusal) {
 		rtrs_addr_to_str(&addr, name, sizeof(name));
 		rtrs_srv_log(false, "path %s refused: %s (%pe)\n", name, cr.refusal, ERR_PTR(err));
-		rtrs_srv_con_reject(cm_id, err);
 	}
+	rtrs_srv_con_reject(cm_id, err);
 	return err;
 }
 

@@ -20,6 +20,7 @@ struct rtrs_srv_params rtrs_srv_params __read_mostly = {
 	.max_paths = RTRS_MAX_PATHS,
 	.max_connections = RTRS_MAX_CONS,
 	.max_handshakes = 256,
+	.max_joins = 8,
 };
 
 module_param_named(always_invalidate, rtrs_srv_params.always_invalidate, bool, 0444);
@@ -45,6 +46,8 @@ module_param_named(max_connections, rtrs_srv_params.max_connections, uint, 0644)
 MODULE_PARM_DESC(max_connections, "Most connections of a path (default: 4096)");
 module_param_named(max_handshakes, rtrs_srv_params.max_handshakes, uint, 0644);
 MODULE_PARM_DESC(max_handshakes, "Most paths that are not yet admitted (default: 256)");
+module_param_named(max_joins, rtrs_srv_params.max_joins, uint, 0644);
+MODULE_PARM_DESC(max_joins, "Paths that one adapter connects at a time (default: 8; 0: all)");
 module_param_named(require_auth, rtrs_srv_params.require_auth, bool, 0644);
 MODULE_PARM_DESC(require_auth, "Refuse clients that do not authenticate (default: N)");
 module_param_named(keyring, rtrs_srv_params.keyring, int, 0444);

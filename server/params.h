@@ -28,6 +28,7 @@ struct rtrs_srv_params {
 	unsigned int max_paths;
 	unsigned int max_connections;
 	unsigned int max_handshakes;
+	unsigned int max_joins;
 };
 
 extern struct rtrs_srv_params rtrs_srv_params;

@@ -12,6 +12,7 @@
 
 #include "buffers.h"
 #include "link.h"
+#include "moderation.h"
 #include "module.h"
 #include "poller.h"
 #include "request.h"
@@ -48,8 +49,8 @@ const struct rtrs_con_ops rtrs_srv_poller_con_ops = {
 	.retired = rtrs_srv_poller_sends_retired,
 };
 
-/* Calls the handlers of completions, and returns true if more may be left. */
-static bool rtrs_srv_poller_poll(struct rtrs_srv_poller *poller, struct ib_cq *cq)
+/* Calls the handlers of completions, and returns their number. */
+static int rtrs_srv_poller_poll(struct rtrs_srv_poller *poller, struct ib_cq *cq)
 {
 	int done, nr, i;
 
@@ -59,9 +60,9 @@ static bool rtrs_srv_poller_poll(struct rtrs_srv_poller *poller, struct ib_cq *c
 		for (i = 0; i < nr; i++)
 			poller->wcs[i].wr_cqe->done(cq, &poller->wcs[i]);
 		if (nr < RTRS_SRV_POLL_BATCH)
-			return false;
+			return done + max(nr, 0);
 	}
-	return true;
+	return done;
 }
 
 static void rtrs_srv_poller_run(struct work_struct *work)
@@ -69,22 +70,23 @@ static void rtrs_srv_poller_run(struct work_struct *work)
 	struct rtrs_srv_con *con = container_of(work, struct rtrs_srv_con, poller.work);
 	struct rtrs_srv_poller *poller = &con->poller;
 	struct blk_plug plug;
-	bool more;
+	int done;
 
 	if (READ_ONCE(poller->stopped))
 		return;
 
 	poller->now_ns = ktime_get_ns();
 	blk_start_plug(&plug);
-	more = rtrs_srv_poller_poll(poller, con->base.cq);
+	done = rtrs_srv_poller_poll(poller, con->base.cq);
 	if (rtrs_srv_queues_serve(con))
 		queue_delayed_work(poller->wq, &poller->retry_work,
 				   msecs_to_jiffies(RTRS_SRV_RETRY_MS));
 	blk_finish_plug(&plug);
 	rtrs_srv_queues_flush(con);
 
-	if (more || ib_req_notify_cq(con->base.cq,
-				     IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
+	rtrs_srv_moderation_sample(con->dim, done);
+	if (done == RTRS_SRV_POLL_BUDGET ||
+	    ib_req_notify_cq(con->base.cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
 		rtrs_srv_poller_kick(poller);
 }
 

@@ -118,6 +118,13 @@ static inline void rtrs_srv_queues_unpark(struct rtrs_srv_queues *queues)
 	atomic_set_release(&queues->unpark, 1);
 }
 
+/* Returns whether no request waits in @queues. Only the poller gets more than a hint. */
+static inline bool rtrs_srv_queues_are_empty(const struct rtrs_srv_queues *queues)
+{
+	return list_empty(&queues->replies) && list_empty(&queues->admin) &&
+	       list_empty(&queues->waiting) && list_empty(&queues->fetching);
+}
+
 /* Only a read that has succeeded sends data to the client. */
 static inline bool rtrs_srv_req_returns_data(const struct rtrs_srv_req *req)
 {

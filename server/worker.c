@@ -11,6 +11,7 @@
 #include "handshake.h"
 #include "identity.h"
 #include "link.h"
+#include "pace.h"
 #include "session.h"
 #include "trace.h"
 #include "worker.h"
@@ -29,6 +30,7 @@ static void rtrs_srv_worker_replaced(struct rtrs_srv_con *con)
 
 static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_srv_con *con)
 {
+	unsigned long began = jiffies;
 	int err;
 
 	err = rtrs_srv_con_size_queues(con);
@@ -48,6 +50,7 @@ static void rtrs_srv_worker_accept_con(struct rtrs_srv_link *link, struct rtrs_s
 	err = rtrs_srv_con_create_queues(con);
 	if (!err)
 		err = rtrs_srv_handshake_accept(con);
+	rtrs_srv_pace_note_accept(began);
 	if (err)
 		rtrs_srv_link_fail(link, err, "cannot accept a connection");
 	else if (con->generation)

@@ -35,7 +35,6 @@ static void check_move(struct kunit *test, int state, int event)
 	CHECK(!(open && (move.actions & RTRS_CLT_DO_OPEN)));
 	CHECK((open || (move.actions & RTRS_CLT_DO_OPEN)) == needs_link(move.next));
 	CHECK(!!(move.actions & RTRS_CLT_DO_STEP) == is_setting_up(move.next));
-	CHECK(!!(move.actions & RTRS_CLT_DO_ARM) == (enters && is_setting_up(move.next)));
 	CHECK(!!(move.actions & RTRS_CLT_DO_PAUSE) == (move.next == RTRS_CLT_WAITING));
 	CHECK(!!(move.actions & RTRS_CLT_DO_ANNOUNCE) ==
 	      (enters && move.next == RTRS_CLT_CONNECTED));

@@ -31,6 +31,7 @@ static const struct setting settings[] = {
 	{ "max_paths", OF_SERVER, NUMBER, 1, INT_MAX },
 	{ "max_connections", OF_SERVER, NUMBER, 1, INT_MAX },
 	{ "max_handshakes", OF_SERVER, NUMBER, 1, INT_MAX },
+	{ "max_joins", OF_SERVER, NUMBER, 0, INT_MAX },
 };
 
 struct list settings_of(unsigned int scopes)
