@@ -5,7 +5,8 @@
 rxe-objects := $(addprefix rxe/,$(patsubst %.c,%.o,$(notdir $(wildcard $(src)/rxe/*.c))))
 
 obj-m += test-adapter.o
-test-adapter-y := device.o firmware.o interrupts.o profiles.o queues.o $(rxe-objects)
+test-adapter-y := device.o firmware.o infiniband.o interrupts.o profiles.o queues.o
+test-adapter-y += $(rxe-objects)
 
 ccflags-y += -I$(src)/rxe
 $(foreach object,$(rxe-objects),$(eval CFLAGS_$(object) += -include $(src)/redirect.h))

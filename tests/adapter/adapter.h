@@ -27,6 +27,7 @@
  * @ADAPTER_FLUSH_IS_SILENT: a post in the error state completes without an interrupt
  * @ADAPTER_VECTORS_DIFFER: a vector's CPU is another one on each device
  * @ADAPTER_NO_KERNEL_RC: the kernel cannot have a reliable connection
+ * @ADAPTER_MODERATES: it asks for adaptive interrupt moderation
  */
 enum adapter_habit {
 	ADAPTER_INLINE_IS_LOST		= BIT(0),
@@ -41,6 +42,7 @@ enum adapter_habit {
 	ADAPTER_FLUSH_IS_SILENT		= BIT(9),
 	ADAPTER_VECTORS_DIFFER		= BIT(10),
 	ADAPTER_NO_KERNEL_RC		= BIT(11),
+	ADAPTER_MODERATES		= BIT(12),
 };
 
 /* A limit that is 0 stays as Soft-RoCE has it. */
@@ -106,7 +108,7 @@ struct adapter_cq {
 
 extern const struct adapter_profile *adapter_profile;
 /* Soft-RoCE's own verbs. */
-extern struct ib_device_ops adapter_rxe_ops;
+extern const struct ib_device_ops *adapter_rxe_ops;
 
 static inline bool adapter_has(enum adapter_habit habit)
 {
@@ -124,9 +126,10 @@ static inline struct adapter_cq *to_adapter_cq(struct ib_cq *cq)
 }
 
 void adapter_command(void);
-void adapter_wrap_memory(struct ib_device_ops *ops);
-void adapter_wrap_cqs(struct ib_device_ops *ops);
-void adapter_wrap_qps(struct ib_device_ops *ops);
+void adapter_wrap_memory(struct ib_device *dev);
+void adapter_wrap_ports(struct ib_device *dev);
+void adapter_wrap_cqs(struct ib_device *dev);
+void adapter_wrap_qps(struct ib_device *dev);
 int adapter_cq_post(struct rxe_cq *cq, struct rxe_cqe *cqe, int solicited);
 void adapter_cq_interrupt(struct adapter_cq *cq);
 void adapter_qp_polled(struct adapter_qp *qp, const struct ib_wc *wc);

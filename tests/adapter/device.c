@@ -8,7 +8,9 @@
 
 #include "adapter.h"
 
-struct ib_device_ops adapter_rxe_ops;
+/* This holds only the verbs of a device, from before they were wrapped. */
+static struct ib_device adapter_original;
+const struct ib_device_ops *adapter_rxe_ops = &adapter_original.ops;
 
 static DEFINE_MUTEX(adapter_bus_mutex);
 /* What all devices do their DMA as. It lasts for as long as there is one. */
@@ -41,7 +43,7 @@ static struct device *adapter_bus_get(void)
 
 static void adapter_dealloc(struct ib_device *dev)
 {
-	adapter_rxe_ops.dealloc_driver(dev);
+	adapter_rxe_ops->dealloc_driver(dev);
 	guard(mutex)(&adapter_bus_mutex);
 	if (!--adapter_bus_users)
 		platform_device_unregister(adapter_bus);
@@ -68,12 +70,14 @@ int adapter_register(struct ib_device *dev, const char *name)
 
 	if (IS_ERR(bus))
 		return PTR_ERR(bus);
-	adapter_rxe_ops = dev->ops;
+	adapter_original.ops = dev->ops;
 	dev->ops.driver_id = adapter_driver_id();
 	dev->ops.dealloc_driver = adapter_dealloc;
-	adapter_wrap_memory(&dev->ops);
-	adapter_wrap_cqs(&dev->ops);
-	adapter_wrap_qps(&dev->ops);
+	adapter_wrap_memory(dev);
+	dev->use_cq_dim = adapter_has(ADAPTER_MODERATES);
+	adapter_wrap_ports(dev);
+	adapter_wrap_cqs(dev);
+	adapter_wrap_qps(dev);
 	adapter_set_limits(&to_rdev(dev)->attr);
 	return ib_register_device(dev, name, bus);
 }

@@ -40,13 +40,13 @@ static struct ib_mr *adapter_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u3
 	if (WARN_ONCE(max_num_sg > pd->device->attrs.max_fast_reg_page_list_len,
 		      "a memory region of %u pages", max_num_sg))
 		return ERR_PTR(-EINVAL);
-	return adapter_rxe_ops.alloc_mr(pd, type, max_num_sg);
+	return adapter_rxe_ops->alloc_mr(pd, type, max_num_sg);
 }
 
 static int adapter_dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 {
 	adapter_command();
-	return adapter_rxe_ops.dereg_mr(mr, udata);
+	return adapter_rxe_ops->dereg_mr(mr, udata);
 }
 
 /* Only the mappings for IO fail, which are those of a region that has had one before. */
@@ -60,12 +60,12 @@ static int adapter_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int nents
 		if (mr->length && !(atomic_inc_return(&calls) % ADAPTER_MAP_FAILS_EVERY))
 			return 0;
 	}
-	return adapter_rxe_ops.map_mr_sg(mr, sg, nents, offset);
+	return adapter_rxe_ops->map_mr_sg(mr, sg, nents, offset);
 }
 
-void adapter_wrap_memory(struct ib_device_ops *ops)
+void adapter_wrap_memory(struct ib_device *dev)
 {
-	ops->alloc_mr = adapter_alloc_mr;
-	ops->dereg_mr = adapter_dereg_mr;
-	ops->map_mr_sg = adapter_map_mr_sg;
+	dev->ops.alloc_mr = adapter_alloc_mr;
+	dev->ops.dereg_mr = adapter_dereg_mr;
+	dev->ops.map_mr_sg = adapter_map_mr_sg;
 }

@@ -3,7 +3,17 @@
  * Completion queues. Each interrupts on the CPU of its vector, and holds no more
  * entries than were asked for. Soft-RoCE's own queue is never armed.
  */
+#include <linux/module.h>
+
 #include "adapter.h"
+
+static int stalled_cpu = -1;
+module_param(stalled_cpu, int, 0644);
+MODULE_PARM_DESC(stalled_cpu, "A CPU that takes no interrupts of reliable connections");
+
+static unsigned int moderations;
+module_param(moderations, uint, 0444);
+MODULE_PARM_DESC(moderations, "Counts the changes of a queue's moderation");
 
 static void adapter_cq_handle_irq(void *data)
 {
@@ -20,6 +30,14 @@ void adapter_cq_interrupt(struct adapter_cq *cq)
 		adapter_cq_handle_irq(&cq->rxe.ibcq);
 }
 
+static void adapter_cq_interrupt_if_armed(struct adapter_cq *cq)
+{
+	if (cq->cpu == READ_ONCE(stalled_cpu) && rcu_access_pointer(cq->user))
+		return;
+	if (atomic_xchg(&cq->armed, false))
+		adapter_cq_interrupt(cq);
+}
+
 int adapter_cq_post(struct rxe_cq *rxe, struct rxe_cqe *cqe, int solicited)
 {
 	struct adapter_cq *cq = to_adapter_cq(&rxe->ibcq);
@@ -34,8 +52,7 @@ int adapter_cq_post(struct rxe_cq *rxe, struct rxe_cqe *cqe, int solicited)
 	err = rxe_cq_post(rxe, cqe, solicited);
 	if (user && READ_ONCE(user->stopped) && adapter_has(ADAPTER_FLUSH_IS_SILENT))
 		return err;
-	if (atomic_xchg(&cq->armed, false))
-		adapter_cq_interrupt(cq);
+	adapter_cq_interrupt_if_armed(cq);
 	return err;
 }
 
@@ -45,8 +62,8 @@ static int adapter_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags fla
 
 	/* An adapter is armed with the consumer's index, and interrupts at once if it is ahead. */
 	atomic_xchg(&cq->armed, true);
-	if (atomic_read(&cq->entries) && atomic_xchg(&cq->armed, false))
-		adapter_cq_interrupt(cq);
+	if (atomic_read(&cq->entries))
+		adapter_cq_interrupt_if_armed(cq);
 	return 0;
 }
 
@@ -56,7 +73,7 @@ static int adapter_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 	struct adapter_qp *user;
 	int i, nr;
 
-	nr = adapter_rxe_ops.poll_cq(ibcq, max, wc);
+	nr = adapter_rxe_ops->poll_cq(ibcq, max, wc);
 	atomic_sub(nr, &cq->entries);
 	guard(rcu)();
 	user = rcu_dereference(cq->user);
@@ -79,7 +96,15 @@ static int adapter_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 	cq->cpu = (attr->comp_vector + shift) % nr_cpu_ids;
 	spin_lock_init(&cq->irq_lock);
 	INIT_CSD(&cq->irq, adapter_cq_handle_irq, ibcq);
-	return adapter_rxe_ops.create_cq(ibcq, attr, bundle);
+	return adapter_rxe_ops->create_cq(ibcq, attr, bundle);
+}
+
+/* The moderation is counted and has no effect. */
+static int adapter_modify_cq(struct ib_cq *cq, u16 count, u16 period_us)
+{
+	adapter_command();
+	WRITE_ONCE(moderations, READ_ONCE(moderations) + 1);
+	return 0;
 }
 
 static void adapter_nothing(void *data)
@@ -91,14 +116,15 @@ static int adapter_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	adapter_command();
 	/* A CPU takes its calls in order, so this waits for an interrupt that is on its way. */
 	smp_call_function_single(to_adapter_cq(ibcq)->cpu, adapter_nothing, NULL, true);
-	return adapter_rxe_ops.destroy_cq(ibcq, udata);
+	return adapter_rxe_ops->destroy_cq(ibcq, udata);
 }
 
-void adapter_wrap_cqs(struct ib_device_ops *ops)
+void adapter_wrap_cqs(struct ib_device *dev)
 {
-	ops->size_ib_cq = sizeof(struct adapter_cq);
-	ops->create_cq = adapter_create_cq;
-	ops->destroy_cq = adapter_destroy_cq;
-	ops->poll_cq = adapter_poll_cq;
-	ops->req_notify_cq = adapter_req_notify_cq;
+	dev->ops.size_ib_cq = sizeof(struct adapter_cq);
+	dev->ops.create_cq = adapter_create_cq;
+	dev->ops.destroy_cq = adapter_destroy_cq;
+	dev->ops.modify_cq = adapter_modify_cq;
+	dev->ops.poll_cq = adapter_poll_cq;
+	dev->ops.req_notify_cq = adapter_req_notify_cq;
 }

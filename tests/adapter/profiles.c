@@ -11,8 +11,11 @@ static const struct adapter_profile adapter_profiles[] = {
 	{
 		.name = "mlx5",
 		.driver_id = RDMA_DRIVER_MLX5,
-		/* The net driver's core/eq.c places vectors by their distance from the device. */
-		.habits = ADAPTER_VECTORS_DIFFER,
+		/*
+		 * The net driver's core/eq.c places vectors by their distance from the device.
+		 * main.c: mlx5_ib_stage_caps_init() sets use_cq_dim.
+		 */
+		.habits = ADAPTER_VECTORS_DIFFER | ADAPTER_MODERATES,
 		/* main.c: mlx5_ib_query_device(). The first and the last two are typical. */
 		.max_qp_wr = 8192,
 		.max_send_sge = 30,

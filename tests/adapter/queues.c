@@ -4,6 +4,8 @@
  * as soon as its work is done. A real adapter need grant no more than was asked for, and
  * frees an entry only when its completion, or a later one, has been polled.
  */
+#include <linux/module.h>
+
 #include "adapter.h"
 
 #define ADAPTER_INLINE_IN_WQE	32
@@ -14,6 +16,11 @@ union adapter_wr {
 	struct ib_rdma_wr rdma;
 	struct ib_reg_wr reg;
 };
+
+static unsigned int connections;
+module_param(connections, uint, 0444);
+MODULE_PARM_DESC(connections, "Counts the reliable connections that were created");
+static DEFINE_SPINLOCK(adapter_count_lock);
 
 static bool adapter_qp_is_modelled(struct ib_qp *qp)
 {
@@ -34,11 +41,13 @@ static int adapter_create_rc_qp(struct adapter_qp *qp, struct ib_qp_init_attr *a
 	err = kfifo_alloc(&qp->signalled, max(cap.max_send_wr, 2U), GFP_KERNEL);
 	if (err)
 		return err;
-	err = adapter_rxe_ops.create_qp(&qp->rxe.ibqp, attr, NULL);
+	err = adapter_rxe_ops->create_qp(&qp->rxe.ibqp, attr, NULL);
 	if (err) {
 		kfifo_free(&qp->signalled);
 		return err;
 	}
+	scoped_guard(spinlock, &adapter_count_lock)
+		connections++;
 	spin_lock_init(&qp->lock);
 	qp->cap = cap;
 	attr->cap = cap;
@@ -52,7 +61,7 @@ static int adapter_create_qp(struct ib_qp *qp, struct ib_qp_init_attr *attr,
 {
 	adapter_command();
 	if (udata || attr->qp_type != IB_QPT_RC)
-		return adapter_rxe_ops.create_qp(qp, attr, udata);
+		return adapter_rxe_ops->create_qp(qp, attr, udata);
 	return adapter_create_rc_qp(to_adapter_qp(qp), attr);
 }
 
@@ -61,7 +70,7 @@ static int adapter_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	int err;
 
 	adapter_command();
-	err = adapter_rxe_ops.destroy_qp(ibqp, udata);
+	err = adapter_rxe_ops->destroy_qp(ibqp, udata);
 	if (err || !adapter_qp_is_modelled(ibqp))
 		return err;
 	RCU_INIT_POINTER(to_adapter_cq(ibqp->send_cq)->user, NULL);
@@ -77,7 +86,7 @@ static int adapter_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int ma
 	int err;
 
 	adapter_command();
-	err = adapter_rxe_ops.modify_qp(ibqp, attr, mask, udata);
+	err = adapter_rxe_ops->modify_qp(ibqp, attr, mask, udata);
 	if (err || !adapter_qp_is_modelled(ibqp) || !(mask & IB_QP_STATE))
 		return err;
 	if (attr->qp_state == IB_QPS_RTS)
@@ -182,7 +191,7 @@ static int adapter_post_one_send(struct adapter_qp *qp, const struct ib_send_wr 
 		return -EINVAL;
 	adapter_copy_wr(&copy, wr);
 	adapter_apply_habits(&copy.wr, &sge, data);
-	err = adapter_rxe_ops.post_send(&qp->rxe.ibqp, &copy.wr, &bad);
+	err = adapter_rxe_ops->post_send(&qp->rxe.ibqp, &copy.wr, &bad);
 	if (err)
 		return err;
 	qp->sends_posted++;
@@ -198,7 +207,7 @@ static int adapter_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	int err = 0;
 
 	if (!adapter_qp_is_modelled(ibqp))
-		return adapter_rxe_ops.post_send(ibqp, wr, bad);
+		return adapter_rxe_ops->post_send(ibqp, wr, bad);
 	guard(spinlock_irqsave)(&qp->lock);
 	for (; wr && !err; wr = wr->next) {
 		*bad = wr;
@@ -214,20 +223,20 @@ static int adapter_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *first,
 	const struct ib_recv_wr *wr;
 
 	if (!adapter_qp_is_modelled(ibqp))
-		return adapter_rxe_ops.post_recv(ibqp, first, bad);
+		return adapter_rxe_ops->post_recv(ibqp, first, bad);
 	guard(spinlock_irqsave)(&qp->lock);
 	for (wr = first; wr; wr = wr->next)
 		qp->recvs++;
 	WARN_ONCE(!qp->failed && qp->recvs > qp->cap.max_recv_wr, "the receive queue is full");
-	return adapter_rxe_ops.post_recv(ibqp, first, bad);
+	return adapter_rxe_ops->post_recv(ibqp, first, bad);
 }
 
-void adapter_wrap_qps(struct ib_device_ops *ops)
+void adapter_wrap_qps(struct ib_device *dev)
 {
-	ops->size_ib_qp = sizeof(struct adapter_qp);
-	ops->create_qp = adapter_create_qp;
-	ops->destroy_qp = adapter_destroy_qp;
-	ops->modify_qp = adapter_modify_qp;
-	ops->post_send = adapter_post_send;
-	ops->post_recv = adapter_post_recv;
+	dev->ops.size_ib_qp = sizeof(struct adapter_qp);
+	dev->ops.create_qp = adapter_create_qp;
+	dev->ops.destroy_qp = adapter_destroy_qp;
+	dev->ops.modify_qp = adapter_modify_qp;
+	dev->ops.post_send = adapter_post_send;
+	dev->ops.post_recv = adapter_post_recv;
 }

@@ -13,6 +13,12 @@ verify_page_sizes() {
 		--name=large --stonewall --bs=1m --offset=4m --size=2m
 }
 
+expect_undisturbed() {
+	expect_no_path_lost
+	expect_eq "$(clt "sort -u $(session_dir clt)/paths/*/stats/replaced_connections")" 0 \
+		'the count of replaced connections'
+}
+
 # carries_io PROFILE: checked IO, an idle time with probes, a refusal and a failover.
 carries_io() {
 	local disk
@@ -22,9 +28,7 @@ carries_io() {
 	tune mpath_policy=round-robin heartbeat_interval_ms=200
 	verify_page_sizes "$disk"
 	sleep 1
-	expect_no_path_lost
-	expect_eq "$(clt "sort -u $(session_dir clt)/paths/*/stats/replaced_connections")" 0 \
-		'the count of replaced connections'
+	expect_undisturbed
 	LIMIT=20 expect_errno ECONNRESET map /dev/disk0 sessname=other dest_port=1235
 
 	start_load "$disk" 4 16
@@ -119,4 +123,43 @@ case_adapter_unfit() {
 	load_client
 	expect_errno ESOCKTNOSUPPORT map /dev/disk0
 	clt 'dmesg | grep "the RDMA device has no reliable connections"'
+}
+
+# The two adapters interrupt different CPUs for the same connection number.
+testcase adapter-stalled-cpu "$ADAPTER_GUESTS"
+case_adapter_stalled_cpu() {
+	local disk
+
+	use_adapters mlx5
+	plain_session
+	tune mpath_policy=round-robin
+	start_load "$disk" 4 1
+	adapter clt stalled_cpu 1
+	sleep 4
+	await_io "$disk"
+	adapter clt stalled_cpu -1
+	stop_load "$disk"
+	expect_undisturbed
+}
+
+testcase adapter-moderation "$ADAPTER_GUESTS"
+case_adapter_moderation() {
+	local disk
+
+	use_adapters mlx5
+	plain_session
+	wait_until 60 load_changes_moderation "$disk"
+}
+
+load_changes_moderation() {
+	run_fio "$1" --rw=randread --bs=4k --size=2m --name=one --iodepth=1 \
+		--name=many --stonewall --iodepth=32 >/dev/null
+	(($(adapter srv moderations) > 0))
+}
+
+# A short soak. "make soak ADAPTER=mlx5" is the long one.
+testcase adapter-random-faults long=debug "$ADAPTER_GUESTS" limit=300
+case_adapter_random_faults() {
+	use_adapters mlx5
+	random_faults "${SEED:-$RANDOM}" 12
 }

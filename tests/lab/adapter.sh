@@ -49,6 +49,17 @@ use_adapter() {
 	on "$1" "guest replace_rdma_driver $dir/test-adapter.ko profile=$2 ${*:3}"
 }
 
+# adapter SIDE PARAMETER [VALUE]: print or change a parameter of the adapter.
+adapter() {
+	local file=/sys/module/test_adapter/parameters/$2
+
+	if (($# == 2)); then
+		get "$1" "$file"
+	else
+		put "$1" "$file" "$3"
+	fi
+}
+
 # use_adapters PROFILE [PARAMETER=VALUE...]
 use_adapters() {
 	use_adapter srv "$@"
