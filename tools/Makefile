@@ -12,6 +12,7 @@ CFLAGS ?= -O2 -g
 
 libraries := json-c libkeyutils libudev smartcols
 objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
+objects += $(patsubst rtrsctl/selftest/%.c,$(O)/selftest-%.o,$(wildcard rtrsctl/selftest/*.c))
 units := $(patsubst systemd/%,$(O)/%,$(wildcard systemd/*.service))
 rules := $(patsubst udev/%,$(O)/%,$(wildcard udev/*.rules))
 flags = -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(file <../VERSION)"' -MMD -MP -Wall -Wextra \
@@ -25,6 +26,14 @@ $(O)/rtrsctl: $(objects)
 
 $(O)/%.o: rtrsctl/%.c ../VERSION | $(O)
 	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(O)/selftest-%.o: rtrsctl/selftest/%.c ../VERSION | $(O)
+	$(CC) $(flags) -I$(O) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(O)/selftest-benchmark.o: $(O)/jobs.inc
+
+$(O)/jobs.inc: ../tests/bench/jobs.fio | $(O)
+	od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 $(O):
 	@$(PKG_CONFIG) --print-errors --exists $(libraries)
@@ -46,7 +55,7 @@ install: $(O)/rtrsctl $(units) $(rules)
 	install -d "$(DESTDIR)/etc/rtrs"
 
 clean:
-	rm -f $(O)/*.[od] $(units) $(rules) $(O)/rtrsctl
+	rm -f $(O)/*.[od] $(O)/jobs.inc $(units) $(rules) $(O)/rtrsctl
 
 FORCE:
 

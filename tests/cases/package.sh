@@ -21,6 +21,7 @@ case_package_lintian() {
 install_from() {
 	build_ours latest "$SCRATCH"
 	rsync -a --delete --exclude=build "$ROOT/tools" "$ROOT/VERSION" "$1"
+	install -D -m 644 -t "$1/tests/bench" "$ROOT/tests/bench/jobs.fio"
 	for_kernel latest make -s -C "$1" install-modules DESTDIR="$SCRATCH/dest" KDIR="$(kernel_dir latest)/build" \
 		"${NO_DEBUG_INFO[@]}" CONFIG_MODULE_COMPRESS_ALL=
 	make -s -C "$1" install-tools DESTDIR="$SCRATCH/dest" CFLAGS=-O0

@@ -34,12 +34,15 @@ enum option_id {
 	OPT_OLD,
 	OPT_POLL_QUEUES,
 	OPT_PORT,
+	OPT_QUICK,
 	OPT_RETRY,
+	OPT_SECONDS,
 	OPT_SERVER,
 	OPT_SESSION,
 	OPT_SET,
 	OPT_SOFT_ROCE,
 	OPT_TAKE_OVER,
+	OPT_TIMEOUT,
 	OPT_VERSION,
 	NR_OPTIONS
 };
@@ -104,6 +107,8 @@ enum status cmd_path_reconnect(const struct args *args);
 enum status cmd_path_remove(const struct args *args);
 enum status cmd_remap(const struct args *args);
 enum status cmd_resize(const struct args *args);
+enum status cmd_selftest_run(const struct args *args);
+enum status cmd_selftest_serve(const struct args *args);
 enum status cmd_set(const struct args *args);
 enum status cmd_status(const struct args *args);
 enum status cmd_top(const struct args *args);

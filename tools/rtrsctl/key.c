@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -176,14 +175,8 @@ enum status key_unload(enum side side, const char *name)
 
 enum status cmd_key_generate(const struct args *args)
 {
-	const char *file = operand(args, 0), *secret = "";
-	unsigned char bytes[RANDOM_BYTES];
+	const char *file = operand(args, 0), *secret = random_hex(RANDOM_BYTES);
 	int fd;
-
-	if (getentropy(bytes, sizeof(bytes)))
-		die(FAILED, "no random numbers: %s", strerror(errno));
-	for (size_t i = 0; i < sizeof(bytes); i++)
-		secret = format("%s%02x", secret, bytes[i]);
 
 	fd = same(file, "-") ? dup(STDOUT_FILENO) : open(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	if (fd < 0 || dprintf(fd, "%s\n", secret) < 0 || close(fd))

@@ -53,12 +53,15 @@ static const struct {
 	[OPT_OLD] = { "old", NULL, "the second secret that the server accepts" },
 	[OPT_POLL_QUEUES] = { "poll-queues", "N", "queues for polled IO; one per CPU if -1" },
 	[OPT_PORT] = { "port", "N", "the server's port; 1234 by default" },
+	[OPT_QUICK] = { "quick", NULL, "fewer sizes, less data and two short jobs" },
 	[OPT_RETRY] = { "retry", NULL, "keep trying what fails" },
+	[OPT_SECONDS] = { "seconds", "N", "for each of the benchmark's jobs; 5 by default" },
 	[OPT_SERVER] = { "server", NULL, "the server's side only" },
 	[OPT_SESSION] = { "session", "NAME", "the session" },
 	[OPT_SET] = { "set", "SETTING=VALUE", "a setting of the session or the disk", true },
 	[OPT_SOFT_ROCE] = { "soft-roce", "INTERFACE", "first set up Soft-RoCE there", true },
 	[OPT_TAKE_OVER] = { "take-over", NULL, "take the disk from the host that writes to it" },
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", "for a step without progress; 60 by default" },
 	[OPT_VERSION] = { "version", NULL, "show the version" },
 };
 
@@ -115,6 +118,11 @@ static const struct command {
 	  "Print counters for Prometheus" },
 	{ "doctor", cmd_doctor, "[[SOURCE@]SERVER...]", 0, MANY,
 	  WITH(CONFIG) | WITH(SOFT_ROCE) | WITH(JSON), "Check this machine and its links" },
+	{ "selftest serve", cmd_selftest_serve, "", 0, 0, WITH(ALLOW) | WITH(TIMEOUT) | WITH(JSON),
+	  "Offer a scratch disk in memory to one self-test" },
+	{ "selftest run", cmd_selftest_run, "[SOURCE@]SERVER...", 1, MANY,
+	  WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) | WITH(QUICK) | WITH(SECONDS) |
+	  WITH(TIMEOUT) | WITH(JSON), "Test IO, failover and speed on it, and print a report" },
 	{ "apply", cmd_apply, "", 0, 0,
 	  WITH_SIDES | WITH(CONFIG) | WITH(DRY_RUN) | WITH(FORCE) | WITH(RETRY),
 	  "Bring the machine to the state in /etc/rtrs/rtrs.conf" },

@@ -331,6 +331,18 @@ bool parse_yes_no(const char *what, const char *text)
 	return truth;
 }
 
+const char *random_hex(size_t bytes)
+{
+	unsigned char *random = scratch(bytes);
+	char *text = scratch(2 * bytes + 1);
+
+	if (getentropy(random, bytes))
+		die(FAILED, "no random numbers: %s", strerror(errno));
+	for (size_t i = 0; i < bytes; i++)
+		sprintf(text + 2 * i, "%02x", random[i]);
+	return text;
+}
+
 double seconds_now(void)
 {
 	struct timespec now;

@@ -78,6 +78,7 @@ long long parse_number(const char *what, const char *text, long long min, long l
 bool is_yes(const char *text);
 bool parse_yes_no(const char *what, const char *text);
 
+const char *random_hex(size_t bytes);
 double seconds_now(void);
 void sleep_seconds(double seconds);
 bool run_program(const char *const argv[], bool quiet);
