@@ -20,7 +20,8 @@ static DEFINE_MUTEX(adapter_firmware_mutex);
 /* A stock kernel's might_sleep() says nothing. */
 static void adapter_might_sleep(void)
 {
-	WARN_ONCE(!preemptible() || rcu_preempt_depth(), "a verb that sleeps was called atomically");
+	WARN_ONCE(!preemptible() || rcu_preempt_depth(),
+		  "a verb that sleeps was called atomically");
 }
 
 void adapter_command(void)

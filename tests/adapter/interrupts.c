@@ -11,10 +11,6 @@ static int stalled_cpu = -1;
 module_param(stalled_cpu, int, 0644);
 MODULE_PARM_DESC(stalled_cpu, "A CPU that takes no interrupts of reliable connections");
 
-static unsigned int moderations;
-module_param(moderations, uint, 0444);
-MODULE_PARM_DESC(moderations, "Counts the changes of a queue's moderation");
-
 static void adapter_cq_handle_irq(void *data)
 {
 	struct ib_cq *cq = data;
@@ -99,11 +95,10 @@ static int adapter_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 	return adapter_rxe_ops->create_cq(ibcq, attr, bundle);
 }
 
-/* The moderation is counted and has no effect. */
+/* The moderation costs a command, and has no effect. */
 static int adapter_modify_cq(struct ib_cq *cq, u16 count, u16 period_us)
 {
 	adapter_command();
-	WRITE_ONCE(moderations, READ_ONCE(moderations) + 1);
 	return 0;
 }
 

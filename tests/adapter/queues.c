@@ -60,7 +60,8 @@ static int adapter_create_qp(struct ib_qp *qp, struct ib_qp_init_attr *attr,
 			     struct ib_udata *udata)
 {
 	adapter_command();
-	if (udata || attr->qp_type != IB_QPT_RC)
+	/* The queues are counted by way of the CQ, so those that share one are not modelled. */
+	if (udata || attr->qp_type != IB_QPT_RC || attr->send_cq->shared)
 		return adapter_rxe_ops->create_qp(qp, attr, udata);
 	return adapter_create_rc_qp(to_adapter_qp(qp), attr);
 }

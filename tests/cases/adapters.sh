@@ -142,19 +142,17 @@ case_adapter_stalled_cpu() {
 	expect_undisturbed
 }
 
-testcase adapter-moderation "$ADAPTER_GUESTS"
+# The algorithm reacts only to thousands of completions a second, which takes this clock.
+testcase adapter-moderation on= long=latest icount "$ADAPTER_GUESTS"
 case_adapter_moderation() {
 	local disk
 
-	use_adapters mlx5
+	use_adapter srv mlx5
 	plain_session
-	wait_until 60 load_changes_moderation "$disk"
-}
-
-load_changes_moderation() {
-	run_fio "$1" --rw=randread --bs=4k --size=2m --name=one --iodepth=1 \
+	count_calls rtrs_srv_moderation_apply
+	run_fio "$disk" --rw=randread --bs=4k --size=4m --name=one --iodepth=1 \
 		--name=many --stonewall --iodepth=32 >/dev/null
-	(($(adapter srv moderations) > 0))
+	expect_that "$(calls rtrs_srv_moderation_apply srv) > 0" "the changes of the server's moderation"
 }
 
 # A short soak. "make soak ADAPTER=mlx5" is the long one.
