@@ -188,14 +188,19 @@ case_rtrsctl_unfit_adapters() {
 	local dir=sys/class/infiniband found
 
 	use_empty_sysfs
-	mkdir -p $dir/{irdma0,mana_0}/{ports/1,device}
+	mkdir -p $dir/{irdma0,mana_0,hns_0,hns_1}/{ports/1,device}
 	echo '4: ACTIVE' | tee $dir/{irdma0,mana_0}/ports/1/state
 	echo '4: RNIC' >$dir/irdma0/node_type
 	ln -s ../../../../bus/pci/drivers/mana $dir/mana_0/device/driver
+	ln -s ../../../../bus/pci/drivers/hns3 $dir/hns_0/device/driver
+	ln -s ../../../../bus/pci/drivers/hns3 $dir/hns_1/device/driver
+	echo 0x21 >$dir/hns_0/device/revision
+	echo 0x30 >$dir/hns_1/device/revision
 	echo '# nothing' >rtrs.conf
 	found=$(rtrsctl doctor --config rtrs.conf) && fail 'doctor has found no problem'
 	expect_match "$found" 'irdma0/1 cannot be used: it speaks iWARP'
 	expect_match "$found" 'mana_0/1 cannot be used: it has no reliable connections'
+	expect_eq "$(grep -o 'hns_./1 can only be.*registration' <<<"$found" | cut -c1-5)" hns_0 'what only serves'
 	expect_match "$found" 'there is no active RDMA port'
 }
 

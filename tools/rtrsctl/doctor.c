@@ -84,6 +84,11 @@ static void check_ports(struct exam *exam)
 			       "use another adapter, or its RoCE mode if it has one");
 			continue;
 		}
+		if (port->only_serves)
+			report(exam, WARNING, "rdma",
+			       format("%s can only be a server's, and not for mainline's clients: %s",
+				      port->name, port->only_serves),
+			       "use another adapter to map disks");
 		any_active |= port->active;
 		if (!port->active) {
 			report(exam, WARNING, "rdma", format("%s is down", port->name),

@@ -3,11 +3,13 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "rdma.h"
 #include "sysfs.h"
 
 #define DEVICES		"class/infiniband"
+#define HNS_HIP09	0x30
 #define NO_GID		"0000:0000:0000:0000:0000:0000:0000:0000"
 
 /* A RoCE port's GID table names its interfaces, VLANs and bonds included. */
@@ -37,7 +39,6 @@ static void read_adapter_interfaces(struct rdma_port *port, const char *device, 
 			list_add_once(&port->interfaces, name);
 }
 
-/* The kernel refuses some other devices too, for limits that sysfs does not show. */
 static const char *why_unfit(const char *device)
 {
 	const char *dir = format(DEVICES "/%s", device);
@@ -49,6 +50,20 @@ static const char *why_unfit(const char *device)
 	return NULL;
 }
 
+/* A server needs no memory registration for this project's clients. */
+static const char *why_only_serves(const char *device)
+{
+	const char *dir = format(DEVICES "/%s/device", device);
+	const char *driver = sysfs_link_name(dir, "driver");
+	const char *revision = sysfs_read(dir, "revision");
+
+	if (same(driver, "hns3") && revision && strtol(revision, NULL, 0) < HNS_HIP09)
+		return "it has no fast memory registration";
+	if (same(driver, "erdma") && sysconf(_SC_PAGESIZE) != 4096)
+		return "it cannot register 4 KiB pages on this host";
+	return NULL;
+}
+
 static struct rdma_port *read_port(const char *device, const char *number)
 {
 	const char *dir = format(DEVICES "/%s/ports/%s", device, number);
@@ -57,6 +72,7 @@ static struct rdma_port *read_port(const char *device, const char *number)
 	port->name = format("%s/%s", device, number);
 	port->active = strstr(sysfs_read(dir, "state") ?: "", "ACTIVE");
 	port->unfit = why_unfit(device);
+	port->only_serves = why_only_serves(device);
 	port->ethernet = same(sysfs_read(dir, "link_layer"), "Ethernet");
 	list_add_once(&port->interfaces, sysfs_read(DEVICES, format("%s/parent", device)));
 	read_adapter_interfaces(port, device, atoi(number));

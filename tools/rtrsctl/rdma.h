@@ -10,6 +10,7 @@ struct rdma_port {
 	bool active;
 	bool ethernet;
 	const char *unfit;	/* why it cannot carry the protocol, or NULL */
+	const char *only_serves;	/* why a client cannot use it, or NULL */
 	struct list interfaces;
 };
 
