@@ -35,6 +35,24 @@ void rtrs_clt_bounce_exit(struct rtrs_clt_link *link)
 	mempool_destroy(link->buffers.bounce_pool);
 }
 
+/* The pool's pieces are of the largest size, which is the first to run out. */
+static struct page *rtrs_clt_bounce_alloc(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+{
+	struct page *page = alloc_pages(GFP_NOWAIT | __GFP_NOWARN, get_order(req->permit->len));
+
+	req->bounce_pooled = !page;
+	return page ?: mempool_alloc(link->buffers.bounce_pool, GFP_NOWAIT);
+}
+
+static void rtrs_clt_bounce_free(struct rtrs_clt_link *link, struct rtrs_clt_req *req,
+				 struct page *page)
+{
+	if (req->bounce_pooled)
+		mempool_free(page, link->buffers.bounce_pool);
+	else
+		__free_pages(page, get_order(req->permit->len));
+}
+
 /*
  * Maps a copy of the request's data as @req->bounce. A read's is copied too, so that a
  * read that fails gives its consumer nothing of an earlier request.
@@ -45,7 +63,7 @@ int rtrs_clt_bounce_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 	struct page *page;
 	int err;
 
-	page = mempool_alloc(link->buffers.bounce_pool, GFP_NOWAIT);
+	page = rtrs_clt_bounce_alloc(link, req);
 	if (!page)
 		return -ENOMEM;
 	err = -EINVAL;
@@ -61,7 +79,7 @@ int rtrs_clt_bounce_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 	return 0;
 
 free:
-	mempool_free(page, link->buffers.bounce_pool);
+	rtrs_clt_bounce_free(link, req, page);
 	return err;
 }
 
@@ -72,5 +90,5 @@ void rtrs_clt_bounce_unmap(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 	ib_dma_unmap_sg(link->dev, &req->bounce, 1, rtrs_clt_dma_dir(permit));
 	if (permit->dir == READ)
 		sg_copy_from_buffer(permit->sg, permit->sg_cnt, sg_virt(&req->bounce), permit->len);
-	mempool_free(sg_page(&req->bounce), link->buffers.bounce_pool);
+	rtrs_clt_bounce_free(link, req, sg_page(&req->bounce));
 }

@@ -3,7 +3,9 @@
  * Asking a server for a connection through the RDMA connection manager (CM), and
  * reading its refusal. Links do that, and so does the query for a stale link.
  */
+#include <linux/sched/mm.h>
 #include <net/net_namespace.h>
+#include <rdma/rdma_cm_ib.h>
 
 #include "cm.h"
 
@@ -12,6 +14,23 @@ struct rdma_cm_id *rtrs_clt_cm_create_id(const struct sockaddr_storage *dst,
 {
 	return rdma_create_id(&init_net, handler, context,
 			      dst->ss_family == AF_IB ? RDMA_PS_IB : RDMA_PS_TCP, IB_QPT_RC);
+}
+
+/*
+ * Gives @id the @known route and returns 0, or looks for one and returns -EINPROGRESS.
+ * This runs in the CM's thread, which does not know that writeback may be waiting.
+ */
+int rtrs_clt_cm_resolve_route(struct rdma_cm_id *id, struct sa_path_rec *known, u32 timeout_ms)
+{
+	unsigned int noio = memalloc_noio_save();
+	int err;
+
+	if (known)
+		err = rdma_set_ib_path(id, known);
+	else
+		err = rdma_resolve_route(id, timeout_ms) ?: -EINPROGRESS;
+	memalloc_noio_restore(noio);
+	return err;
 }
 
 /* Fills in the part of a connect request that both protocols have. */

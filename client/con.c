@@ -3,9 +3,6 @@
  * A client's connection: a queue pair with its own completion queue and CM id.
  * The functions stand in the order in which a link calls them.
  */
-#include <linux/sched/mm.h>
-#include <rdma/rdma_cm_ib.h>
-
 #include "cm.h"
 #include "con.h"
 #include "core/path.h"
@@ -52,23 +49,12 @@ int rtrs_clt_con_resolve_addr(struct rtrs_clt_con *con, rdma_cm_event_handler ha
 				 rtrs_tuned(params->settings, RTRS_CONNECT_TIMEOUT_MS));
 }
 
-/*
- * Returns 0 if the connection has its route, or -EINPROGRESS if an event is going to tell.
- * This runs in the CM's thread, which does not know that writeback may be waiting.
- */
 int rtrs_clt_con_resolve_route(struct rtrs_clt_con *con)
 {
-	struct rtrs_clt_link *link = con->link;
-	u32 ms = RTRS_CLT_ROUTE_WAIT * rtrs_tuned(link->params.settings, RTRS_CONNECT_TIMEOUT_MS);
-	unsigned int noio = memalloc_noio_save();
-	int err;
+	u32 ms = rtrs_tuned(con->link->params.settings, RTRS_CONNECT_TIMEOUT_MS);
 
-	if (link->route)
-		err = rdma_set_ib_path(con->base.cm_id, link->route);
-	else
-		err = rdma_resolve_route(con->base.cm_id, ms) ?: -EINPROGRESS;
-	memalloc_noio_restore(noio);
-	return err;
+	return rtrs_clt_cm_resolve_route(con->base.cm_id, con->link->route,
+					 RTRS_CLT_ROUTE_WAIT * ms);
 }
 
 static void rtrs_clt_con_set_stage(struct rtrs_clt_con *con, enum rtrs_clt_con_stage stage)

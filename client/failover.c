@@ -436,6 +436,9 @@ static bool rtrs_clt_failovers_prepare_query(struct rtrs_clt_failovers *all,
 
 	query->src = via->params.src;
 	query->dst = via->params.path->dst;
+	query->has_route = via->route;
+	if (via->route)
+		query->route = *via->route;
 	query->sess_uuid = all->settings->uuid;
 	query->path_uuid = oldest->path_uuid;
 	query->timeout_ms = rtrs_tuned(all->settings, RTRS_CONNECT_TIMEOUT_MS);

@@ -449,14 +449,15 @@ static void rtrs_clt_link_drain_cons(struct rtrs_clt_link *link, bool only_busy)
  */
 void rtrs_clt_link_drain_busy(struct rtrs_clt_link *link)
 {
-	u32 nr_idle = 0, cid;
+	u32 nr_idle = 0, most_exposed, cid;
 
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++)
 		rtrs_con_close(&link->cons[cid]->base);
 	rtrs_clt_link_drain_cons(link, true);
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++)
 		nr_idle += !link->cons[cid]->drained;
-	if (rtrs_clt_buffers_nr_exposed(link) > nr_idle || rtrs_clt_buffers_revoke(link))
+	most_exposed = link->quirks & RTRS_QUIRK_SLOW_DEREG ? 0 : nr_idle;
+	if (rtrs_clt_buffers_nr_exposed(link) > most_exposed || rtrs_clt_buffers_revoke(link))
 		rtrs_clt_link_drain(link);
 }
 

@@ -154,7 +154,8 @@ static void rtrs_clt_path_disarm(struct rtrs_clt_path *path)
  */
 static bool rtrs_clt_path_is_patient(const struct rtrs_clt_path *path)
 {
-	return !path->retry.persistent || time_before(jiffies, path->retry.long_wait_until);
+	return !path->retry.persistent || path->retry.deferrals ||
+	       time_before(jiffies, path->retry.long_wait_until);
 }
 
 /* Returns for how long the handshake may make no progress. */
@@ -321,10 +322,14 @@ static void rtrs_clt_path_count_attempt(struct rtrs_clt_path *path)
 {
 	struct rtrs_clt_path_retry *retry = &path->retry;
 	struct rtrs_clt_link *link = path->link;
+	char text[RTRS_REASON_SIZE];
 
 	if (rtrs_clt_link_was_deferred(link) && rtrs_clt_path_has_time(path) &&
-	    ++retry->deferrals <= RTRS_CLT_MAX_DEFERRALS)
+	    ++retry->deferrals <= RTRS_CLT_MAX_DEFERRALS) {
+		rtrs_reason_format(&link->failure.reason, text, sizeof(text));
+		rtrs_clt_path_set_text(path, path->last_connect_error, text);
 		return;
+	}
 	retry->deferrals = 0;
 	if (!rtrs_clt_path_failure_is_transient(path) ||
 	    ++retry->transient_failures > RTRS_CLT_MAX_TRANSIENT)

@@ -42,7 +42,8 @@ static struct rtrs_clt_con *rtrs_clt_replace_alloc(struct rtrs_clt_con *old)
 	struct rtrs_clt_con *con;
 	u32 short_lives = 0;
 
-	if (before->generation && time_before(jiffies, before->since + RTRS_CLT_SHORT_LIFE))
+	if (before->generation && !READ_ONCE(old->reqs.sacrificed) &&
+	    time_before(jiffies, before->since + RTRS_CLT_SHORT_LIFE))
 		short_lives = before->short_lives + 1;
 	if (short_lives >= RTRS_CLT_MAX_SHORT_LIVES)
 		return NULL;

@@ -345,6 +345,7 @@ static void rtrs_clt_req_invalidate(struct rtrs_clt_con *con, struct rtrs_clt_re
 
 	lockdep_assert_held(&base->lock);
 	if (unlikely(con->link->quirks & RTRS_QUIRK_NO_LOCAL_INV)) {
+		WRITE_ONCE(con->reqs.sacrificed, true);
 		rtrs_con_fail_alone(base, -ECONNRESET, "the device cannot invalidate a key", NULL);
 	} else if (rtrs_sq_has_room(base, 1)) {
 		rtrs_sq_stage(base, IB_WR_LOCAL_INV)->wr.ex.invalidate_rkey = rkey;

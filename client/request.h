@@ -71,6 +71,7 @@ enum rtrs_clt_taken {
  * @buf: the slot's memory (buffers.c)
  * @chunk: the slot's place on a legacy server (proto-legacy.c)
  * @bounce: a copy of its data (bounce.c)
+ * @bounce_pooled: that copy is in the link's pool
  */
 struct rtrs_clt_req {
 	struct rtrs_clt_con *con;
@@ -91,6 +92,7 @@ struct rtrs_clt_req {
 	struct rtrs_clt_buffer buf;
 	struct rtrs_clt_chunk chunk;
 	struct scatterlist bounce;
+	bool bounce_pooled;
 } ____cacheline_aligned_in_smp;
 
 /**
@@ -103,6 +105,7 @@ struct rtrs_clt_req {
  * @posts_until_want: requests to post before asking for more credits again
  * @backlog: the requests that wait to be posted
  * @answered: the requests that wait for an invalidation or a send to retire
+ * @sacrificed: the connection has no fault, and is given up to end an rkey
  * @invalidated: a message since the last reply has invalidated an rkey
  * @invalidated_rkey: which one
  * @invalidated_after: the number of the last send that was staged by then
@@ -118,6 +121,7 @@ struct rtrs_clt_reqs {
 	u32 posts_until_want;
 	struct list_head backlog;
 	struct list_head answered;
+	bool sacrificed;
 
 	bool invalidated;
 	u32 invalidated_rkey;

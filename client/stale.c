@@ -8,7 +8,6 @@
  * of a link that is up. The server refuses it with ECONNRESET while it has the stale
  * link or its requests, and afterwards as a duplicate of the link that is up.
  */
-#include <linux/sched/mm.h>
 #include <rdma/ib_verbs.h>
 
 #include "cm.h"
@@ -16,13 +15,13 @@
 
 /**
  * struct rtrs_clt_stale_attempt - a query that is under way
- * @timeout_ms: the limit for each lookup
+ * @query: what it asks
  * @event: is completed when the route is known, and when the attempt is over
  * @routed: the route is known
  * @gone: the server has shown that it does not have the stale link
  */
 struct rtrs_clt_stale_attempt {
-	u32 timeout_ms;
+	struct rtrs_clt_stale_query *query;
 	struct completion event;
 	bool routed;
 	bool gone;
@@ -31,16 +30,16 @@ struct rtrs_clt_stale_attempt {
 static int rtrs_clt_stale_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *ev)
 {
 	struct rtrs_clt_stale_attempt *attempt = id->context;
-	unsigned int noio;
+	struct rtrs_clt_stale_query *query = attempt->query;
 	int err;
 
 	switch (ev->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		noio = memalloc_noio_save();
-		err = rdma_resolve_route(id, attempt->timeout_ms);
-		memalloc_noio_restore(noio);
-		if (!err)
+		err = rtrs_clt_cm_resolve_route(id, query->has_route ? &query->route : NULL,
+						query->timeout_ms);
+		if (err == -EINPROGRESS)
 			return 0;
+		attempt->routed = !err;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		attempt->routed = true;
@@ -109,7 +108,7 @@ dealloc_pd:
 /* Returns false if the server still has the link, and also if it could not be asked. */
 bool rtrs_clt_stale_link_is_gone(struct rtrs_clt_stale_query *query)
 {
-	struct rtrs_clt_stale_attempt attempt = { .timeout_ms = query->timeout_ms };
+	struct rtrs_clt_stale_attempt attempt = { .query = query };
 	unsigned long left = msecs_to_jiffies(query->timeout_ms);
 	struct rdma_cm_id *id;
 

@@ -34,6 +34,8 @@ static const struct {
 	  RTRS_QUIRK_NO_INLINE | RTRS_QUIRK_NO_LOCAL_INV | RTRS_QUIRK_MAP_MR_SLEEPS },
 	/* qed tells the firmware of the error state only if it has told it of the queue. */
 	{ RDMA_DRIVER_QEDR, RTRS_QUIRK_FLUSH_NEEDS_RTS },
+	/* No post of rdmavt's tests the inline flag, and rvt_dereg_mr() waits for RCU. */
+	{ RDMA_DRIVER_HFI1, RTRS_QUIRK_NO_INLINE | RTRS_QUIRK_SLOW_DEREG },
 	/* erdma_ib_alloc_mr() gives the device PAGE_SIZE, and no registration changes that. */
 	{ RDMA_DRIVER_ERDMA, RTRS_QUIRK_MR_HAS_CPU_PAGES },
 	/* mana_ib_create_rc_qp() serves only user space. */

@@ -18,6 +18,7 @@
  * @RTRS_QUIRK_FLUSH_NEEDS_RTS: a queue pair that never connected flushes nothing
  * @RTRS_QUIRK_MR_HAS_CPU_PAGES: a memory region's pages always have the CPU's size
  * @RTRS_QUIRK_NO_KERNEL_RC: the kernel cannot have a reliable connection
+ * @RTRS_QUIRK_SLOW_DEREG: freeing a memory region takes far longer than any other command
  */
 enum rtrs_quirk {
 	RTRS_QUIRK_READ_BARRIER		= BIT(0),
@@ -27,6 +28,7 @@ enum rtrs_quirk {
 	RTRS_QUIRK_FLUSH_NEEDS_RTS	= BIT(4),
 	RTRS_QUIRK_MR_HAS_CPU_PAGES	= BIT(5),
 	RTRS_QUIRK_NO_KERNEL_RC		= BIT(6),
+	RTRS_QUIRK_SLOW_DEREG		= BIT(7),
 };
 
 struct rtrs_conn_req;

@@ -11,6 +11,7 @@
  *
  * Step 2 takes firmware commands, and resent requests wait for the slots. So the idle
  * connections of a link share one work item, and the busy ones do not queue behind them.
+ * A client without the cut waits for all of them, so all of its connections stop at once.
  *
  * The link's worker calls the functions of this file.
  */
@@ -170,7 +171,7 @@ void rtrs_srv_cons_stop_all(struct rtrs_srv_link *link)
 		if (!con->accepted)
 			rtrs_srv_con_reject(con->base.cm_id, err);
 	rtrs_srv_for_each_con(con, link)
-		rtrs_srv_con_stop(con, rtrs_srv_con_looks_idle(con));
+		rtrs_srv_con_stop(con, rtrs_srv_link_has_cut(link) && rtrs_srv_con_looks_idle(con));
 	INIT_WORK(&link->cons.stop_work, rtrs_srv_cons_stop_work);
 	queue_work(rtrs_srv_con_wq, &link->cons.stop_work);
 	rtrs_srv_con_drained(link);

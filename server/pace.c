@@ -5,7 +5,8 @@
  * each would be too slow for its time limits, and none would ever finish.
  *
  * So a new link is put off while enough others are being served. Only a client with
- * RTRS_FEAT_PACE knows that as no failure; the others count, but are never put off.
+ * RTRS_FEAT_PACE knows that as no failure; the others are not put off. Nor do they count, or
+ * a storm of theirs would keep out those that wait their turn.
  */
 #include "connect.h"
 #include "pace.h"
@@ -39,7 +40,7 @@ static bool rtrs_srv_link_is_being_served(const struct rtrs_srv_link *link)
 {
 	const struct rtrs_srv_cons *cons = &link->cons;
 
-	if (rtrs_srv_link_is_ending(link))
+	if (!(link->terms.features & RTRS_FEAT_PACE) || rtrs_srv_link_is_ending(link))
 		return false;
 	if (cons->complete)
 		return rtrs_srv_link_state(link) == RTRS_SRV_STARTING;

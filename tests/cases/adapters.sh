@@ -79,16 +79,22 @@ testcase adapter-hns-mainline-client "$ADAPTER_GUESTS" run='with_mainline ours m
 testcase adapter-hns-mainline-server on= long=latest "$ADAPTER_GUESTS" \
 	run='with_mainline mainline ours'
 
-# A large request is taken back, though the client cannot invalidate its rkey.
+# Large requests are taken back, though the client cannot invalidate their rkeys. Each costs
+# the same connection, which must not be held against its path.
 testcase adapter-hns-abort long=debug "$ADAPTER_GUESTS"
 case_adapter_hns_abort() {
-	local disk
+	local disk n
 
 	use_adapters hns
-	gated_session
+	build_stamp
+	load sess_queue_depth=64
+	gated_disk
+	disk=$(map "$GATED" "path=$(path 1)" nr_io_cons=1)
 	put clt "$(disk_file io_timeout)" 1
 	close_gate 1 0
-	expect_failure '' stamp clt check "/dev/$disk" 0 16 0
+	for n in {1..7}; do
+		expect_failure '' stamp clt check "/dev/$disk" 0 16 0
+	done
 	bypass_gate 0
 	open_gate 1
 	stamp clt write "/dev/$disk" 0 16 1
