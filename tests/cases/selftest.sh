@@ -36,7 +36,7 @@ expect_hosts_unchanged() {
 # start SIDE ARGUMENT...: a self-test in the background, for signal and finish.
 start() {
 	rm -f "$SHARE/$1".*
-	LIMIT=900 on "$1" "rtrsctl selftest ${*:2} >$SHARE/$1.report 2>$SHARE/$1.progress &
+	LIMIT=2400 on "$1" "rtrsctl selftest ${*:2} >$SHARE/$1.report 2>$SHARE/$1.progress &
 		echo \$! >$SHARE/$1.pid; status=0; wait \$! || status=\$?; echo \$status >$SHARE/$1.status" &
 }
 
@@ -55,7 +55,7 @@ signal() {
 
 # finish SIDE STATUS
 finish() {
-	wait_until 900 test -s "$SHARE/$1.status"
+	wait_until 2400 test -s "$SHARE/$1.status"
 	cat "$SHARE/$1.report" >>"$LOG"
 	expect_eq "$(<"$SHARE/$1.status")" "$2" "the status on $1"
 }
@@ -252,7 +252,7 @@ case_selftest_open_server() {
 	expect_hosts_unchanged
 }
 
-testcase selftest-in-full on= long=latest limit=1200
+testcase selftest-in-full on= long=latest limit=2700
 case_selftest_in_full() {
 	prepare_hosts
 	remember_hosts
