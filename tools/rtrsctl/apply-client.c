@@ -13,13 +13,7 @@
 
 static struct list disks_in(const struct round *round, const char *session)
 {
-	const struct section *section;
-	struct list disks = {};
-
-	list_for_each(section, &round->config->sections[SECTION_DISK])
-		if (same(section->disk.session, session))
-			list_add(&disks, section);
-	return disks;
+	return index_all(&round->config->disks_by_session, session);
 }
 
 static const struct section *section_of_disk(const struct round *round, const char *disk)

@@ -144,6 +144,17 @@ static enum status add_export(struct round *round, const struct export_spec *wan
 		export_write(wanted, "add_export") : OK;
 }
 
+/* The mappings are read once for all exports, as a large server has thousands. */
+static enum status check_unused(struct round *round, const char *name)
+{
+	if (round->force)
+		return OK;
+	if (!round->uses_known)
+		round->uses = export_uses_by_name();
+	round->uses_known = true;
+	return export_check_unused(&round->uses, name);
+}
+
 static enum status change_export(struct round *round, const struct export_spec *wanted,
 				 const struct export_spec *actual)
 {
@@ -153,8 +164,7 @@ static enum status change_export(struct round *round, const struct export_spec *
 	    same(actual->id, wanted->id) && same_texts(&actual->allow, &wanted->allow) &&
 	    same(actual->allow_take_over, wanted->allow_take_over))
 		return OK;
-	if (!same(actual->device, wanted->device) && !round->force &&
-	    export_check_unused(wanted->name))
+	if (!same(actual->device, wanted->device) && check_unused(round, wanted->name))
 		return IN_USE;
 	/*
 	 * A new device needs the limits before a client can open it. Any other change
@@ -203,7 +213,7 @@ static void prune_exports(struct round *round)
 	list_for_each(export, &exports) {
 		if (config_find(round->config, SECTION_EXPORT, export->name))
 			continue;
-		if (!round->force && export_check_unused(export->name))
+		if (check_unused(round, export->name))
 			note_status(&round->status, IN_USE);
 		else if (announce(round, "remove export %s", export->name))
 			note_status(&round->status, export_remove(export->name));

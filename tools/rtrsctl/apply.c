@@ -76,18 +76,19 @@ enum status apply_settings(struct round *round, const struct section *section,
 /* A secret cannot be read back to compare it, so a loaded key is replaced without a message. */
 enum status apply_key(struct round *round, enum side side, const char *name, const char *secret)
 {
-	if (!key_is_loaded(side, name))
+	if (!index_first(&round->keys[side], name) && !key_is_loaded(side, name))
 		announce(round, "load the %s's key %s", side_names[side], name);
 	return round->dry_run ? OK : key_load(side, name, secret);
 }
 
 void prune_keys(struct round *round, enum side side, const struct list *wanted)
 {
+	struct index kept = index_of_texts(wanted);
 	struct list loaded = key_names(side);
 	const char *name;
 
 	list_for_each(name, &loaded)
-		if (!list_has(wanted, name) &&
+		if (!index_first(&kept, name) &&
 		    announce(round, "remove the %s's key %s", side_names[side], name))
 			note_status(&round->status, key_unload(side, name));
 }
@@ -113,6 +114,12 @@ static void run_round(struct round *round, const struct args *args)
 	round->only = round->failed;
 	round->failed = json_object_new_object();
 	round->status = OK;
+	round->uses_known = false;
+	for (enum side side = CLIENT; side <= SERVER; side++) {
+		struct list names = wants_side(args, side) ? key_names(side) : (struct list){};
+
+		round->keys[side] = index_of_texts(&names);
+	}
 
 	apply_sections(round, SECTION_SOFT_ROCE, apply_soft_roce);
 	if (wants_side(args, SERVER))

@@ -14,6 +14,9 @@ struct round {
 	enum status status;
 	unsigned int changes;
 	struct list unmapped;	/* the disks that a dry run only pretended to unmap */
+	struct index keys[SERVER + 1];	/* the keys that were loaded when the round began */
+	struct index uses;	/* the server's mappings by export, if @uses_known */
+	bool uses_known;
 	/*
 	 * These are sets of sections' titles. @failed has those that failed in this
 	 * round, and @only those of the round before. The first round has no @only,

@@ -22,6 +22,7 @@ struct parser {
 	struct config *config;
 	struct section *section;	/* the section that is being read */
 	struct json_object *titles;	/* maps each section's title to its "file:line" */
+	struct index sessions_by_identity;
 };
 
 static const char * const type_names[] = {
@@ -264,36 +265,34 @@ static void need_key(const struct section *section, bool present, const char *ke
 		die(BAD_INPUT, "[%s] needs %s", section->title, key);
 }
 
-static void check_session(const struct config *config, const struct section *section)
+static void check_session(const struct parser *parser, const struct section *section)
 {
 	const struct session_spec *session = &section->session;
+	struct list sharers = index_all(&parser->sessions_by_identity, session->identity);
 	const struct section *other;
 
 	need_key(section, session->paths.count, "a path");
 	need_key(section, !session->secret || *session->identity, "an identity for its key_file");
 	need_key(section, session->secret || !*session->identity, "a key_file for its identity");
-	list_for_each(other, &config->sections[SECTION_SESSION])
-		if (session->secret && same(other->session.identity, session->identity) &&
-		    other->session.secret && !same(other->session.secret, session->secret))
+	if (!session->secret || section != list_at(&sharers, 0))
+		return;
+	list_for_each(other, &sharers)
+		if (other->session.secret && !same(other->session.secret, session->secret))
 			die(BAD_INPUT, "[%s] has another secret for the identity %s", other->title,
 			    session->identity);
 }
 
 static void check_disk(const struct parser *parser, struct section *section)
 {
-	const struct list *sessions = &parser->config->sections[SECTION_SESSION];
+	struct list siblings = index_all(&parser->config->disks_by_session, section->disk.session);
 	const struct section *other;
 
-	if (!section->disk.session && sessions->count == 1)
-		section->disk.session = ((struct section *)sessions->items[0])->name;
 	need_key(section, section->disk.session, "a session");
 	if (!json_has(parser->titles, format("session %s", section->disk.session)))
 		die(BAD_INPUT, "there is no [session %s]", section->disk.session);
-	list_for_each(other, &parser->config->sections[SECTION_DISK]) {
+	list_for_each(other, &siblings) {
 		if (other == section)
 			break;
-		if (!same(other->disk.session, section->disk.session))
-			continue;
 		if (same(other->disk.spec.export, section->disk.spec.export))
 			die(BAD_INPUT, "[%s] maps the same export", other->title);
 		if (disk_polls(&other->disk.spec) || disk_polls(&section->disk.spec))
@@ -311,10 +310,41 @@ static void check_section(const struct parser *parser, struct section *section)
 	} else if (section->type == SECTION_IDENTITY) {
 		need_key(section, section->identity.secret, "a key_file");
 	} else if (section->type == SECTION_SESSION) {
-		check_session(parser->config, section);
+		check_session(parser, section);
 	} else if (section->type == SECTION_DISK) {
 		check_disk(parser, section);
 	}
+}
+
+static const char *name_of(const void *section)
+{
+	return ((const struct section *)section)->name;
+}
+
+static const char *session_of(const void *section)
+{
+	return ((const struct section *)section)->disk.session;
+}
+
+static const char *identity_of(const void *section)
+{
+	return ((const struct section *)section)->session.identity;
+}
+
+/* A disk need not name its session if the file has only one. */
+static void index_sections(struct parser *parser)
+{
+	struct config *config = parser->config;
+	const struct list *sessions = &config->sections[SECTION_SESSION];
+	struct section *section;
+
+	list_for_each(section, &config->sections[SECTION_DISK])
+		if (!section->disk.session && sessions->count == 1)
+			section->disk.session = name_of(sessions->items[0]);
+	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
+		config->by_name[type] = index_by(&config->sections[type], name_of);
+	config->disks_by_session = index_by(&config->sections[SECTION_DISK], session_of);
+	parser->sessions_by_identity = index_by(sessions, identity_of);
 }
 
 /* Reads and checks @file. Without @with_secrets, no key file is opened and each secret is "". */
@@ -330,6 +360,7 @@ const struct config *config_read(const char *file, bool with_secrets)
 	struct section *section;
 
 	ini_read(file, &ops, &parser);
+	index_sections(&parser);
 	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
 		list_for_each(section, &parser.config->sections[type])
 			check_section(&parser, section);
@@ -359,10 +390,5 @@ struct list config_warnings(const struct config *config)
 const struct section *config_find(const struct config *config, enum section_type type,
 				  const char *name)
 {
-	const struct section *section;
-
-	list_for_each(section, &config->sections[type])
-		if (same(section->name, name))
-			return section;
-	return NULL;
+	return index_first(&config->by_name[type], name);
 }

@@ -4,6 +4,7 @@
 #define RTRSCTL_CONFIG_H
 
 #include "export.h"
+#include "index.h"
 #include "map.h"
 
 #define DEFAULT_CONFIG	"/etc/rtrs/rtrs.conf"
@@ -45,6 +46,8 @@ struct section {
 
 struct config {
 	struct list sections[NR_SECTION_TYPES];
+	struct index by_name[NR_SECTION_TYPES];
+	struct index disks_by_session;
 };
 
 const struct config *config_read(const char *file, bool with_secrets);

@@ -161,20 +161,31 @@ struct list export_uses(void)
 	return uses;
 }
 
-static struct list sessions_using(const struct list *uses, const char *name)
+static const char *export_of(const void *use)
 {
-	const struct export_use *use;
-	struct list sessions = {};
+	return ((const struct export_use *)use)->export;
+}
 
-	list_for_each(use, uses)
-		if (same(use->export, name))
-			list_add(&sessions, use->session);
+struct index export_uses_by_name(void)
+{
+	struct list uses = export_uses();
+
+	return index_by(&uses, export_of);
+}
+
+static struct list sessions_using(const struct index *uses, const char *name)
+{
+	struct list found = index_all(uses, name), sessions = {};
+	const struct export_use *use;
+
+	list_for_each(use, &found)
+		list_add(&sessions, use->session);
 	return sessions;
 }
 
-enum status export_check_unused(const char *name)
+enum status export_check_unused(const struct index *uses, const char *name)
 {
-	struct list uses = export_uses(), sessions = sessions_using(&uses, name);
+	struct list sessions = sessions_using(uses, name);
 
 	if (!sessions.count)
 		return OK;
@@ -332,7 +343,9 @@ enum status cmd_export_remove(const struct args *args)
 	if (status)
 		return status;
 	if (!option(args, OPT_FORCE)) {
-		status = export_check_unused(name);
+		struct index uses = export_uses_by_name();
+
+		status = export_check_unused(&uses, name);
 		if (status)
 			return status;
 	}
@@ -418,7 +431,8 @@ enum status cmd_export_list(const struct args *args)
 {
 	struct json_object *document = json_object_new_object();
 	struct json_object *array = json_set_array(document, "exports");
-	struct list exports = exports_all(), uses = export_uses();
+	struct index uses = export_uses_by_name();
+	struct list exports = exports_all();
 	const struct export_spec *export;
 
 	json_set_flag(document, "open", server_is_open());

@@ -3,6 +3,7 @@
 #ifndef RTRSCTL_EXPORT_H
 #define RTRSCTL_EXPORT_H
 
+#include "index.h"
 #include "throttle.h"
 
 /* An export's options. Each text has been checked and is in the kernel's notation, or is NULL. */
@@ -32,7 +33,8 @@ void export_allow(struct export_spec *export, const char *clients);
 struct list exports_all(void);
 const struct export_spec *export_find(const char *name);
 struct list export_uses(void);
-enum status export_check_unused(const char *name);
+struct index export_uses_by_name(void);
+enum status export_check_unused(const struct index *uses, const char *name);
 enum status export_write(const struct export_spec *export, const char *control);
 enum status export_remove(const char *name);
 
