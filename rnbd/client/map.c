@@ -25,6 +25,7 @@
  * @disk: the disk. Its reference count is this structure's
  * @files: its part of sysfs
  * @succeeded: the map did, so the unmap is worth a line in the log
+ * @at_exit: the module is being unloaded, and nobody waits for @unmapped
  * @unmap_work: runs rnbd_clt_teardown()
  * @unmapped: that work has ended
  */
@@ -32,6 +33,7 @@ struct rnbd_clt_mapping {
 	struct rnbd_clt_disk disk;
 	const struct rnbd_clt_disk_files *files;
 	bool succeeded;
+	bool at_exit;
 	struct work_struct unmap_work;
 	struct completion unmapped;
 };
@@ -108,12 +110,28 @@ static void rnbd_clt_teardown(struct rnbd_clt_mapping *mapping, bool tell_server
 	rnbd_clt_sess_put(sess);
 }
 
+/*
+ * The end of the session closes its devices on the server. The claims that this leaves
+ * are in nobody's way, but for one that a migration waits on.
+ */
+static void rnbd_clt_teardown_at_exit(struct rnbd_clt_mapping *mapping)
+{
+	struct rnbd_clt_disk *disk = &mapping->disk;
+
+	rnbd_clt_disk_begin_unmap(disk, true);
+	rnbd_clt_teardown(mapping, READ_ONCE(disk->info.shared) &&
+			  !rnbd_clt_admin_overdue(&disk->sess->admin));
+}
+
 static void rnbd_clt_unmap_work(struct work_struct *work)
 {
 	struct rnbd_clt_mapping *mapping = container_of(work, struct rnbd_clt_mapping, unmap_work);
 
 	kobject_get(&mapping->disk.kobj);
-	rnbd_clt_teardown(mapping, true);
+	if (mapping->at_exit)
+		rnbd_clt_teardown_at_exit(mapping);
+	else
+		rnbd_clt_teardown(mapping, true);
 	complete(&mapping->unmapped);
 	kobject_put(&mapping->disk.kobj);
 }
@@ -162,26 +180,29 @@ void rnbd_clt_drain_all(void)
 	rnbd_clt_sess_for_each(rnbd_clt_drain_session);
 }
 
-/* For the module's exit, when no user can start a map or an unmap any more. */
-void rnbd_clt_unmap_all(void)
+static void rnbd_clt_unmap_session(struct rnbd_clt_sess *sess)
 {
-	struct rnbd_clt_sess *sess;
 	struct rnbd_clt_disk *disk;
 
-	/* The disks' times run together, and not one after another. */
+	rnbd_clt_sess_lock(sess);
+	rnbd_clt_for_each_disk(disk, sess) {
+		to_mapping(disk)->at_exit = true;
+		queue_work(rnbd_clt_unmap_wq, &to_mapping(disk)->unmap_work);
+	}
+	rnbd_clt_sess_unlock(sess);
+}
+
+/*
+ * For the module's exit, when no user can start a map or an unmap any more. The disks go
+ * side by side, because each mostly waits: for its IO, and for RCU grace periods.
+ */
+void rnbd_clt_unmap_all(void)
+{
 	rnbd_clt_drain_all();
 	/* An unmap whose caller was killed may still be under way. */
 	flush_workqueue(rnbd_clt_unmap_wq);
-	while ((sess = rnbd_clt_sess_first())) {
-		disk = list_first_entry(&sess->disks, struct rnbd_clt_disk, node);
-		rnbd_clt_disk_begin_unmap(disk, true);
-		/*
-		 * The end of the session closes its devices on the server. The claims that
-		 * this leaves are in nobody's way, but for one that a migration waits on.
-		 */
-		rnbd_clt_teardown(to_mapping(disk), READ_ONCE(disk->info.shared) &&
-				  !rnbd_clt_admin_overdue(&sess->admin));
-	}
+	rnbd_clt_sess_for_each(rnbd_clt_unmap_session);
+	flush_workqueue(rnbd_clt_unmap_wq);
 }
 
 /* Mapping */

@@ -223,12 +223,6 @@ void rnbd_clt_sess_for_each(void (*fn)(struct rnbd_clt_sess *sess))
 	mutex_unlock(&rnbd_clt_sessions_mutex);
 }
 
-/* This takes no reference, and so is only for the module's exit. */
-struct rnbd_clt_sess *rnbd_clt_sess_first(void)
-{
-	return list_first_entry_or_null(&rnbd_clt_sessions, struct rnbd_clt_sess, node);
-}
-
 static void rnbd_clt_sessions_changed(void)
 {
 	lockdep_assert_held(&rnbd_clt_sessions_mutex);

@@ -80,7 +80,6 @@ struct rnbd_clt_sess *rnbd_clt_sess_get(const struct rnbd_map_options *opts,
 					const struct rtrs_addr *paths,
 					const struct rnbd_clt_sess_ops *ops, const char **why);
 void rnbd_clt_sess_put(struct rnbd_clt_sess *sess);
-struct rnbd_clt_sess *rnbd_clt_sess_first(void);
 void rnbd_clt_sess_for_each(void (*fn)(struct rnbd_clt_sess *sess));
 
 int rnbd_clt_sess_negotiate(struct rnbd_clt_sess *sess, const struct rnbd_clt_scope *scope,
