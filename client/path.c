@@ -81,7 +81,7 @@ static void rtrs_clt_path_note_connected(struct rtrs_clt_path *path)
 	path->retry.failures = 0;
 	path->retry.transient_failures = 0;
 	path->retry.deferrals = 0;
-	path->retry.long_wait_until = jiffies;
+	path->retry.long_wait_until = get_jiffies_64();
 	rtrs_clt_path_set_text(path, path->last_connect_error, "");
 }
 
@@ -155,7 +155,7 @@ static void rtrs_clt_path_disarm(struct rtrs_clt_path *path)
 static bool rtrs_clt_path_is_patient(const struct rtrs_clt_path *path)
 {
 	return !path->retry.persistent || path->retry.deferrals ||
-	       time_before(jiffies, path->retry.long_wait_until);
+	       time_before64(get_jiffies_64(), path->retry.long_wait_until);
 }
 
 /* Returns for how long the handshake may make no progress. */
@@ -352,7 +352,7 @@ static void rtrs_clt_path_record_end(struct rtrs_clt_path *path, enum rtrs_clt_e
 	}
 
 	if (READ_ONCE(link->failure.rejected))
-		retry->long_wait_until = jiffies + RTRS_CLT_LONG_WAIT *
+		retry->long_wait_until = get_jiffies_64() + RTRS_CLT_LONG_WAIT *
 			msecs_to_jiffies(rtrs_clt_path_tuned(path, RTRS_CONNECT_TIMEOUT_MS));
 	if (link->up)
 		rtrs_clt_path_note_lost(path, &link->failure.reason);
@@ -517,7 +517,7 @@ struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_path_parent *parent,
 	rtrs_clt_events_init(&path->events, rtrs_clt_path_work);
 	timer_setup(&path->timer, rtrs_clt_path_timer_fired, 0);
 	path->state = RTRS_CLT_DOWN;
-	path->retry.long_wait_until = jiffies;
+	path->retry.long_wait_until = get_jiffies_64();
 
 	path->stats = alloc_percpu(struct rtrs_clt_stats);
 	if (!path->stats) {

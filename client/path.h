@@ -73,7 +73,7 @@ struct rtrs_clt_path_retry {
 	u32 deferrals;
 	unsigned long down_since;
 	unsigned long attempt_since;
-	unsigned long long_wait_until;
+	u64 long_wait_until;
 };
 
 /**

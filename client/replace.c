@@ -43,7 +43,7 @@ static struct rtrs_clt_con *rtrs_clt_replace_alloc(struct rtrs_clt_con *old)
 	u32 short_lives = 0;
 
 	if (before->generation && !READ_ONCE(old->reqs.sacrificed) &&
-	    time_before(jiffies, before->since + RTRS_CLT_SHORT_LIFE))
+	    jiffies - before->since < RTRS_CLT_SHORT_LIFE)
 		short_lives = before->short_lives + 1;
 	if (short_lives >= RTRS_CLT_MAX_SHORT_LIVES)
 		return NULL;
