@@ -4,6 +4,7 @@
  * uncharged when they are freed, so a request that finds its buffers ready
  * touches none of these shared counters.
  */
+#include <linux/highmem.h>
 #include <linux/mm.h>
 
 #include "core/wire.h"
@@ -14,11 +15,13 @@
 /* What all sessions and connections hold. */
 static struct rtrs_srv_account rtrs_srv_charged;
 
+/* A 32-bit host cannot put buffers in its high memory, nor count more than a long holds. */
 static u64 rtrs_srv_budget(void)
 {
 	u64 mb = READ_ONCE(rtrs_srv_params.memory_budget_mb);
+	u64 low_pages = totalram_pages() - totalhigh_pages();
 
-	return mb ? mb * SZ_1M : (u64)totalram_pages() * PAGE_SIZE / 2;
+	return min_t(u64, mb ? mb * SZ_1M : low_pages * PAGE_SIZE / 2, LONG_MAX);
 }
 
 bool rtrs_srv_budget_has_room(size_t bytes)
