@@ -131,10 +131,12 @@ int rtrs_srv_con_size_queues(struct rtrs_srv_con *con)
 	return rtrs_srv_size_queues(con->link, service, &con->base.size) ? 0 : -ESOCKTNOSUPPORT;
 }
 
+/* Drivers give each queue whole pages. */
 static size_t rtrs_srv_queues_cost(const struct rtrs_con_size *size)
 {
-	return size->sq * RTRS_SRV_SEND_COST + size->rq * RTRS_SRV_RECV_COST +
-	       rtrs_cq_entries(size) * RTRS_SRV_CQE_COST;
+	return PAGE_ALIGN(size->sq * RTRS_SRV_SEND_COST) +
+	       PAGE_ALIGN(size->rq * RTRS_SRV_RECV_COST) +
+	       PAGE_ALIGN(rtrs_cq_entries(size) * RTRS_SRV_CQE_COST);
 }
 
 /*
