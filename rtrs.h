@@ -223,6 +223,9 @@ enum rtrs_srv_link_ev {
  * @takes_pages: @rdma_ev_vec accepts up to RTRS_SRV_MAX_PAGES elements, so large
  *	requests go on when memory is fragmented. With or without this, the array
  *	stays valid and unchanged until the request is answered.
+ * @takes_offsets: small data need not be page-aligned, so where pages are large the
+ *	server fits several buffers into one. Such data is aligned to 8 KiB and lies in
+ *	slab memory, whose pages nobody may take references to; see sendpage_ok().
  * @flow_of: optional, and must not sleep. Returns a number for the flow, such as
  *	a disk, that a user message belongs to. When memory is short, each flow of a
  *	session can still have one request's buffers, so the consumer must bound
@@ -243,6 +246,7 @@ struct rtrs_srv_ops {
 			   size_t datalen, const void *usr, size_t usrlen);
 	size_t op_priv_size;
 	bool takes_pages;
+	bool takes_offsets;
 	u32 (*flow_of)(void *priv, const void *usr, size_t usrlen);
 	void (*superseded)(void *priv);
 };

@@ -50,32 +50,56 @@ static int rtrs_srv_buf_map(struct ib_device *dev, struct rtrs_srv_buf *buf, siz
 {
 	size_t offset;
 
-	for (offset = 0; offset < size; offset += PAGE_SIZE)
+	for (offset = 0; offset + PAGE_SIZE <= size; offset += PAGE_SIZE)
 		clear_page(buf->cpu + offset);
+	memset(buf->cpu + offset, 0, size - offset);
 	buf->dma = ib_dma_map_single(dev, buf->cpu, size, dir);
 	return ib_dma_mapping_error(dev, buf->dma) ? -ENOMEM : 0;
 }
 
-/* Allocates a cleared buffer, which belongs to the device at first. */
-int rtrs_srv_buf_alloc(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t size,
+/* The sizes are powers of two, so kmalloc() aligns such a buffer to its size. */
+static bool rtrs_srv_buf_shares_page(const struct rtrs_srv_link *link, size_t size)
+{
+	return size < PAGE_SIZE && link->ctx->ops.takes_offsets;
+}
+
+/* Returns the memory that a buffer of @size bytes takes. */
+size_t rtrs_srv_buf_cost(const struct rtrs_srv_link *link, size_t size)
+{
+	return rtrs_srv_buf_shares_page(link, size) ? size : PAGE_ALIGN(size);
+}
+
+static void rtrs_srv_buf_release(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size)
+{
+	if (rtrs_srv_buf_shares_page(link, size))
+		kfree(buf->cpu);
+	else
+		free_pages((unsigned long)buf->cpu, get_order(size));
+}
+
+/* Allocates a cleared buffer for requests to arrive in, which belongs to the device at first. */
+int rtrs_srv_buf_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size,
 		       enum dma_data_direction dir, gfp_t gfp)
 {
-	int err;
+	int node = ibdev_to_node(link->dev), err;
 
-	buf->cpu = rtrs_srv_alloc_pages(size, gfp, ibdev_to_node(dev));
+	if (rtrs_srv_buf_shares_page(link, size))
+		buf->cpu = kmalloc_node(size, gfp, node);
+	else
+		buf->cpu = rtrs_srv_alloc_pages(size, gfp, node);
 	if (!buf->cpu)
 		return -ENOMEM;
-	err = rtrs_srv_buf_map(dev, buf, size, dir);
+	err = rtrs_srv_buf_map(link->dev, buf, size, dir);
 	if (err)
-		free_pages((unsigned long)buf->cpu, get_order(size));
+		rtrs_srv_buf_release(link, buf, size);
 	return err;
 }
 
-void rtrs_srv_buf_free(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t size,
+void rtrs_srv_buf_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size,
 		       enum dma_data_direction dir)
 {
-	ib_dma_unmap_single(dev, buf->dma, size, dir);
-	free_pages((unsigned long)buf->cpu, get_order(size));
+	ib_dma_unmap_single(link->dev, buf->dma, size, dir);
+	rtrs_srv_buf_release(link, buf, size);
 }
 
 static struct rtrs_srv_databuf *rtrs_srv_databuf_alloc(u32 size, gfp_t gfp, int node)

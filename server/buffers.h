@@ -15,7 +15,7 @@
 struct rtrs_srv_con;
 struct rtrs_srv_link;
 
-/* Physically contiguous pages that are mapped for a device. */
+/* Physically contiguous memory that is mapped for a device. */
 struct rtrs_srv_buf {
 	void *cpu;
 	u64 dma;
@@ -54,9 +54,10 @@ struct rtrs_srv_data {
 	struct bio_vec vec_area[RTRS_SRV_MAX_VECS];
 };
 
-int rtrs_srv_buf_alloc(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t size,
+size_t rtrs_srv_buf_cost(const struct rtrs_srv_link *link, size_t size);
+int rtrs_srv_buf_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size,
 		       enum dma_data_direction dir, gfp_t gfp);
-void rtrs_srv_buf_free(struct ib_device *dev, struct rtrs_srv_buf *buf, size_t size,
+void rtrs_srv_buf_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size,
 		       enum dma_data_direction dir);
 
 int rtrs_srv_pool_init(struct rtrs_srv_pool *pool, u32 buf_size, u32 largest_request);

@@ -33,7 +33,7 @@ static size_t rtrs_srv_req_size(const struct rtrs_srv_link *link)
 
 static size_t rtrs_srv_req_cost(const struct rtrs_srv_link *link, size_t size)
 {
-	return PAGE_ALIGN(size) + rtrs_srv_req_size(link);
+	return rtrs_srv_buf_cost(link, size) + rtrs_srv_req_size(link);
 }
 
 /* Allocates a request with a buffer of @size bytes, which belongs to the device. */
@@ -48,7 +48,7 @@ struct rtrs_srv_req *rtrs_srv_req_alloc(struct rtrs_srv_link *link, size_t size,
 	req = kzalloc_node(rtrs_srv_req_size(link), gfp, ibdev_to_node(link->dev));
 	if (!req)
 		goto uncharge;
-	if (rtrs_srv_buf_alloc(link->dev, &req->buf, size, dir, gfp))
+	if (rtrs_srv_buf_alloc(link, &req->buf, size, dir, gfp))
 		goto free;
 	req->usr = req->usr_area;
 	rtrs_srv_data_init(&req->data);
@@ -67,7 +67,7 @@ void rtrs_srv_req_free(struct rtrs_srv_link *link, struct rtrs_srv_req *req, siz
 {
 	if (req->usr != req->usr_area)
 		kfree(req->usr);
-	rtrs_srv_buf_free(link->dev, &req->buf, size, dir);
+	rtrs_srv_buf_free(link, &req->buf, size, dir);
 	kfree(req);
 	rtrs_srv_budget_uncharge(link->account, rtrs_srv_req_cost(link, size), type);
 }
@@ -249,15 +249,16 @@ static void rtrs_srv_req_call_consumer(struct rtrs_srv_req *req)
 
 	req->running = true;
 	if (!req->needs_bufs) {
-		data->vec[0] = (struct bio_vec){ virt_to_page(req->buf.cpu), req->msg.len, 0 };
+		data->vec[0] = (struct bio_vec){ virt_to_page(req->buf.cpu), req->msg.len,
+						 offset_in_page(req->buf.cpu) };
 		data->nr_vecs = !!req->msg.len;
 	}
 	if (ops->rdma_ev_vec)
 		err = ops->rdma_ev_vec(priv, &req->op, data->vec, data->nr_vecs, req->msg.len,
 				       req->usr, req->msg.usr_len);
 	else
-		err = ops->rdma_ev(priv, &req->op, page_address(data->vec[0].bv_page),
-				   req->msg.len, req->usr, req->msg.usr_len);
+		err = ops->rdma_ev(priv, &req->op, bvec_virt(data->vec), req->msg.len,
+				   req->usr, req->msg.usr_len);
 	if (err)
 		rtrs_srv_req_complete(req, err);
 }

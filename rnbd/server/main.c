@@ -104,6 +104,7 @@ static int __init rnbd_srv_listen(u64 server_id)
 		.rdma_ev_vec = rnbd_srv_rdma_ev,
 		.op_priv_size = sizeof(union rnbd_srv_op_priv),
 		.takes_pages = true,
+		.takes_offsets = true,
 		.flow_of = rnbd_srv_flow_of,
 		.superseded = rnbd_srv_superseded,
 	};
