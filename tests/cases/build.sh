@@ -65,6 +65,52 @@ case_build_probes() {
 	done
 }
 
+MAKE_32_BIT=(for_kernel latest nice make ARCH=i386)
+
+# What modpost may take the 32-bit kernel to export, which saves building that kernel: the
+# 64-bit one's exports, and those in the source that it lacks. The compiler's helpers for
+# dividing 64 bits, such as __udivdi3, are in neither, so a module that needs one is refused.
+exports_32_bit() {
+	local kernel tree
+
+	kernel=$(kernel_dir latest)
+	tree=$(source_dir latest)/linux
+	{
+		awk '$3 !~ /rtrs|rnbd/ { print $2 }' "$kernel/build/Module.symvers"
+		grep -rhoP '^EXPORT_(PER_CPU_)?SYMBOL(_GPL)?\(\K\w+' "$tree"/{arch/x86,kernel,lib,mm}
+		sed -En 's/^ATOMIC64_DECL\((\w+)\);/atomic64_\1_cx8/p' "$tree/arch/x86/include/asm/atomic64_32.h"
+	} | sort -u | awk '{ print "0x0\t" $1 "\tvmlinux\tEXPORT_SYMBOL\t" }'
+}
+
+prepare_32_bit_kernel() {
+	local tree=$1 config=$2 build=$3/build
+
+	configure_tree "$tree" "$build" "$config" "${MAKE_32_BIT[@]}"
+	quietly "$build.log" "${MAKE_32_BIT[@]}" -C "$build" -j"$(nproc)" modules_prepare
+	exports_32_bit >"$build/Module.symvers"
+}
+
+# -Werror keeps a warning from hiding behind an up-to-date object.
+build_32_bit() {
+	local kernel=$1 dir=$2 module
+
+	copy_sources "$dir"
+	rm -f "$dir"/{,rnbd/}*.ko
+	warning_free "${MAKE_32_BIT[@]}" -sk -j"$(nproc)" -C "$kernel/build" M="$dir" W=1 KCFLAGS=-Werror modules
+	for module in "${MODULES[@]}"; do
+		expect_match "$(objdump -f "$dir/$module.ko")" 'format elf32-i386' "$module"
+	done
+}
+
+testcase build-32-bit on= long=host
+case_build_32_bit() {
+	local kernel dir
+
+	kernel=$(small_kernel_dir 32-bit prepare_32_bit_kernel)
+	dir=$(work_dir_for "$kernel" ours)
+	locked "$dir" build_32_bit "$kernel" "$dir"
+}
+
 testcase build-clean on=host
 case_build_clean() {
 	local kernel dir=$SCRATCH/copy

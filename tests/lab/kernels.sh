@@ -127,13 +127,18 @@ relocate_headers() {
 	done
 }
 
-# configure_kernel KERNEL TREE BUILD CONFIG: everything off but what CONFIG names.
-configure_kernel() {
+# configure_tree TREE BUILD CONFIG MAKE...: everything off but what CONFIG names.
+configure_tree() {
 	local lost
 
-	quietly "$3.log" for_kernel "$1" make -C "$2" O="$3" KCONFIG_ALLCONFIG="$4" allnoconfig
-	lost=$(grep ^CONFIG "$4" | grep -vxFf "$3/.config") || return 0
+	quietly "$2.log" "${@:4}" -C "$1" O="$2" KCONFIG_ALLCONFIG="$3" allnoconfig
+	lost=$(grep ^CONFIG "$3" | grep -vxFf "$2/.config") || return 0
 	die "the kernel did not take these options: $lost"
+}
+
+# configure_kernel KERNEL TREE BUILD CONFIG
+configure_kernel() {
+	configure_tree "$2" "$3" "$4" for_kernel "$1" make
 }
 
 debug_recipe() {
@@ -152,4 +157,15 @@ build_debug_kernel() {
 	quietly "$dir/install.log" "${make[@]}" INSTALL_MOD_PATH="$dir" modules_install
 	ln -s build/arch/x86/boot/bzImage "$dir/vmlinuz"
 	cp "$dir/build/include/config/kernel.release" "$dir/release"
+}
+
+# small_kernel_dir NAME BUILDER: prints the folder of the kernel that NAME.config describes.
+# "BUILDER TREE CONFIG DIR" makes it, with a build/ that serves as KDIR.
+small_kernel_dir() {
+	local source dir
+
+	source=$(source_dir latest)
+	dir=$CACHE/kernels/$1-${source##*/}-$(grep ^CONFIG "$LAB/$1.config" | digest)
+	cached "$dir" "$2" "$source/linux" "$LAB/$1.config"
+	echo "$dir"
 }

@@ -18,9 +18,14 @@ kbuild() {
 	for_kernel "$1" make -s -C "$(kernel_dir "$1")/build" M="$2" -j"$(nproc)" "${NO_DEBUG_INFO[@]}" "${@:3}"
 }
 
-# work_dir KERNEL PURPOSE: where $SRC is built for that kernel.
+# work_dir_for KERNEL_DIR PURPOSE: where $SRC is built for that kernel.
+work_dir_for() {
+	echo "$CACHE/build/${SRC##*/}-$(digest <<<"$SRC")/${1##*/}/$2"
+}
+
+# work_dir KERNEL PURPOSE
 work_dir() {
-	echo "$CACHE/build/${SRC##*/}-$(digest <<<"$SRC")/$(basename "$(kernel_dir "$1")")/$2"
+	work_dir_for "$(kernel_dir "$1")" "$2"
 }
 
 copy_sources() {
