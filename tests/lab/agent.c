@@ -56,6 +56,9 @@ static bool spawn_shell(struct job *job, char *script)
 
 	if (pipe2(pipes[0], O_CLOEXEC) || pipe2(pipes[1], O_CLOEXEC))
 		err(1, "pipe");
+	/* With pages of over 4 KiB, a pipe would hold more than a frame. */
+	for (int i = 0; i < 2; i++)
+		fcntl(pipes[i][0], F_SETPIPE_SZ, MAX_PAYLOAD);
 	posix_spawnattr_init(&attr);
 	posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);

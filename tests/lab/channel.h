@@ -9,6 +9,7 @@
 #ifndef LAB_CHANNEL_H
 #define LAB_CHANNEL_H
 
+#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -65,16 +66,30 @@ static inline bool write_all(int fd, const char *buf, size_t len)
 	return true;
 }
 
-static inline bool frame_read(int fd, struct frame *frame)
+/* A header travels little-endian, as a guest may have another byte order than the host. */
+static inline void frame_convert(struct frame_header *hdr)
 {
-	return read_all(fd, (char *)&frame->hdr, sizeof(frame->hdr)) &&
-	       frame->hdr.len <= MAX_PAYLOAD &&
-	       read_all(fd, frame->payload, frame->hdr.len);
+	*hdr = (struct frame_header){ htole32(hdr->boot), htole32(hdr->job), htole32(hdr->type),
+				      htole32(hdr->len) };
 }
 
-static inline bool frame_write(int fd, const struct frame *frame)
+static inline bool frame_read(int fd, struct frame *frame)
 {
-	return write_all(fd, (const char *)frame, sizeof(frame->hdr) + frame->hdr.len);
+	if (!read_all(fd, (char *)&frame->hdr, sizeof(frame->hdr)))
+		return false;
+	frame_convert(&frame->hdr);
+	return frame->hdr.len <= MAX_PAYLOAD && read_all(fd, frame->payload, frame->hdr.len);
+}
+
+static inline bool frame_write(int fd, struct frame *frame)
+{
+	size_t len = sizeof(frame->hdr) + frame->hdr.len;
+	bool written;
+
+	frame_convert(&frame->hdr);
+	written = write_all(fd, (const char *)frame, len);
+	frame_convert(&frame->hdr);
+	return written;
 }
 
 #endif

@@ -19,14 +19,16 @@ debian_mirror() {
 		awk '!n++' | grep . || die "apt knows no Debian mirror: run apt-get update"
 }
 
+# A suite such as "trixie-sources" has that release's source packages.
 update_suite() {
-	local suite=$1 dir=$2
+	local suite=$1 dir=$2 type=deb
 
+	[[ $suite != *-sources ]] || type='deb-src'
 	[[ ! $dir/updated -nt /var/lib/apt/lists ]] || return 0
 	mkdir -p "$dir"/{lists,archives}/partial "$dir/empty"
 	: >"$dir/status"
-	echo "deb [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-		"$(debian_mirror) $suite main" >"$dir/sources.list"
+	echo "$type [arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+		"$(debian_mirror) ${suite%-sources} main" >"$dir/sources.list"
 	cat >"$dir/apt.conf" <<-END
 		Dir::State "$dir"; Dir::State::Lists "$dir/lists"; Dir::State::status "$dir/status";
 		Dir::Cache "$dir"; Dir::Cache::pkgcache "pkgcache.bin";
@@ -109,17 +111,23 @@ unpack_toolchain() {
 	ln -s gcc "$dir/usr/bin/cc"
 }
 
-# with_toolchain RELEASE COMMAND...: a kernel's headers need the compiler and the C
-# library of their own release, so COMMAND sees that release's /usr.
-with_toolchain() {
+# with_unpacked_toolchain RELEASE COMMAND...: COMMAND sees a /usr that holds that
+# release's packages of TOOLCHAIN, to which a caller may add with a local array.
+with_unpacked_toolchain() {
 	local dir
 
-	if [[ $1 == "$(host_release)" ]]; then
-		"${@:2}"
-		return
-	fi
 	dir=$CACHE/toolchains/$1-$(digest <<<"${TOOLCHAIN[*]}")
 	cached "$dir" unpack_toolchain "$1"
 	[[ -e $dir/.complete ]] || return
 	bwrap --die-with-parent --dev-bind / / --ro-bind "$dir/usr" /usr --setenv PATH /usr/bin:/usr/sbin "${@:2}"
+}
+
+# with_toolchain RELEASE COMMAND...: a kernel's headers need the compiler and the C
+# library of their own release, so COMMAND sees that release's /usr.
+with_toolchain() {
+	if [[ $1 == "$(host_release)" ]]; then
+		"${@:2}"
+	else
+		with_unpacked_toolchain "$@"
+	fi
 }

@@ -14,6 +14,7 @@ shopt -s inherit_errexit
 . "$LAB/release.sh"
 . "$LAB/images.sh"
 . "$LAB/qemu.sh"
+. "$LAB/other-host.sh"
 . "$LAB/assert.sh"
 . "$LAB/links.sh"
 . "$LAB/rnbd.sh"

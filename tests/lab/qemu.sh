@@ -4,17 +4,23 @@
 # Starting and stopping guests. $VM is their folder: env holds their settings,
 # share/ is $SHARE, and srv/ and clt/ hold each one's sockets and console.log.
 
+COMMON_CMDLINE='loglevel=5 log_buf_len=4M printk.devkmsg=on rcupdate.rcu_expedited=1'
+COMMON_CMDLINE+=' rcupdate.rcu_cpu_stall_timeout=60'
+# With random addresses, QEMU would translate each program anew on each run.
+COMMON_CMDLINE+=' norandmaps mitigations=off'
+
 # Set the guests' shape from a case's options.
 parse_shape() {
 	local option
 
-	KERNEL=latest GUESTS=pair CPUS=${RTRS_CPUS:-2} MEMORY='' ICOUNT='' EXCLUSIVE='' APPEND=''
+	KERNEL=latest GUESTS=pair CPUS=${RTRS_CPUS:-2} MEMORY='' ICOUNT='' EXCLUSIVE='' APPEND='' OTHER=''
 	for option; do
 		case $option in
 		on=*) KERNEL=${option#*=} ;;
 		cpus=*) CPUS=${option#*=} ;;
 		memory=*) MEMORY=${option#*=} ;;
 		append=*) APPEND+=" ${option#*=}" ;;
+		other=srv | other=clt) OTHER=${option#*=} ;;
 		single) GUESTS=single ;;
 		icount) GUESTS=single CPUS=1 ICOUNT=yes ;;
 		exclusive) EXCLUSIVE=yes ;;
@@ -83,6 +89,7 @@ prepare_guests() {
 	initramfs "$1"
 	channel_dir
 	accelerator
+	[[ -z ${OTHER:-} ]] || other_initramfs
 } >/dev/null
 
 # QEMU 7.2's cmpxchg16b can leave garbage in the flags, which now and then crashes
@@ -116,32 +123,19 @@ per_side() {
 	[[ $1 == srv ]] && echo "${2%,*}" || echo "${2#*,}"
 }
 
-# On the older "pc" machine, the debug kernel spends minutes in ACPI methods.
-# A script can add to QEMU's arguments in the arrays QEMU_SRV and QEMU_CLT.
-launch_guest() {
-	local side=$1 owner=$2 arguments
+# start_qemu SIDE OWNER COMMAND...: COMMAND names the machine, and this adds what all
+# guests have. A script can add more in the arrays QEMU_SRV and QEMU_CLT.
+start_qemu() {
+	local side=$1 owner=$2 links
 	local -n extra=QEMU_${side^^}
-	local cmdline="console=ttyS0 loglevel=5 log_buf_len=4M printk.devkmsg=on hostname=$side"
 
-	# With random addresses, QEMU would translate each program anew on each run.
-	cmdline+=" norandmaps mitigations=off no_timer_check tsc=reliable cryptomgr.notests nosoftlockup"
-	# The kernel patches its busiest code as it boots, and QEMU 7.2 can leave another
-	# CPU running the stale breakpoint. So the guest starts its other CPUs afterwards.
-	cmdline+=" maxcpus=1 noreplace-smp"
-	# Likewise the scheduler, to record tasks' names, as any trace event goes on or off.
-	cmdline+=" trace_options=norecord-cmd"
-	cmdline+=" rcupdate.rcu_expedited=1 rcupdate.rcu_cpu_stall_timeout=60 audit=0$APPEND"
-	[[ $KERNEL != debug ]] || cmdline+=" kunit.autorun=1"
-	[[ $ICOUNT || $(accelerator) == kvm ]] || cmdline+=" tsc_early_khz=$("$CHANNEL/tsc-rate")"
-	read -rd '' -a arguments < <(cpu_arguments && link_arguments "$side") || true
+	read -rd '' -a links < <(link_arguments "$side") || true
 	mkdir "$VM/$side"
 	mkfifo "$VM/$side/monitor.in"
 	: >"$VM/$side/monitor.out"
-	env -C "$VM/$side" "$CHANNEL/hub" "$owner" qemu-system-x86_64 "${arguments[@]}" \
-		-nodefaults -display none -machine q35,i8042=off,sata=off,smbus=off,smm=off \
+	env -C "$VM/$side" "$CHANNEL/hub" "$owner" "${@:3}" "${links[@]}" -nodefaults -display none \
 		-smp "$(per_side "$side" "$CPUS")" -m "$(per_side "$side" "$MEMORY")" \
-		-kernel "$(kernel_image "$KERNEL")" -initrd "$(initramfs "$KERNEL")" \
-		-append "$cmdline" -serial file:console.log -monitor pipe:monitor \
+		-serial file:console.log -monitor pipe:monitor \
 		-chardev socket,id=agent,fd=3 -device virtio-serial-pci,max_ports=2 \
 		-device virtserialport,chardev=agent,nr=1 \
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
@@ -149,6 +143,32 @@ launch_guest() {
 		"${extra[@]}" </dev/null &>"$VM/$side/qemu.log" &
 	echo $! >"$VM/$side/pid"
 	disown
+}
+
+# On the older "pc" machine, the debug kernel spends minutes in ACPI methods.
+launch_x86_guest() {
+	local cpu cmdline="console=ttyS0 $COMMON_CMDLINE hostname=$1"
+
+	cmdline+=" no_timer_check tsc=reliable cryptomgr.notests nosoftlockup"
+	# The kernel patches its busiest code as it boots, and QEMU 7.2 can leave another
+	# CPU running the stale breakpoint. So the guest starts its other CPUs afterwards.
+	cmdline+=" maxcpus=1 noreplace-smp"
+	# Likewise the scheduler, to record tasks' names, as any trace event goes on or off.
+	cmdline+=" trace_options=norecord-cmd audit=0$APPEND"
+	[[ $KERNEL != debug ]] || cmdline+=" kunit.autorun=1"
+	[[ $ICOUNT || $(accelerator) == kvm ]] || cmdline+=" tsc_early_khz=$("$CHANNEL/tsc-rate")"
+	read -ra cpu < <(cpu_arguments)
+	start_qemu "$1" "$2" qemu-system-x86_64 "${cpu[@]}" -machine q35,i8042=off,sata=off,smbus=off,smm=off \
+		-kernel "$(kernel_image "$KERNEL")" -initrd "$(initramfs "$KERNEL")" -append "$cmdline"
+}
+
+# launch_guest SIDE OWNER
+launch_guest() {
+	if [[ $1 == "$OTHER" ]]; then
+		launch_other_guest "$@"
+	else
+		launch_x86_guest "$@"
+	fi
 }
 
 # await_file SIDE FILE: wait for a booting guest to create FILE.
@@ -170,7 +190,7 @@ await_file() {
 write_settings() {
 	local name
 
-	for name in KERNEL RELEASE GUESTS SLOW VM SHARE CHANNEL BASE_MODULES; do
+	for name in KERNEL RELEASE GUESTS OTHER SLOW VM SHARE CHANNEL BASE_MODULES; do
 		printf '%s=%q\n' "$name" "${!name}"
 	done
 }

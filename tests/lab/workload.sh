@@ -75,7 +75,7 @@ stop_load() {
 	local requests rounds longest_wait
 
 	await_io "$1"
-	clt "kill \$(</run/lab/$1.pid)"
+	clt "kill \$(cat /run/lab/$1.pid)"
 	wait "${LOAD_JOB[$1]}" || fail "the load on $1 has ended with an error"
 	read_load_status "$1"
 	note "load on $1: $requests requests, longest wait $longest_wait ms"
