@@ -69,7 +69,8 @@ static void rtrs_clt_mapper_work(struct work_struct *work)
 		req->state = RTRS_CLT_REQ_QUEUED;
 		list_move_tail(&req->entry, &con->reqs.backlog);
 		spin_unlock_irq(&con->base.lock);
-		rtrs_clt_reqs_on_retired(con);
+		/* This posts the backlog, as it does when the send queue has new room. */
+		con->base.ops->retired(&con->base);
 		cond_resched();
 	}
 }

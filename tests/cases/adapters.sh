@@ -5,6 +5,7 @@
 
 . "$LAB/adapter.sh"
 . "$LAB/faults.sh"
+. "$LAB/random-faults.sh"
 
 # The sizes are those of a copied request, a registered one, and one that is split.
 verify_page_sizes() {
