@@ -6,14 +6,6 @@
 
 . "$LAB/rtrsctl.sh"
 
-use_empty_sysfs() {
-	PATH=$(dirname "$(checked_rtrsctl)"):$PATH
-	export RTRSCTL_SYSFS=$SCRATCH/sys
-	cd "$SCRATCH" || exit
-	mkdir sys
-	rtrsctl key generate host1.key
-}
-
 sample_config() {
 	cat <<-'END'
 		[server]

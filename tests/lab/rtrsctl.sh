@@ -45,3 +45,12 @@ for sample in (sample for family in parse(sys.stdin.read()) for sample in family
     if sample.name == "rtrs_" + sys.argv[1]:
         print(sample.labels[sys.argv[2]], format(sample.value, ".15g"))' "$@"
 }
+
+# Have a host case run the checked build in $SCRATCH, where "sys" stands for /sys.
+use_empty_sysfs() {
+	PATH=$(dirname "$(checked_rtrsctl)"):$PATH
+	export RTRSCTL_SYSFS=$SCRATCH/sys
+	cd "$SCRATCH" || exit
+	mkdir sys
+	rtrsctl key generate host1.key
+}

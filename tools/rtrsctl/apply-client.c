@@ -72,7 +72,9 @@ static struct list prune_disks(struct round *round)
 			note_status(&round->status,
 				    fail(IN_USE, "/dev/%s is in use and stays mapped, though %s",
 					 disk, reason));
-		else if (announce(round, "unmap /dev/%s, as %s", disk, reason))
+		else if (announce(round, CHANGE("unmap", disk, disk_session(disk)),
+				  "unmap /dev/%s (%s@%s), as %s", disk, disk_export(disk),
+				  disk_session(disk), reason))
 			note_status(&round->status, disk_unmap(disk, false));
 		else
 			list_add(&gone, disk);
@@ -103,7 +105,8 @@ static enum status prune_paths(struct round *round, const char *session, const s
 			continue;
 		if (!round->dry_run && path_is_last(CLIENT, session, path))
 			status = fail(IN_USE, "%s stays, as it is the last connected path", shown);
-		else if (announce(round, "remove path %s from session %s", shown, session))
+		else if (announce(round, CHANGE("remove_path", path, session),
+				  "remove path %s from session %s", shown, session))
 			note_status(&status, sysfs_set(path_dir(CLIENT, session, path),
 						       "remove_path", "1"));
 	}
@@ -117,8 +120,9 @@ static enum status add_paths(struct round *round, const char *session, const str
 
 	list_for_each(route, routes)
 		if (!path_find(session, route) &&
-		    announce(round, "add path %s to session %s",
-			     without_ip_prefixes(route_text(route)), session))
+		    announce(round, CHANGE("add_path", route_text(route), session),
+			     "add path %s to session %s", without_ip_prefixes(route_text(route)),
+			     session))
 			note_status(&status, path_add(session, route));
 	return status;
 }
@@ -152,7 +156,8 @@ static enum status apply_disk(struct round *round, const struct section *section
 	if (!round->dry_run && session_mismatch(session))
 		return fail(IN_USE, "%s is not mapped, as session %s is open and has %s",
 			    spec->export, session->name, session_mismatch(session));
-	if (announce(round, "map %s (%s) in session %s", spec->export, spec->access, session->name))
+	if (announce(round, CHANGE("map", spec->export, session->name),
+		     "map %s (%s) in session %s", spec->export, spec->access, session->name))
 		return map_disk(session, spec, routes);
 	return apply_settings(round, section, &spec->settings, OF_DISK, NULL);
 }
@@ -187,7 +192,8 @@ static enum status apply_session(struct round *round, const struct section *sect
 		note_status(&status, update_session(round, section, &routes, !status));
 	else if (!routes.count || (status && !session.allow_partial))
 		return status;
-	else if (!announce(round, "open session %s to %s", session.name,
+	else if (!announce(round, CHANGE("open_session", NULL, session.name),
+			   "open session %s to %s", session.name,
 			   session_servers(&session, &routes)))
 		apply_settings(round, section, &session.settings, OF_SESSION, NULL);
 

@@ -53,7 +53,7 @@ static enum status load_server(struct round *round, const struct section *sectio
 	enum status status;
 
 	if (!modules_loaded(SERVER)) {
-		if (!announce(round, "start the server"))
+		if (!announce(round, CHANGE("start_server"), "start the server"))
 			return OK;
 		return modules_load_ours(SERVER, load_parameters(section), "exports");
 	}
@@ -69,7 +69,8 @@ static enum status start_server(struct round *round, const struct section *secti
 
 	error_context = section->where;
 	status = load_server(round, section);
-	if (!status && server_is_open() && announce(round, "require exports"))
+	if (!status && server_is_open() &&
+	    announce(round, CHANGE("require_exports"), "require exports"))
 		status = sysfs_set(SERVER_CTL, "exports_required", "1");
 	if (!status)
 		status = apply_settings(round, section, &section->server.settings, OF_SERVER,
@@ -84,7 +85,8 @@ static enum status limit_identity(struct round *round, const char *name, const c
 
 	identity_read_limits(name, actual);
 	if (limits_same(identity_limits, actual, wanted) ||
-	    !announce(round, "give identity %s %s", name, limits_describe(identity_limits, wanted)))
+	    !announce(round, CHANGE("limit_identity", name), "give identity %s %s", name,
+		      limits_describe(identity_limits, wanted)))
 		return OK;
 	return identity_write_limits(name, wanted);
 }
@@ -140,7 +142,8 @@ static enum status add_export(struct round *round, const struct export_spec *wan
 
 	if (limits_any(io_limits, wanted->limits))
 		limits = format(", %s", limits_describe(io_limits, wanted->limits));
-	return announce(round, "add export %s%s", describe(wanted), limits) ?
+	return announce(round, CHANGE("add_export", wanted->name), "add export %s%s",
+			describe(wanted), limits) ?
 		export_write(wanted, "add_export") : OK;
 }
 
@@ -172,7 +175,8 @@ static enum status change_export(struct round *round, const struct export_spec *
 	 */
 	if (same(actual->device, wanted->device))
 		memset(terms.limits, 0, sizeof(terms.limits));
-	return announce(round, "change export %s", describe(wanted)) ?
+	return announce(round, CHANGE("change_export", wanted->name), "change export %s",
+			describe(wanted)) ?
 		export_write(&terms, "change_export") : OK;
 }
 
@@ -183,13 +187,14 @@ static enum status limit_export(struct round *round, const struct export_spec *w
 
 	if (limits_same(io_limits, actual->limits, wanted->limits)) {
 		if (throttle_in_force(wanted->name) ||
-		    !announce(round, "put the limits of export %s back in force", wanted->name))
+		    !announce(round, CHANGE("limit_export", wanted->name),
+			      "put the limits of export %s back in force", wanted->name))
 			return OK;
 		return throttle_refresh(wanted->name);
 	}
 	memcpy(change.limits, wanted->limits, sizeof(change.limits));
-	return announce(round, "give export %s %s", wanted->name,
-			limits_describe(io_limits, wanted->limits)) ?
+	return announce(round, CHANGE("limit_export", wanted->name), "give export %s %s",
+			wanted->name, limits_describe(io_limits, wanted->limits)) ?
 		export_write(&change, "change_export") : OK;
 }
 
@@ -215,7 +220,8 @@ static void prune_exports(struct round *round)
 			continue;
 		if (check_unused(round, export->name))
 			note_status(&round->status, IN_USE);
-		else if (announce(round, "remove export %s", export->name))
+		else if (announce(round, CHANGE("remove_export", export->name), "remove export %s",
+				  export->name))
 			note_status(&round->status, export_remove(export->name));
 	}
 }
@@ -225,10 +231,10 @@ void apply_server(struct round *round)
 	const struct list *sections = round->config->sections;
 	struct list warnings = config_warnings(round->config);
 	enum status status = OK;
-	const char *warning;
+	const char *text;
 
-	list_for_each(warning, &warnings)
-		fail(OK, "warning: %s", warning);
+	list_for_each(text, &warnings)
+		warning("%s", text);
 	if (sections[SECTION_SERVER].count || sections[SECTION_EXPORT].count ||
 	    sections[SECTION_IDENTITY].count)
 		status = start_server(round, server_section(round));

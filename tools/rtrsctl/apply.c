@@ -6,20 +6,20 @@
 
 #include "apply.h"
 #include "command.h"
+#include "disk.h"
 #include "key.h"
 #include "rdma.h"
 
 #define RETRY_MAX_S	10
 
 /* Prints what is about to change. Returns whether to make the change: false in a dry run. */
-bool announce(struct round *round, const char *fmt, ...)
+bool announce(struct round *round, const struct change *change, const char *fmt, ...)
 {
 	va_list args;
 
 	va_start(args, fmt);
-	printf("%s%s\n", round->dry_run ? "would " : "", printable(vformat(fmt, args)));
+	result_say(change, "%s", vformat(fmt, args));
 	va_end(args);
-	fflush(stdout);
 	round->changes++;
 	return !round->dry_run;
 }
@@ -47,6 +47,17 @@ enum status apply_sections(struct round *round, enum section_type type,
 	return first;
 }
 
+static struct change change_of_setting(const struct section *section)
+{
+	const char *session = section->disk.session;
+
+	if (section->type == SECTION_DISK)
+		return (struct change){ "set", disk_find(session, section->disk.spec.export),
+					session };
+	return (struct change){ "set", NULL,
+				section->type == SECTION_SESSION ? section->name : NULL };
+}
+
 /*
  * Writes a section's settings to the sysfs directory @dir, which is NULL if a dry run
  * has not created it. A setting that a session or a disk leaves out returns to its
@@ -56,6 +67,7 @@ enum status apply_sections(struct round *round, enum section_type type,
 enum status apply_settings(struct round *round, const struct section *section,
 			   const struct list *assignments, enum scope scope, const char *dir)
 {
+	const struct change change = change_of_setting(section);
 	struct list settings = settings_of(scope);
 	const struct setting *setting;
 	enum status status = OK;
@@ -67,7 +79,8 @@ enum status apply_settings(struct round *round, const struct section *section,
 		if (!value && actual && scope != OF_SERVER)
 			value = setting_initial(setting);
 		if (value && !same(value, actual) &&
-		    announce(round, "set %s=%s in %s", setting->name, value, section->title))
+		    announce(round, &change, "set %s=%s in %s", setting->name, value,
+			     section->title))
 			note_status(&status, setting_write(setting, dir, value));
 	}
 	return status;
@@ -77,7 +90,8 @@ enum status apply_settings(struct round *round, const struct section *section,
 enum status apply_key(struct round *round, enum side side, const char *name, const char *secret)
 {
 	if (!index_first(&round->keys[side], name) && !key_is_loaded(side, name))
-		announce(round, "load the %s's key %s", side_names[side], name);
+		announce(round, CHANGE("add_key", name), "load the %s's key %s", side_names[side],
+			 name);
 	return round->dry_run ? OK : key_load(side, name, secret);
 }
 
@@ -89,7 +103,8 @@ void prune_keys(struct round *round, enum side side, const struct list *wanted)
 
 	list_for_each(name, &loaded)
 		if (!index_first(&kept, name) &&
-		    announce(round, "remove the %s's key %s", side_names[side], name))
+		    announce(round, CHANGE("remove_key", name), "remove the %s's key %s",
+			     side_names[side], name))
 			note_status(&round->status, key_unload(side, name));
 }
 
@@ -100,7 +115,8 @@ static enum status apply_soft_roce(struct round *round, const struct section *se
 
 	list_for_each(interface, &section->interfaces)
 		if (soft_roce_needed(interface) &&
-		    announce(round, "set up Soft-RoCE on %s", interface))
+		    announce(round, CHANGE("add_soft_roce", interface), "set up Soft-RoCE on %s",
+			     interface))
 			note_status(&status, soft_roce_add(interface));
 	return status;
 }
@@ -139,11 +155,13 @@ enum status cmd_apply(const struct args *args)
 	run_round(&round, args);
 	for (int pause = 1; retry && json_object_object_length(round.failed);
 	     pause += pause < RETRY_MAX_S) {
+		result_end(round.status);
+		result_begin(option(args, OPT_JSON), false);
 		scratch_release();
 		sleep_seconds(pause);
 		run_round(&round, args);
 	}
-	if (!round.changes && !round.status)
+	if (!round.changes && !round.status && !result_is_json())
 		puts("Nothing to change.");
 	json_object_put(round.only);
 	json_object_put(round.failed);

@@ -5,6 +5,7 @@
 
 #include "config.h"
 #include "output.h"
+#include "result.h"
 #include "setting.h"
 
 /* A round is one pass over the file. With --retry, more rounds follow while sections fail. */
@@ -25,7 +26,8 @@ struct round {
 	struct json_object *only, *failed;
 };
 
-__printf(2, 3) bool announce(struct round *round, const char *fmt, ...);
+__printf(3, 4) bool announce(struct round *round, const struct change *change,
+			     const char *fmt, ...);
 enum status apply_sections(struct round *round, enum section_type type,
 			   enum status (*apply)(struct round *round,
 						const struct section *section));

@@ -11,6 +11,7 @@
 #include "command.h"
 #include "disk.h"
 #include "explain.h"
+#include "result.h"
 
 #define SECTOR_SIZE	512
 /* udev opens a disk for a moment after each change, so an unmap is retried for this long. */
@@ -27,6 +28,17 @@ struct list disks_all(void)
 	return disks;
 }
 
+/* These two return "" for a disk that has just gone. */
+const char *disk_session(const char *disk)
+{
+	return sysfs_read(disk_dir(disk), "session") ?: "";
+}
+
+const char *disk_export(const char *disk)
+{
+	return sysfs_read(disk_dir(disk), "mapping_path") ?: "";
+}
+
 /*
  * Returns the disks that @text may mean. It is a kernel name, a device node or a
  * symbolic link to one, EXPORT or EXPORT@SESSION.
@@ -39,8 +51,7 @@ struct list disks_matching(const char *text)
 
 	node = *text == '/' && realpath(text, real) ? real : text;
 	list_for_each(disk, &disks) {
-		const char *export = sysfs_read(disk_dir(disk), "mapping_path") ?: "";
-		const char *session = sysfs_read(disk_dir(disk), "session") ?: "";
+		const char *export = disk_export(disk), *session = disk_session(disk);
 
 		if (same(text, disk) || same(after_prefix(node, "/dev/"), disk)) {
 			found.count = 0;
@@ -92,7 +103,7 @@ bool disk_is_open_exclusively(const char *disk)
 
 enum status disk_unmap(const char *disk, bool force)
 {
-	const char *dir = disk_dir(disk), *export = sysfs_read(dir, "mapping_path") ?: "";
+	const char *dir = disk_dir(disk), *export = disk_export(disk);
 	double deadline = seconds_now() + PROBE_WAIT_S;
 	int error;
 
@@ -103,6 +114,16 @@ enum status disk_unmap(const char *disk, bool force)
 		sleep_seconds(0.1);
 	}
 	return error ? fail(FAILED, "cannot unmap /dev/%s: %s", disk, strerror(error)) : OK;
+}
+
+static enum status unmap_and_note(const char *disk, bool force)
+{
+	const char *session = disk_session(disk);
+	enum status status = disk_unmap(disk, force);
+
+	if (!status)
+		result_note(CHANGE("unmap", disk, session), "unmap /dev/%s", disk);
+	return status;
 }
 
 enum status cmd_unmap(const struct args *args)
@@ -116,7 +137,7 @@ enum status cmd_unmap(const struct args *args)
 	list_for_each(name, &args->operands)
 		list_add_once(&disks, disk_operand(name));
 	list_for_each(name, &disks)
-		note_status(&status, disk_unmap(name, option(args, OPT_FORCE)));
+		note_status(&status, unmap_and_note(name, option(args, OPT_FORCE)));
 	return status;
 }
 
@@ -150,7 +171,10 @@ enum status cmd_resize(const struct args *args)
 			    disk, disk_size(disk));
 	if (!same(sysfs_read(disk_dir(disk), "state"), "open"))
 		return fail(UNREACHABLE, "/dev/%s is not open on the server", disk);
-	return sysfs_set(disk_dir(disk), "resize", format("%lld", size / SECTOR_SIZE));
+	die_on(sysfs_set(disk_dir(disk), "resize", format("%lld", size / SECTOR_SIZE)));
+	result_note(CHANGE("resize", disk, disk_session(disk)), "resize /dev/%s to %lld bytes",
+		    disk, size);
+	return OK;
 }
 
 /* After a forced remap, the kernel reads the partition table when the whole disk is opened. */
@@ -188,5 +212,6 @@ enum status cmd_remap(const struct args *args)
 	if (error)
 		return explain(&attempt, error);
 	open_and_close(disk);
+	result_note(CHANGE("remap", disk, attempt.session), "remap /dev/%s", disk);
 	return OK;
 }

@@ -12,6 +12,7 @@
 #include "key.h"
 #include "map.h"
 #include "output.h"
+#include "result.h"
 
 #define EXPORTS		SERVER_CTL "/exports"
 #define DEVICES		SERVER_CTL "/devices"
@@ -268,6 +269,9 @@ static enum status write_and_warn(const struct export_spec *export, const char *
 	const struct id_clash *clash;
 	struct list exports, clashes;
 
+	if (!status)
+		result_note(CHANGE(control, export->name), "%.*s export %s",
+			    (int)strcspn(control, "_"), control, export->name);
 	if (status || !export->id || same(export->id, "none"))
 		return status;
 	exports = exports_all();
@@ -275,7 +279,7 @@ static enum status write_and_warn(const struct export_spec *export, const char *
 	list_for_each(clash, &clashes) {
 		other = list_at(&exports, clash->index);
 		if (same(other->id, export->id))
-			fail(OK, "warning: %s", clash->text);
+			warning("%s", clash->text);
 	}
 	return OK;
 }
@@ -332,7 +336,11 @@ enum status cmd_export_evict(const struct args *args)
 			    session ? format("%s session=%s", options, session) : options);
 	if (error == ESRCH && !server_is_open())
 		die_on(need_export(name));
-	return error ? explain_export(name, error) : OK;
+	if (error)
+		return explain_export(name, error);
+	result_note(CHANGE("evict", name, session), "evict %s from export %s",
+		    session ?: "the writers", name);
+	return OK;
 }
 
 enum status cmd_export_remove(const struct args *args)
@@ -349,7 +357,9 @@ enum status cmd_export_remove(const struct args *args)
 		if (status)
 			return status;
 	}
-	return export_remove(name);
+	die_on(export_remove(name));
+	result_note(CHANGE("remove_export", name), "remove export %s", name);
+	return OK;
 }
 
 /* Adds the clients that have a claim to write, and those among them that are away. */

@@ -6,6 +6,7 @@
 
 #include "identity.h"
 #include "key.h"
+#include "result.h"
 
 #define CONTROL		"kernel/rtrs-server"
 #define IDENTITIES	CONTROL "/identities"
@@ -97,16 +98,16 @@ enum status cmd_identity_limit(const struct args *args)
 {
 	const char *name = parse_identity(operand(args, 0));
 	const char *limits[NR_IDENTITY_LIMITS];
-	enum status status;
 
 	if (!option(args, OPT_MAX_SESSIONS) && !option(args, OPT_MAX_MEMORY))
 		return fail(BAD_INPUT, "give --max-sessions or --max-memory");
 	identity_read_limits(name, limits);
 	limits_parse_options(identity_limits, limits, args);
-	status = modules_load_ours(SERVER, NULL, "limits per identity");
-	if (status)
-		return status;
-	return identity_write_limits(name, limits);
+	die_on(modules_load_ours(SERVER, NULL, "limits per identity"));
+	die_on(identity_write_limits(name, limits));
+	result_note(CHANGE("limit_identity", name), "give identity %s %s", name,
+		    limits_describe(identity_limits, limits));
+	return OK;
 }
 
 enum status cmd_identity_list(const struct args *args)

@@ -14,6 +14,7 @@
 #include "command.h"
 #include "key.h"
 #include "output.h"
+#include "result.h"
 
 #define IDENTITY_MAX	63
 #define SECRET_MIN	16
@@ -178,9 +179,14 @@ enum status cmd_key_generate(const struct args *args)
 	const char *file = operand(args, 0), *secret = random_hex(RANDOM_BYTES);
 	int fd;
 
+	if (same(file, "-") && result_is_json()) {
+		result_set("secret", secret);
+		return OK;
+	}
 	fd = same(file, "-") ? dup(STDOUT_FILENO) : open(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	if (fd < 0 || dprintf(fd, "%s\n", secret) < 0 || close(fd))
 		die(FAILED, "cannot create %s: %s", file, strerror(errno));
+	result_note(CHANGE("generate_key", file), "write a new secret to %s", file);
 	return OK;
 }
 
@@ -198,12 +204,19 @@ enum status cmd_key_add(const struct args *args)
 	const char *name = key_name(operand(args, 0), option(args, OPT_OLD));
 	enum side side = chosen_side(args);
 
-	return key_load(side, name, key_read_file(operand(args, 1), operand(args, 1)));
+	die_on(key_load(side, name, key_read_file(operand(args, 1), operand(args, 1))));
+	result_note(CHANGE("add_key", name), "load the %s's key %s", side_names[side], name);
+	return OK;
 }
 
 enum status cmd_key_remove(const struct args *args)
 {
-	return key_unload(chosen_side(args), key_name(operand(args, 0), option(args, OPT_OLD)));
+	const char *name = key_name(operand(args, 0), option(args, OPT_OLD));
+	enum side side = chosen_side(args);
+
+	die_on(key_unload(side, name));
+	result_note(CHANGE("remove_key", name), "remove the %s's key %s", side_names[side], name);
+	return OK;
 }
 
 static void add_keys(struct json_object *keys, enum side side)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* rtrsctl's command line. */
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <locale.h>
@@ -8,6 +9,8 @@
 #include <string.h>
 
 #include "command.h"
+#include "result.h"
+#include "setting.h"
 
 /* The options' codes start here, above those that getopt_long() returns for itself. */
 #define FIRST_OPTION	256
@@ -65,6 +68,10 @@ static const struct {
 	[OPT_VERSION] = { "version", NULL, "show the version" },
 };
 
+/*
+ * Every command takes --json. One that has WITH(JSON) here prints a document of its own,
+ * and for the others result.c prints what they have changed.
+ */
 static const struct command {
 	const char *name;
 	enum status (*run)(const struct args *args);
@@ -72,6 +79,7 @@ static const struct command {
 	size_t min, max;
 	uint64_t options;
 	const char *help;
+	void (*more_help)(void);
 } commands[] = {
 	{ "map", cmd_map, "EXPORT [SOURCE@]SERVER...", 1, MANY,
 	  WITH(SESSION) | WITH(ACCESS) | WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) |
@@ -88,8 +96,9 @@ static const struct command {
 	{ "path disconnect", cmd_path_disconnect, "SESSION PATH", 2, 2, WITH(FORCE) | WITH(SERVER),
 	  "Take a path down" },
 	{ "set", cmd_set, "[SESSION [PATH] | DISK] SETTING=VALUE...", 1, MANY, WITH(SERVER),
-	  "Change policies, timeouts and limits" },
-	{ "get", cmd_get, "[SESSION [PATH] | DISK]", 0, 2, WITH(SERVER) | WITH(JSON), "Show them" },
+	  "Change policies, timeouts and limits", settings_print_help },
+	{ "get", cmd_get, "[SESSION [PATH] | DISK]", 0, 2, WITH(SERVER) | WITH(JSON),
+	  "Show the settings of a session, a path, a disk or the server", settings_print_help },
 	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH_TERMS,
 	  "Offer a block device to clients" },
 	{ "export change", cmd_export_change, "NAME", 1, 1, WITH_TERMS,
@@ -198,34 +207,48 @@ static const struct command *find_command(struct args *args)
 	return NULL;
 }
 
-static void print_overview(FILE *stream)
+/* Lists the commands of one group, such as "path", or all of them if @group is NULL. */
+static void print_overview(FILE *stream, const char *group)
 {
-	fputs("Usage: rtrsctl COMMAND [OPTION...] [ARGUMENT...]\n\n", stream);
+	const char *prefix = group ? format("%s ", group) : "";
+
+	for (char *c = (char *)prefix; *c; c++)
+		*c = tolower((unsigned char)*c);
+	fprintf(stream, "Usage: rtrsctl %sCOMMAND [OPTION...] [ARGUMENT...]\n\n", prefix);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(stream, "  %-17s %s\n", commands[i].name, commands[i].help);
-	fputs("\nSee 'rtrsctl COMMAND --help' and rtrsctl(8).\n", stream);
+		if (after_prefix(commands[i].name, prefix))
+			fprintf(stream, "  %-17s %s\n", commands[i].name, commands[i].help);
+	fprintf(stream, "\nSee 'rtrsctl %sCOMMAND --help' and rtrsctl(8).\n", prefix);
 }
 
 static const char *usage(const struct command *command)
 {
-	return trim(format("rtrsctl %s %s%s", command->name, command->options ? "[OPTION...] " : "",
-			   command->operands));
+	return trim(format("rtrsctl %s [OPTION...] %s", command->name, command->operands));
+}
+
+static bool takes(const struct command *command, enum option_id id)
+{
+	return (command->options | WITH(JSON)) & (1ULL << id);
 }
 
 static void print_help(const struct command *command)
 {
-	printf("Usage: %s\n%s.\n%s", usage(command), command->help, command->options ? "\n" : "");
+	printf("Usage: %s\n%s.\n\n", usage(command), command->help);
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (command->options & (1ULL << id))
+		if (takes(command, id))
 			printf("  --%-24s %s\n",
 			       format("%s %s", options[id].name, options[id].value ?: ""),
 			       options[id].help);
+	if (command->more_help)
+		command->more_help();
 }
 
 static enum status run(const struct command *command, const struct args *args)
 {
+	result_begin(option(args, OPT_JSON) && !(command->options & WITH(JSON)),
+		     option(args, OPT_DRY_RUN));
 	for (int id = 0; id < NR_OPTIONS; id++)
-		if (option(args, id) && !(command->options & (1ULL << id)))
+		if (option(args, id) && !takes(command, id))
 			return fail(BAD_INPUT, "'%s' has no option --%s", command->name,
 				    options[id].name);
 	if (args->operands.count < command->min || args->operands.count > command->max)
@@ -247,7 +270,7 @@ static enum status dispatch(struct args *args)
 	}
 	command = operand(args, 0) ? find_command(args) : NULL;
 	if (!command) {
-		print_overview(option(args, OPT_HELP) ? stdout : stderr);
+		print_overview(option(args, OPT_HELP) ? stdout : stderr, operand(args, 0));
 		return option(args, OPT_HELP) ? OK : BAD_INPUT;
 	}
 	if (!option(args, OPT_HELP))
@@ -268,6 +291,7 @@ int main(int argc, char **argv)
 	parse_arguments(argc, argv, &args);
 	scratch_keep();
 	status = dispatch(&args);
+	result_end(status);
 	if (fflush(stdout) || ferror(stdout))
 		return fail(FAILED, "cannot write the output: %s", strerror(errno));
 	return status;

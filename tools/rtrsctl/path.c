@@ -5,6 +5,7 @@
 #include "explain.h"
 #include "path.h"
 #include "rdma.h"
+#include "result.h"
 #include "state.h"
 
 struct list paths_of(enum side side, const char *session)
@@ -116,6 +117,12 @@ enum status path_add(const char *session, const struct route *route)
 	return error ? explain(&attempt, error) : OK;
 }
 
+static void note_change(const char *verb, const char *session, const char *path)
+{
+	result_note(CHANGE(format("%s_path", verb), path, session), "%s path %s of session %s",
+		    verb, without_ip_prefixes(path), session);
+}
+
 enum status cmd_path_add(const struct args *args)
 {
 	const char *session = state_session_operand(CLIENT, operand(args, 0));
@@ -125,12 +132,18 @@ enum status cmd_path_add(const struct args *args)
 
 	for (size_t i = 1; operand(args, i); i++)
 		die_on(routes_resolve(operand(args, i), &routes));
-	list_for_each(route, &routes)
-		note_status(&status, path_add(session, route));
+	list_for_each(route, &routes) {
+		enum status added = path_add(session, route);
+
+		if (!added)
+			note_change("add", session, route_text(route));
+		note_status(&status, added);
+	}
 	return status;
 }
 
-static enum status take_down(const struct args *args, enum side side, const char *control)
+static enum status take_down(const struct args *args, enum side side, const char *verb,
+			     const char *control)
 {
 	const char *session = state_session_operand(side, operand(args, 0));
 	const char *path = path_operand(side, session, operand(args, 1));
@@ -138,12 +151,14 @@ static enum status take_down(const struct args *args, enum side side, const char
 	if (path_is_last(side, session, path) && !option(args, OPT_FORCE))
 		return fail(IN_USE, "%s is the last connected path of %s; --force stops its IO",
 			    without_ip_prefixes(path), session);
-	return sysfs_set(path_dir(side, session, path), control, "1");
+	die_on(sysfs_set(path_dir(side, session, path), control, "1"));
+	note_change(verb, session, path);
+	return OK;
 }
 
 enum status cmd_path_remove(const struct args *args)
 {
-	return take_down(args, CLIENT, "remove_path");
+	return take_down(args, CLIENT, "remove", "remove_path");
 }
 
 enum status cmd_path_disconnect(const struct args *args)
@@ -152,7 +167,7 @@ enum status cmd_path_disconnect(const struct args *args)
 	bool only_served = session_exists(SERVER, session) && !session_exists(CLIENT, session);
 
 	return take_down(args, option(args, OPT_SERVER) || only_served ? SERVER : CLIENT,
-			 "disconnect");
+			 "disconnect", "disconnect");
 }
 
 enum status cmd_path_reconnect(const struct args *args)
@@ -162,8 +177,10 @@ enum status cmd_path_reconnect(const struct args *args)
 	const char *dir = path_dir(CLIENT, session, path), *reason;
 	int error = sysfs_write(dir, "reconnect", "1");
 
-	if (!error)
+	if (!error) {
+		note_change("reconnect", session, path);
 		return OK;
+	}
 	reason = sysfs_read(dir, "last_connect_error");
 	return fail(UNREACHABLE, "cannot connect %s: %s", without_ip_prefixes(path),
 		    reason && *reason ? reason : strerror(error));

@@ -4,12 +4,14 @@
 
 #include "disk.h"
 #include "path.h"
+#include "result.h"
 #include "setting.h"
 #include "state.h"
 
 struct target {
 	enum scope scope;
 	const char *dir;
+	const char *name, *session;	/* @name is that of a path or a disk */
 };
 
 static struct target server_target(const struct list *names)
@@ -34,14 +36,16 @@ static struct target client_target(const struct list *names, bool prefer_disk)
 		die(BAD_INPUT, "name one session, path or disk, or give --server");
 	if (path) {
 		name = state_session_operand(CLIENT, name);
-		return (struct target){ OF_PATH,
-					path_dir(CLIENT, name, path_operand(CLIENT, name, path)) };
+		path = path_operand(CLIENT, name, path);
+		return (struct target){ OF_PATH, path_dir(CLIENT, name, path), path, name };
 	}
-	if (disks_matching(name).count && (prefer_disk || !session_exists(CLIENT, name)))
-		return (struct target){ OF_DISK, disk_dir(disk_operand(name)) };
+	if (disks_matching(name).count && (prefer_disk || !session_exists(CLIENT, name))) {
+		name = disk_operand(name);
+		return (struct target){ OF_DISK, disk_dir(name), name, disk_session(name) };
+	}
 	if (!session_exists(CLIENT, name))
 		die(NOT_FOUND, "no session or disk named %s", name);
-	return (struct target){ OF_SESSION, session_dir(CLIENT, name) };
+	return (struct target){ OF_SESSION, session_dir(CLIENT, name), .session = name };
 }
 
 static struct target find_target(const struct args *args, const struct list *names,
@@ -53,19 +57,24 @@ static struct target find_target(const struct args *args, const struct list *nam
 enum status cmd_set(const struct args *args)
 {
 	struct list names = {}, texts = {}, assignments = {};
+	const struct assignment *assignment;
 	struct target target;
 	const char *word;
 
 	list_for_each(word, &args->operands)
 		list_add(strchr(word, '=') ? &texts : &names, word);
 	if (!texts.count)
-		return fail(BAD_INPUT, "give a SETTING=VALUE; 'rtrsctl get' lists the settings");
+		return fail(BAD_INPUT, "give a SETTING=VALUE; 'rtrsctl set --help' lists them");
 	word = texts.items[0];
 	word = format("%.*s", (int)strcspn(word, "= "), word);
 	target = find_target(args, &names, setting_find(word, OF_DISK));
 	list_for_each(word, &texts)
 		assignments_parse(&assignments, word, target.scope);
-	return assignments_write(&assignments, target.scope, target.dir);
+	die_on(assignments_write(&assignments, target.scope, target.dir));
+	list_for_each(assignment, &assignments)
+		result_note(CHANGE("set", target.name, target.session), "set %s=%s",
+			    assignment->setting->name, assignment->value);
+	return OK;
 }
 
 static struct json_object *read_settings(const struct target *target)

@@ -4,34 +4,53 @@
  * kernel's, so that a bad value is found before anything has been changed.
  */
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "setting.h"
 
 static const struct setting settings[] = {
-	{ "mpath_policy", OF_SESSION, POLICY, .initial = "min-inflight" },
-	{ "max_reconnect_attempts", OF_SESSION, NUMBER, -1, 9999, "-1" },
-	{ "probe_interval_ms", OF_SESSION, NUMBER, 5, 10000 },
-	{ "heartbeat_interval_ms", OF_SESSION, NUMBER, 50, 10000 },
-	{ "dead_path_ms", OF_SESSION, NUMBER, 10, 600000 },
-	{ "last_path_ms", OF_SESSION, NUMBER, 100, 600000 },
-	{ "connect_timeout_ms", OF_SESSION, NUMBER, 50, 60000 },
-	{ "max_backoff_ms", OF_SESSION, NUMBER, 100, 600000, "1000" },
-	{ "reconnect_deadline_s", OF_SESSION, NUMBER, 0, 2592000 },
-	{ "fence_timeout_ms", OF_SESSION, NUMBER, 100, 3600000 },
-	{ "ack_timeout", OF_SESSION, NUMBER, 1, 31 },
-	{ "retry_count", OF_SESSION, NUMBER, 0, 7 },
-	{ "tos", OF_SESSION | OF_PATH, NUMBER, 0, 255 },
-	{ "hold_time", OF_DISK, NUMBER, -1, 604800 },
-	{ "io_timeout", OF_DISK, NUMBER, 0, 604800 },
-	{ "require_auth", OF_SERVER, FLAG },
-	{ "memory_budget_mb", OF_SERVER, NUMBER, 0, INT_MAX },
-	{ "session_memory_mb", OF_SERVER, NUMBER, 0, INT_MAX },
-	{ "max_sessions", OF_SERVER, NUMBER, 1, INT_MAX },
-	{ "max_paths", OF_SERVER, NUMBER, 1, INT_MAX },
-	{ "max_connections", OF_SERVER, NUMBER, 1, INT_MAX },
-	{ "max_handshakes", OF_SERVER, NUMBER, 1, INT_MAX },
-	{ "max_joins", OF_SERVER, NUMBER, 0, INT_MAX },
+	{ "mpath_policy", OF_SESSION, POLICY, .initial = "min-inflight",
+	  .help = "how a request's path is chosen" },
+	{ "max_reconnect_attempts", OF_SESSION, NUMBER, -1, 9999, "-1",
+	  .help = "failed attempts until a path is left down; -1 for no limit" },
+	{ "probe_interval_ms", OF_SESSION, NUMBER, 5, 10000,
+	  .help = "silence of a busy connection until it is probed" },
+	{ "heartbeat_interval_ms", OF_SESSION, NUMBER, 50, 10000,
+	  .help = "silence of a path until a heartbeat is sent" },
+	{ "dead_path_ms", OF_SESSION, NUMBER, 10, 600000,
+	  .help = "silence until a path is given up, if another answers" },
+	{ "last_path_ms", OF_SESSION, NUMBER, 100, 600000,
+	  .help = "silence until a path is given up, if none answers" },
+	{ "connect_timeout_ms", OF_SESSION, NUMBER, 50, 60000,
+	  .help = "wait for an address to resolve, or for a first answer" },
+	{ "max_backoff_ms", OF_SESSION, NUMBER, 100, 600000, "1000",
+	  .help = "longest pause between attempts to connect" },
+	{ "reconnect_deadline_s", OF_SESSION, NUMBER, 0, 2592000,
+	  .help = "outage until a path is left down; 0 for no limit" },
+	{ "fence_timeout_ms", OF_SESSION, NUMBER, 100, 3600000,
+	  .help = "wait for the server to cut off a lost path" },
+	{ "ack_timeout", OF_SESSION, NUMBER, 1, 31,
+	  .help = "the adapter resends after 4.096 us * 2^N" },
+	{ "retry_count", OF_SESSION, NUMBER, 0, 7, .help = "how often the adapter resends" },
+	{ "tos", OF_SESSION | OF_PATH, NUMBER, 0, 255,
+	  .help = "type of service, from the next connect" },
+	{ "hold_time", OF_DISK, NUMBER, -1, 604800,
+	  .help = "seconds that IO waits for a path; -1 for no limit" },
+	{ "io_timeout", OF_DISK, NUMBER, 0, 604800,
+	  .help = "seconds until any request fails; 0 for no limit" },
+	{ "require_auth", OF_SERVER, FLAG, .help = "refuse clients that do not authenticate" },
+	{ "memory_budget_mb", OF_SERVER, NUMBER, 0, INT_MAX,
+	  .help = "buffers of all sessions; 0 for half the memory" },
+	{ "session_memory_mb", OF_SERVER, NUMBER, 0, INT_MAX,
+	  .help = "buffers of one busy session" },
+	{ "max_sessions", OF_SERVER, NUMBER, 1, INT_MAX, .help = "sessions at a time" },
+	{ "max_paths", OF_SERVER, NUMBER, 1, INT_MAX, .help = "paths of a session" },
+	{ "max_connections", OF_SERVER, NUMBER, 1, INT_MAX, .help = "connections of a path" },
+	{ "max_handshakes", OF_SERVER, NUMBER, 1, INT_MAX,
+	  .help = "paths that are not yet admitted" },
+	{ "max_joins", OF_SERVER, NUMBER, 0, INT_MAX,
+	  .help = "paths that an adapter connects at a time; 0 for all" },
 };
 
 struct list settings_of(unsigned int scopes)
@@ -42,6 +61,35 @@ struct list settings_of(unsigned int scopes)
 		if (settings[i].scopes & scopes)
 			list_add(&found, &settings[i]);
 	return found;
+}
+
+static const char *values_of(const struct setting *setting)
+{
+	if (setting->type == POLICY)
+		return "round-robin, min-inflight or min-latency";
+	if (setting->type == FLAG)
+		return "yes or no";
+	if (setting->max == INT_MAX)
+		return format("from %lld", setting->min);
+	return format("%lld to %lld", setting->min, setting->max);
+}
+
+static void print_scope(enum scope scope, const char *owner)
+{
+	struct list found = settings_of(scope);
+	const struct setting *setting;
+
+	printf("\nSettings of %s:\n", owner);
+	list_for_each(setting, &found)
+		printf("  %-26s %s (%s)\n", setting->name, setting->help, values_of(setting));
+}
+
+void settings_print_help(void)
+{
+	print_scope(OF_SESSION, "a session");
+	print_scope(OF_PATH, "a path");
+	print_scope(OF_DISK, "a disk");
+	print_scope(OF_SERVER, "the server");
 }
 
 const struct setting *setting_find(const char *name, unsigned int scopes)

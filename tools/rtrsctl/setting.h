@@ -19,6 +19,7 @@ struct setting {
 	enum { NUMBER, POLICY, FLAG } type;
 	long long min, max;
 	const char *initial;	/* the default; NULL if a module parameter has it */
+	const char *help;
 };
 
 struct assignment {
@@ -27,6 +28,7 @@ struct assignment {
 };
 
 struct list settings_of(unsigned int scopes);
+void settings_print_help(void);
 const struct setting *setting_find(const char *name, unsigned int scopes);
 const char *setting_read(const struct setting *setting, const char *dir);
 const char *setting_initial(const struct setting *setting);

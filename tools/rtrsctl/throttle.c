@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "cgroup.h"
+#include "result.h"
 #include "throttle.h"
 
 #define RUN_DIR		"/run/rtrs"
@@ -239,6 +240,18 @@ enum status throttle_refresh(const char *name)
 	return status;
 }
 
+static enum status refresh_and_note(const char *record)
+{
+	const char *name = export_option(record, "name");
+	bool lapsed = result_is_json() && !throttle_in_force(record);
+	enum status status = throttle_refresh(record);
+
+	if (lapsed && throttle_in_force(record))
+		result_note(CHANGE("limit_export", name),
+			    "put the limits of export %s back in force", name);
+	return status;
+}
+
 enum status cmd_export_refresh(const struct args *args __unused)
 {
 	DIR *records = sysfs_copy() ? NULL : opendir(RECORDS);
@@ -249,7 +262,7 @@ enum status cmd_export_refresh(const struct args *args __unused)
 		return OK;
 	while ((entry = readdir(records))) {
 		if (!same(entry->d_name, ".") && !same(entry->d_name, ".."))
-			note_status(&status, throttle_refresh(entry->d_name));
+			note_status(&status, refresh_and_note(entry->d_name));
 		scratch_release();
 	}
 	closedir(records);

@@ -19,6 +19,7 @@
 #include "util.h"
 
 const char *error_context;
+void (*message_hook)(enum status status, const char *text);
 
 struct block {
 	struct block *next;
@@ -78,14 +79,17 @@ char *format(const char *fmt, ...)
 	return text;
 }
 
-static __printf(1, 0) void complain(const char *fmt, va_list args)
+static __printf(3, 0) void complain(enum status status, const char *label, const char *fmt,
+				    va_list args)
 {
 	const char *text = vformat(fmt, args);
 
 	if (error_context)
 		text = format("%s: %s", error_context, text);
+	if (message_hook)
+		message_hook(status, text);
 	fflush(stdout);
-	fprintf(stderr, "rtrsctl: %s\n", printable(text));
+	fprintf(stderr, "rtrsctl: %s%s\n", label, printable(text));
 }
 
 enum status fail(enum status status, const char *fmt, ...)
@@ -93,7 +97,7 @@ enum status fail(enum status status, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	complain(fmt, args);
+	complain(status, "", fmt, args);
 	va_end(args);
 	return status;
 }
@@ -103,9 +107,18 @@ void die(enum status status, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	complain(fmt, args);
+	complain(status, "", fmt, args);
 	va_end(args);
 	exit(status);
+}
+
+void warning(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	complain(OK, "warning: ", fmt, args);
+	va_end(args);
 }
 
 /* Ends the program if @status is a failure, which must have been reported already. */

@@ -29,9 +29,13 @@ enum status {
 /* Error messages start with this, such as "file:line". It is NULL for the command line. */
 extern const char *error_context;
 
+/* If this is set, it is also given each message. A warning has the status OK. */
+extern void (*message_hook)(enum status status, const char *text);
+
 /* Both print an error message. fail() then returns @status, and die() exits with it. */
 __printf(2, 3) enum status fail(enum status status, const char *fmt, ...);
 __printf(2, 3) __noreturn void die(enum status status, const char *fmt, ...);
+__printf(1, 2) void warning(const char *fmt, ...);
 void die_on(enum status status);
 void note_status(enum status *first, enum status status);
 
