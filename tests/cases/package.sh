@@ -137,6 +137,10 @@ expect_stable_names() {
 	expect_eq "$(clt 'realpath /dev/disk/by-label/data')" /dev/rnbd0
 	clt 'umount /srv/data; rtrsctl unmap vm1'
 	srv 'rtrsctl export change vm1 --id serial-1'
+	name=$(clt 'rtrsctl map vm1 10.0.1.1 --session a,b --identity host1 --access ro --json >/tmp/mapped
+		realpath -e /dev/disk/by-path/rnbd-vm1@a_b >&2; cat /tmp/mapped' | jq -r .stable_path)
+	expect_eq "$name" /dev/disk/by-path/rnbd-vm1@a_b
+	clt rtrsctl unmap vm1
 	clt 'rtrsctl apply; echo , | sfdisk -q --wipe always --lock /dev/rnbd0; udevadm settle'
 	for name in 'by-path/rnbd-vm1@host1-part1' 'by-id/rnbd.*-part1' 'by-partuuid/*-01'; do
 		wait_until 20 clt "[[ \$(realpath /dev/disk/$name) == /dev/rnbd0p1 ]]"

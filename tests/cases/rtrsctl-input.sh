@@ -159,7 +159,7 @@ case_rtrsctl_usage() {
 	expect_exit 2 'say who may map it' rtrsctl export add vm1 /dev/vg0/vm1
 	expect_exit 3 'no mapped disk named rnbd0' rtrsctl unmap rnbd0
 	expect_exit 3 'no session named \.\.' rtrsctl status ..
-	expect_exit 1 'File exists' rtrsctl key generate host1.key
+	expect_exit 6 'File exists' rtrsctl key generate host1.key
 	expect_exit 1 'cannot write the output' eval 'rtrsctl status >/dev/full'
 	expect_eq "$(rtrsctl STATUS)" 'No sessions.'
 	expect_eq "$(rtrsctl help export add)" "$(rtrsctl Export Add -h)"

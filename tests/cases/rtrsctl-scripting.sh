@@ -75,3 +75,57 @@ case_rtrsctl_json() {
 	expect_eq "$(<err)" 'rtrsctl: no mapped disk named a"\x1b'
 	expect_eq "$(rtrsctl status none --json 2>/dev/null || echo $?)" 3 'the output of a reader that fails'
 }
+
+testcase rtrsctl-exit-codes on=host
+case_rtrsctl_exit_codes() {
+	local dir status reason
+
+	use_empty_sysfs
+	make_up_modules
+	make_up_session client lab '' 127.0.0.1@127.0.0.2
+	dir=$(made_up_path lab 127.0.0.1@127.0.0.2)
+	ln -sf /dev/full "$dir/reconnect"
+	while read -r status reason; do
+		echo "$reason" >"$dir/last_connect_error"
+		expect_exit "$status" 'cannot connect 127.0.0.1@127.0.0.2: ' rtrsctl path reconnect lab 127.0.0.2
+	done <<-'END'
+		5 server refused: wrong identity or secret (-EKEYREJECTED)
+		5 the server does not know the secret (-129)
+		5 no secret for this identity in the keyring (-ENOKEY)
+		5 server refused: it does not serve this address (-EADDRNOTAVAIL)
+		6 server refused: another client has this session name (-EADDRINUSE)
+		4 no answer from the server: connecting (-ETIMEDOUT)
+		4
+	END
+	mkdir "${dir%/*}"/ip:127.0.0.1@ip:127.0.1.{1..127}
+	expect_exit 1 'session lab has 128 paths' rtrsctl path add lab 127.0.0.3
+	expect_exit 2 'rtrs.conf:1: a session has at most 128' apply_lines "[session a]|path = $(echo 127.0.1.{1..129})"
+}
+
+testcase rtrsctl-stable-path on=host
+case_rtrsctl_stable_path() {
+	local map=(rtrsctl map vg/é 127.0.0.1 --session 'a,b' --json) link=dev/disk/by-path/rnbd-vg_é@a_b job
+
+	use_empty_sysfs
+	make_up_modules
+	make_up_disk rnbd1 vg/é a,b
+	make_up sys/block/rnbd1 'mapping=vg!é@a,b'
+	expect_eq "$("${map[@]}" 2>&1 | jq -c .)" '{"device":"/dev/rnbd1","session":"a,b","stable_path":null}'
+
+	# udev is busy, and has yet to remove the link of an earlier disk.
+	make_up run/udev control queue
+	mkdir -p "${link%/*}"
+	ln -s ../../rnbd0 $link
+	: >"$MADE_UP_CLIENT/map_device"
+	"${map[@]}" >out &
+	job=$!
+	wait_until 20 test -s "$MADE_UP_CLIENT/map_device"
+	sleep 0.2
+	expect_eq "$(<out)" '' 'the output before the link exists'
+	ln -sfn ../../rnbd1 $link
+	wait $job
+	expect_eq "$(jq -r .stable_path out)" "/$link"
+
+	rm $link run/udev/queue
+	expect_exit 0 'udev has not made /dev/disk/by-path/.*"stable_path": null' "${map[@]}"
+}

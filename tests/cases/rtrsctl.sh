@@ -160,11 +160,19 @@ case_rtrsctl_refusals() {
 	srv rtrsctl export change vm1 --allow any
 	expect_exit 5 'export vm1 is read-only' clt "$map"
 	srv rtrsctl export change vm1 --access rw
+	expect_exit 4 '^rtrsctl: [a-zA-Z ]+ 10.0.2.9 \(port 1234\).*with --allow-partial' clt "$map 10.0.2.9"
 	clt "$map --session first"
 	expect_exit 6 'another client has vm1 mapped for writing' clt "$map"
 	srv rtrsctl set --server max_sessions=1
 	expect_exit 5 'at its limit' clt "$map --access ro"
 	expect_eq "$(query clt status '.sessions[].name')" first 'the sessions that are left'
+
+	# The kernel closes what the dry run has named, and nothing else.
+	expect_eq "$(srv rtrsctl export change vm1 --allow 10.0.1.0/24 --dry-run)" 'would change export vm1'
+	expect_silent srv rtrsctl export change vm1 --allow 10.0.1.0/24
+	expect_exit 0 'would close the mapping of vm1 by session first' \
+		srv rtrsctl export change vm1 --allow 10.0.2.0/24 --dry-run
+	expect_exit 0 '^close the mapping of vm1 by session first' srv rtrsctl export change vm1 --allow 10.0.2.0/24
 }
 
 testcase rtrsctl-keys
@@ -184,9 +192,9 @@ case_rtrsctl_keys() {
 	expect_state srv '.identity, (.paths[0].features | index("auth") != null)' 'host1 true'
 
 	srv rtrsctl key remove --old host1
-	expect_exit 4 'cannot connect' clt rtrsctl path reconnect lab 10.0.1.1
+	expect_exit 5 'cannot connect' clt rtrsctl path reconnect lab 10.0.1.1
 	clt "rtrsctl key add --client host1 $SHARE/a.key; rtrsctl path reconnect lab 10.0.1.1"
-	expect_exit 5 'no export' clt "${map/vm1/vm2} --identity host1 --key-file $SHARE/b.key"
+	expect_exit 5 'b.key is not used.*no export' clt "${map/vm1/vm2} --identity host1 --key-file $SHARE/b.key"
 	clt rtrsctl path reconnect lab 10.0.1.1
 }
 

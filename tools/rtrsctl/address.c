@@ -7,6 +7,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -119,6 +120,44 @@ const char *parse_network(const char *text)
 		return address;
 	return format("%s/%lld", address,
 		      parse_number("a network's prefix", bits, 0, family == AF_INET ? 32 : 128));
+}
+
+/* An IPv4 address is kept in its mapped form, which the kernel takes for the same address. */
+struct prefix {
+	enum { INVALID, IPV4, IPV6, GID } kind;
+	struct in6_addr bytes;
+	int bits;
+};
+
+static struct prefix read_prefix(const char *text)
+{
+	const char *gid = after_prefix(text, "gid:"), *rest = gid ?: after_prefix(text, "ip:");
+	char *bits = format("%s", rest ?: "");
+	const char *host = without_scope(strsep(&bits, "/"));
+	bool dotted = !strchr(host, ':');
+	struct prefix prefix = { .bits = bits ? atoi(bits) + (dotted ? 96 : 0) : 128 };
+
+	if (inet_pton(AF_INET6, dotted ? format("::ffff:%s", host) : host, &prefix.bytes) != 1 ||
+	    prefix.bits < 0 || prefix.bits > 128)
+		return prefix;
+	if (gid)
+		prefix.kind = GID;
+	else if (IN6_IS_ADDR_V4MAPPED(&prefix.bytes) && prefix.bits >= 96)
+		prefix.kind = IPV4;
+	else
+		prefix.kind = IPV6;
+	return prefix;
+}
+
+/* Both are in the kernel's notation. A text that is no network, such as "any", covers nothing. */
+bool network_covers(const char *network, const char *address)
+{
+	struct prefix net = read_prefix(network), host = read_prefix(address);
+	int whole = net.bits / 8, rest = net.bits % 8;
+
+	if (!net.kind || net.kind != host.kind || memcmp(&net.bytes, &host.bytes, whole))
+		return false;
+	return !rest || !((net.bytes.s6_addr[whole] ^ host.bytes.s6_addr[whole]) >> (8 - rest));
 }
 
 /*
@@ -264,6 +303,19 @@ enum status routes_resolve(const char *text, struct list *routes)
 const char *route_text(const struct route *route)
 {
 	return route->src ? format("%s@%s", route->src, route->dst) : route->dst;
+}
+
+/* Names the servers of @routes for a message. @port may be NULL. */
+const char *routes_describe(const struct list *routes, const char *port)
+{
+	const struct route *route;
+	struct list servers = {};
+	const char *text;
+
+	list_for_each(route, routes)
+		list_add_once(&servers, without_ip_prefixes(route->dst));
+	text = list_join(&servers, " or ");
+	return port ? format("%s (port %s)", text, port) : text;
 }
 
 /*

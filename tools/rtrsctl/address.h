@@ -18,9 +18,11 @@ struct route {
 };
 
 const char *parse_network(const char *text);
+bool network_covers(const char *network, const char *address);
 const char *parse_route(const char *text);
 enum status routes_resolve(const char *text, struct list *routes);
 const char *route_text(const struct route *route);
+const char *routes_describe(const struct list *routes, const char *port);
 bool route_matches(const struct route *route, const char *path_name);
 
 bool address_to_socket(const char *address, struct sockaddr_storage *socket);

@@ -194,7 +194,7 @@ static enum status apply_session(struct round *round, const struct section *sect
 		return status;
 	else if (!announce(round, CHANGE("open_session", NULL, session.name),
 			   "open session %s to %s", session.name,
-			   session_servers(&session, &routes)))
+			   routes_describe(&routes, session.port)))
 		apply_settings(round, section, &session.settings, OF_SESSION, NULL);
 
 	list_for_each(disk, &disks) {
@@ -214,13 +214,18 @@ static enum status apply_session(struct round *round, const struct section *sect
  */
 static void prune_client_keys(struct round *round)
 {
-	struct list wanted = keys_in_use();
+	struct list wanted = keys_in_use(), loaded = key_names(CLIENT);
 	const struct section *section;
+	struct index kept;
+	const char *key;
 
 	list_for_each(section, &round->config->sections[SECTION_SESSION])
 		if (section->session.secret)
 			list_add(&wanted, key_name(section->session.identity, false));
-	prune_keys(round, CLIENT, &wanted);
+	kept = index_of_texts(&wanted);
+	list_for_each(key, &loaded)
+		if (!index_first(&kept, key))
+			remove_key(round, CLIENT, key);
 }
 
 void apply_client(struct round *round)

@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "apply.h"
-#include "identity.h"
-#include "key.h"
+#include "closing.h"
 
 static const struct section *server_section(const struct round *round)
 {
@@ -79,53 +78,16 @@ static enum status start_server(struct round *round, const struct section *secti
 	return status;
 }
 
-static enum status limit_identity(struct round *round, const char *name, const char *const *wanted)
+/* Makes an edit that has been announced, and names the mappings that it closes. */
+static enum status write_export(struct round *round, const struct export_spec *edit,
+				const char *control)
 {
-	const char *actual[NR_IDENTITY_LIMITS];
+	struct list closings = closings_foresee(round_uses(round), edit);
+	enum status status = round->dry_run ? OK : export_write(edit, control);
 
-	identity_read_limits(name, actual);
-	if (limits_same(identity_limits, actual, wanted) ||
-	    !announce(round, CHANGE("limit_identity", name), "give identity %s %s", name,
-		      limits_describe(identity_limits, wanted)))
-		return OK;
-	return identity_write_limits(name, wanted);
-}
-
-/* The old secret is loaded first, so that a client which still has it is never refused. */
-static enum status apply_identity(struct round *round, const struct section *section)
-{
-	enum status status = limit_identity(round, section->name, section->identity.limits);
-
-	if (!status && section->identity.old_secret)
-		status = apply_key(round, SERVER, key_name(section->name, true),
-				   section->identity.old_secret);
-	if (status)
-		return status;
-	return apply_key(round, SERVER, key_name(section->name, false), section->identity.secret);
-}
-
-static void prune_identities(struct round *round)
-{
-	const struct section *section;
-	struct list wanted = {};
-
-	list_for_each(section, &round->config->sections[SECTION_IDENTITY]) {
-		list_add(&wanted, key_name(section->name, false));
-		if (section->identity.old_secret)
-			list_add(&wanted, key_name(section->name, true));
-	}
-	prune_keys(round, SERVER, &wanted);
-}
-
-static void prune_identity_limits(struct round *round)
-{
-	struct list names = identities_limited();
-	const char *none[NR_IDENTITY_LIMITS], *name;
-
-	limits_lift(identity_limits, none);
-	list_for_each(name, &names)
-		if (!config_find(round->config, SECTION_IDENTITY, name))
-			note_status(&round->status, limit_identity(round, name, none));
+	if (!status)
+		closings_report(&closings, round->dry_run);
+	return status;
 }
 
 static const char *describe(const struct export_spec *export)
@@ -142,20 +104,14 @@ static enum status add_export(struct round *round, const struct export_spec *wan
 
 	if (limits_any(io_limits, wanted->limits))
 		limits = format(", %s", limits_describe(io_limits, wanted->limits));
-	return announce(round, CHANGE("add_export", wanted->name), "add export %s%s",
-			describe(wanted), limits) ?
-		export_write(wanted, "add_export") : OK;
+	announce(round, CHANGE("add_export", wanted->name), "add export %s%s", describe(wanted),
+		 limits);
+	return write_export(round, wanted, "add_export");
 }
 
-/* The mappings are read once for all exports, as a large server has thousands. */
 static enum status check_unused(struct round *round, const char *name)
 {
-	if (round->force)
-		return OK;
-	if (!round->uses_known)
-		round->uses = export_uses_by_name();
-	round->uses_known = true;
-	return export_check_unused(&round->uses, name);
+	return round->force ? OK : export_check_unused(round_uses(round), name);
 }
 
 static enum status change_export(struct round *round, const struct export_spec *wanted,
@@ -175,9 +131,9 @@ static enum status change_export(struct round *round, const struct export_spec *
 	 */
 	if (same(actual->device, wanted->device))
 		memset(terms.limits, 0, sizeof(terms.limits));
-	return announce(round, CHANGE("change_export", wanted->name), "change export %s",
-			describe(wanted)) ?
-		export_write(&terms, "change_export") : OK;
+	announce(round, CHANGE("change_export", wanted->name), "change export %s",
+		 describe(wanted));
+	return write_export(round, &terms, "change_export");
 }
 
 static enum status limit_export(struct round *round, const struct export_spec *wanted,
@@ -193,9 +149,9 @@ static enum status limit_export(struct round *round, const struct export_spec *w
 		return throttle_refresh(wanted->name);
 	}
 	memcpy(change.limits, wanted->limits, sizeof(change.limits));
-	return announce(round, CHANGE("limit_export", wanted->name), "give export %s %s",
-			wanted->name, limits_describe(io_limits, wanted->limits)) ?
-		export_write(&change, "change_export") : OK;
+	announce(round, CHANGE("limit_export", wanted->name), "give export %s %s", wanted->name,
+		 limits_describe(io_limits, wanted->limits));
+	return write_export(round, &change, "change_export");
 }
 
 static enum status apply_export(struct round *round, const struct section *section)
@@ -210,26 +166,32 @@ static enum status apply_export(struct round *round, const struct section *secti
 	return status;
 }
 
+static enum status remove_export(struct round *round, const char *name)
+{
+	struct list closings = closings_of_removal(round_uses(round), name);
+	enum status status = check_unused(round, name);
+
+	if (!status && announce(round, CHANGE("remove_export", name), "remove export %s", name))
+		status = export_remove(name);
+	if (!status)
+		closings_report(&closings, round->dry_run);
+	return status;
+}
+
 static void prune_exports(struct round *round)
 {
 	struct list exports = exports_all();
 	const struct export_spec *export;
 
-	list_for_each(export, &exports) {
-		if (config_find(round->config, SECTION_EXPORT, export->name))
-			continue;
-		if (check_unused(round, export->name))
-			note_status(&round->status, IN_USE);
-		else if (announce(round, CHANGE("remove_export", export->name), "remove export %s",
-				  export->name))
-			note_status(&round->status, export_remove(export->name));
-	}
+	list_for_each(export, &exports)
+		if (!config_find(round->config, SECTION_EXPORT, export->name))
+			note_status(&round->status, remove_export(round, export->name));
 }
 
 void apply_server(struct round *round)
 {
 	const struct list *sections = round->config->sections;
-	struct list warnings = config_warnings(round->config);
+	struct list warnings = config_warnings(round->config), busy_keys = {};
 	enum status status = OK;
 	const char *text;
 
@@ -243,9 +205,10 @@ void apply_server(struct round *round)
 		return;
 	apply_sections(round, SECTION_IDENTITY, apply_identity);
 	if (prunes(round)) {
-		prune_identities(round);
-		prune_identity_limits(round);
+		busy_keys = prune_idle_keys(round);
 		prune_exports(round);
 	}
 	apply_sections(round, SECTION_EXPORT, apply_export);
+	if (prunes(round))
+		prune_identities(round, &busy_keys);
 }

@@ -95,17 +95,20 @@ enum status apply_key(struct round *round, enum side side, const char *name, con
 	return round->dry_run ? OK : key_load(side, name, secret);
 }
 
-void prune_keys(struct round *round, enum side side, const struct list *wanted)
+void remove_key(struct round *round, enum side side, const char *name)
 {
-	struct index kept = index_of_texts(wanted);
-	struct list loaded = key_names(side);
-	const char *name;
+	if (announce(round, CHANGE("remove_key", name), "remove the %s's key %s", side_names[side],
+		     name))
+		note_status(&round->status, key_unload(side, name));
+}
 
-	list_for_each(name, &loaded)
-		if (!index_first(&kept, name) &&
-		    announce(round, CHANGE("remove_key", name), "remove the %s's key %s",
-			     side_names[side], name))
-			note_status(&round->status, key_unload(side, name));
+/* The server's mappings are read once for all exports, as a large server has thousands. */
+const struct index *round_uses(struct round *round)
+{
+	if (!round->uses_known)
+		round->uses = export_uses_by_name();
+	round->uses_known = true;
+	return &round->uses;
 }
 
 static enum status apply_soft_roce(struct round *round, const struct section *section)

@@ -34,7 +34,12 @@ enum status apply_sections(struct round *round, enum section_type type,
 enum status apply_settings(struct round *round, const struct section *section,
 			   const struct list *assignments, enum scope scope, const char *dir);
 enum status apply_key(struct round *round, enum side side, const char *name, const char *secret);
-void prune_keys(struct round *round, enum side side, const struct list *wanted);
+void remove_key(struct round *round, enum side side, const char *name);
+const struct index *round_uses(struct round *round);
+
+enum status apply_identity(struct round *round, const struct section *section);
+struct list prune_idle_keys(struct round *round);
+void prune_identities(struct round *round, const struct list *keys);
 
 void apply_client(struct round *round);
 void apply_server(struct round *round);

@@ -9,7 +9,9 @@
 #include "config.h"
 #include "ini.h"
 #include "key.h"
+#include "mistake.h"
 #include "output.h"
+#include "path.h"
 #include "rdma.h"
 #include "setting.h"
 
@@ -233,7 +235,8 @@ static void init_section(struct section *section)
 		limits_lift(identity_limits, section->identity.limits);
 	} else if (section->type == SECTION_SESSION) {
 		section->session = (struct session_spec){ parse_session_name(name), DEFAULT_PORT,
-							  "", .allow_partial = true };
+							  "", .allow_partial = true,
+							  .partial_hint = "allow_partial = yes" };
 	} else if (section->type == SECTION_DISK) {
 		section->disk.spec = (struct disk_spec){ parse_export_name(name), "rw" };
 	} else if (*name) {
@@ -272,6 +275,8 @@ static void check_session(const struct parser *parser, const struct section *sec
 	const struct section *other;
 
 	need_key(section, session->paths.count, "a path");
+	if (session->paths.count > PATHS_MAX)
+		die(BAD_INPUT, "a session has at most %d paths", PATHS_MAX);
 	need_key(section, !session->secret || *session->identity, "an identity for its key_file");
 	need_key(section, session->secret || !*session->identity, "a key_file for its identity");
 	if (!session->secret || section != list_at(&sharers, 0))
@@ -373,16 +378,19 @@ const struct config *config_read(const char *file, bool with_secrets)
 struct list config_warnings(const struct config *config)
 {
 	const struct list *sections = &config->sections[SECTION_EXPORT];
-	struct list exports = {}, clashes, warnings = {};
+	struct list exports = {}, identities = {}, mistakes = {}, warnings = {};
+	const struct mistake *mistake;
 	const struct section *section;
-	const struct id_clash *clash;
 
 	list_for_each(section, sections)
 		list_add(&exports, &section->export);
-	clashes = exports_id_clashes(&exports);
-	list_for_each(clash, &clashes) {
-		section = list_at(sections, clash->index);
-		list_add(&warnings, format("%s: %s", section->where, clash->text));
+	list_for_each(section, &config->sections[SECTION_IDENTITY])
+		list_add(&identities, section->name);
+	mistakes_find_clashes(&mistakes, &exports);
+	mistakes_find_keyless(&mistakes, &exports, &identities);
+	list_for_each(mistake, &mistakes) {
+		section = list_at(sections, mistake->index);
+		list_add(&warnings, format("%s: %s", section->where, mistake->text));
 	}
 	return warnings;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "mistake.h"
 #include "path.h"
 #include "ping.h"
 #include "rdma.h"
@@ -138,13 +139,15 @@ static void check_export(struct exam *exam, const struct export_spec *export)
 
 static void check_server(struct exam *exam)
 {
-	struct list exports = exports_all(), clashes = exports_id_clashes(&exports);
+	struct list exports = exports_all(), mistakes = {};
 	const struct export_spec *export;
-	const struct id_clash *clash;
+	const struct mistake *mistake;
 
 	check_state_dir(exam);
-	list_for_each(clash, &clashes)
-		report(exam, WARNING, "exports", clash->text, "give each device an id of its own");
+	mistakes_find_clashes(&mistakes, &exports);
+	mistakes_find_unloaded_keys(&mistakes, &exports);
+	list_for_each(mistake, &mistakes)
+		report(exam, WARNING, "exports", mistake->text, mistake->fix);
 	if (server_is_open())
 		report(exam, WARNING, "exports", "any client can map any block device",
 		       "add an export; after that, nothing but exports can be mapped");

@@ -5,11 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "address.h"
 #include "explain.h"
 #include "sysfs.h"
 
 #define LOG_RECORD_MAX	8192
 #define LOG_LINES_SHOWN	4
+#define CANNOT_CONNECT	" cannot connect: "
+#define SERVER_REFUSED	"server refused"
 
 /* What an errno means. The message is @before, the name of the subject, and @after. */
 struct cause {
@@ -25,6 +28,8 @@ static const struct cause client_causes[] = {
 	  " over an RDMA device; try 'rtrsctl doctor'" },
 	{ EADDRNOTAVAIL, UNREACHABLE, SERVERS, "cannot reach ",
 	  ": the source is no address of an RDMA device here" },
+	{ ENETUNREACH, UNREACHABLE, SERVERS, "no route to ", "; try 'rtrsctl doctor'" },
+	{ ENETDOWN, UNREACHABLE, SERVERS, "the network link to ", " is down" },
 	{ ETIMEDOUT, UNREACHABLE, SERVERS, "no answer from ", "; try 'rtrsctl doctor'" },
 	{ ECONNRESET, UNREACHABLE, SERVERS, "no RTRS server listens at ", ", or it hung up" },
 	{ ECONNABORTED, UNREACHABLE, SESSION, "session ", " has no path up" },
@@ -84,6 +89,14 @@ static const struct cause export_causes[] = {
 	{}
 };
 
+static void note_failure(struct attempt *attempt, const char *text)
+{
+	const char *head = format(" %s: path ", attempt->session), *found = strstr(text, head);
+
+	if (found && strstr(found, CANNOT_CONNECT))
+		list_add(&attempt->failures, format("%s", found + strlen(head)));
+}
+
 static void read_log(struct attempt *attempt, int fd)
 {
 	char record[LOG_RECORD_MAX];
@@ -95,9 +108,11 @@ static void read_log(struct attempt *attempt, int fd)
 		record[len] = '\0';
 		record[strcspn(record, "\n")] = '\0';
 		text = strchr(record, ';');
-		if (text && attempt->session && strstr(text, attempt->session) &&
-		    (strstr(text, "rtrs") || strstr(text, "rnbd")) &&
-		    attempt->log.count < LOG_LINES_SHOWN)
+		if (!text || !attempt->session || !strstr(text, attempt->session) ||
+		    !(strstr(text, "rtrs") || strstr(text, "rnbd")))
+			continue;
+		note_failure(attempt, text);
+		if (attempt->log.count < LOG_LINES_SHOWN)
 			list_add_once(&attempt->log, format("%s", text + 1));
 	}
 }
@@ -130,16 +145,54 @@ static const struct cause *find_cause(const struct cause *causes, const struct a
 	return NULL;
 }
 
-static const char *servers_of(const struct attempt *attempt)
+/* The kernel ends a reason with its errno, by name or, if it was built without names, by number. */
+static bool reason_has(const char *reason, int error)
 {
-	return attempt->servers ?: "the server";
+	return strstr(reason, format("(-%s)", strerrorname_np(error) ?: "")) ||
+	       strstr(reason, format("(-%d)", error));
+}
+
+static bool route_has_failed(const struct attempt *attempt, const struct route *route, int error)
+{
+	const char *failure;
+
+	list_for_each(failure, &attempt->failures)
+		if (reason_has(failure, error) &&
+		    route_matches(route, format("%.*s", (int)strcspn(failure, " "), failure)))
+			return true;
+	return false;
+}
+
+/* Names the servers whose paths have failed with @error, or all if the log does not tell. */
+static const char *servers_of(const struct attempt *attempt, int error)
+{
+	const struct route *route;
+	struct list failed = {};
+
+	if (!attempt->routes)
+		return "the server";
+	list_for_each(route, attempt->routes)
+		if (route_has_failed(attempt, route, error))
+			list_add(&failed, route);
+	return routes_describe(failed.count ? &failed : attempt->routes, attempt->port);
+}
+
+/* Returns the kernel's words if a server has refused a path with @error, or else NULL. */
+static const char *refusal_of(const struct attempt *attempt, int error)
+{
+	const char *failure;
+
+	list_for_each(failure, &attempt->failures)
+		if (reason_has(failure, error) && strstr(failure, CANNOT_CONNECT SERVER_REFUSED))
+			return strstr(failure, SERVER_REFUSED);
+	return NULL;
 }
 
 static enum status report_cause(const struct cause *cause, const struct attempt *attempt)
 {
 	const char *subjects[] = {
 		[NOTHING] = "",
-		[SERVERS] = servers_of(attempt),
+		[SERVERS] = servers_of(attempt, cause->error),
 		[SESSION] = attempt->session,
 		[EXPORT] = attempt->export,
 	};
@@ -155,20 +208,38 @@ static enum status report_cause(const struct cause *cause, const struct attempt 
 enum status explain(const struct attempt *attempt, int error)
 {
 	const struct cause *cause = find_cause(client_causes, attempt, error);
+	const char *refusal = refusal_of(attempt, error), *line;
 	enum status status;
-	const char *line;
 
 	if (attempt->takes_over && error == take_over_forbidden.error)
 		cause = &take_over_forbidden;
+	/* The table reads this errno as the client's own. */
+	if (refusal && (!cause || error == EADDRNOTAVAIL))
+		return fail(REFUSED, "%s: %s", servers_of(attempt, error), refusal);
 	if (cause)
 		status = report_cause(cause, attempt);
 	else
-		status = fail(FAILED, "%s: %s", attempt->export ?: servers_of(attempt),
+		status = fail(FAILED, "%s: %s", attempt->export ?: servers_of(attempt, error),
 			      strerror(error));
 	if (!cause || cause->subject == NOTHING || cause->subject == SERVERS)
 		list_for_each(line, &attempt->log)
 			fail(status, "kernel: %s", line);
 	return status;
+}
+
+/* A reconnect fails with one errno whatever the cause, so the exit code comes from @reason. */
+enum status explain_reconnect(const char *path, const char *reason, int error)
+{
+	enum status status = UNREACHABLE;
+
+	if (!reason || !*reason)
+		reason = strerror(error);
+	for (const struct cause *cause = client_causes; cause->error; cause++)
+		if (cause->subject != EXPORT && reason_has(reason, cause->error))
+			status = cause->status;
+	if (status == UNREACHABLE && after_prefix(reason, SERVER_REFUSED))
+		status = REFUSED;
+	return fail(status, "cannot connect %s: %s", without_ip_prefixes(path), reason);
 }
 
 /* Prints why the server could not do as asked with an export, and returns the exit code. */

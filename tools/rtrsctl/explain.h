@@ -9,13 +9,16 @@
 struct attempt {
 	const char *session;
 	const char *export;	/* NULL if only a path is connected */
-	const char *servers;	/* NULL if the session has its paths already */
 	bool takes_over;	/* the disk is to be taken from another writer */
+	const struct list *routes;	/* those that are to be connected, or NULL */
+	const char *port;	/* NULL to leave it out of messages */
 	struct list log;	/* what the kernel said of the session meanwhile */
+	struct list failures;	/* of that, "PATH cannot connect: REASON" for each path */
 };
 
 int attempt_write(struct attempt *attempt, const char *dir, const char *file, const char *value);
 enum status explain(const struct attempt *attempt, int error);
+enum status explain_reconnect(const char *path, const char *reason, int error);
 enum status explain_export(const char *name, int error);
 
 #endif

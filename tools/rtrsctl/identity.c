@@ -103,6 +103,7 @@ enum status cmd_identity_limit(const struct args *args)
 		return fail(BAD_INPUT, "give --max-sessions or --max-memory");
 	identity_read_limits(name, limits);
 	limits_parse_options(identity_limits, limits, args);
+	server_warn_of_start("");
 	die_on(modules_load_ours(SERVER, NULL, "limits per identity"));
 	die_on(identity_write_limits(name, limits));
 	result_note(CHANGE("limit_identity", name), "give identity %s %s", name,

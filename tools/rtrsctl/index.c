@@ -54,6 +54,18 @@ struct index index_of_texts(const struct list *texts)
 	return index_by(texts, text_itself);
 }
 
+/* Returns every item, in the order of the keys. */
+struct list index_items(const struct index *index)
+{
+	struct list items = {};
+	const void *item;
+
+	for (size_t i = 0; i < index->count; i++)
+		list_for_each(item, &index->entries[i].items)
+			list_add(&items, item);
+	return items;
+}
+
 struct list index_all(const struct index *index, const char *key)
 {
 	const struct index_entry *entry = NULL;

@@ -14,6 +14,7 @@ struct index {
 struct index index_by(const struct list *items, const char *(*key_of)(const void *item));
 struct index index_of_texts(const struct list *texts);
 void *index_first(const struct index *index, const char *key);
+struct list index_items(const struct index *index);
 struct list index_all(const struct index *index, const char *key);
 
 #endif

@@ -39,6 +39,26 @@ const char *key_name(const char *identity, bool old)
 	return format("%s:%s", old ? "rtrs-old" : "rtrs", parse_identity(identity));
 }
 
+const char *key_identity(const char *name)
+{
+	return after_prefix(name, "rtrs-old:") ?: after_prefix(name, "rtrs:") ?: name;
+}
+
+bool key_is_old(const char *name)
+{
+	return after_prefix(name, "rtrs-old:");
+}
+
+struct list key_identities(const struct list *names)
+{
+	struct list identities = {};
+	const char *name;
+
+	list_for_each(name, names)
+		list_add(&identities, key_identity(name));
+	return identities;
+}
+
 static FILE *open_key_file(const char *file, const char *typed)
 {
 	FILE *stream = same(file, "-") ? stdin : fopen(file, "re");
@@ -124,9 +144,9 @@ struct list keys_in_use(void)
 	const char *session;
 
 	list_for_each(session, &sessions) {
-		const char *identity = sysfs_read(session_dir(CLIENT, session), "identity");
+		const char *identity = session_identity(CLIENT, session);
 
-		if (identity && *identity)
+		if (*identity)
 			list_add(&names, key_name(identity, false));
 	}
 	return names;
@@ -137,6 +157,13 @@ bool key_is_loaded(enum side side, const char *name)
 	struct list names = key_names(side);
 
 	return list_has(&names, name);
+}
+
+/* A loaded secret cannot be read back, so nobody can tell whether @file has the same one. */
+void key_warn_not_replaced(const char *identity, const char *file)
+{
+	warning("%s is not used, as the key for %s that is loaded may be in use; %s", file,
+		identity, format("'rtrsctl key add --client %s %s' replaces it", identity, file));
 }
 
 /*
@@ -185,7 +212,7 @@ enum status cmd_key_generate(const struct args *args)
 	}
 	fd = same(file, "-") ? dup(STDOUT_FILENO) : open(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
 	if (fd < 0 || dprintf(fd, "%s\n", secret) < 0 || close(fd))
-		die(FAILED, "cannot create %s: %s", file, strerror(errno));
+		die(errno == EEXIST ? IN_USE : FAILED, "cannot create %s: %m", file);
 	result_note(CHANGE("generate_key", file), "write a new secret to %s", file);
 	return OK;
 }
@@ -203,10 +230,26 @@ enum status cmd_key_add(const struct args *args)
 {
 	const char *name = key_name(operand(args, 0), option(args, OPT_OLD));
 	enum side side = chosen_side(args);
+	const char *secret = key_read_file(operand(args, 1), operand(args, 1));
 
-	die_on(key_load(side, name, key_read_file(operand(args, 1), operand(args, 1))));
+	if (side == SERVER && !option(args, OPT_SERVER))
+		server_warn_of_start("; for a client's key, give --client");
+	die_on(key_load(side, name, secret));
 	result_note(CHANGE("add_key", name), "load the %s's key %s", side_names[side], name);
 	return OK;
+}
+
+static void warn_of_sessions(enum side side, const char *identity)
+{
+	struct list sessions = sysfs_list(session_dir(side, ""), ""), users = {};
+	const char *session;
+
+	list_for_each(session, &sessions)
+		if (same(session_identity(side, session), identity))
+			list_add(&users, session);
+	if (users.count)
+		warning("these sessions may no longer be able to reconnect: %s",
+			list_join(&users, ", "));
 }
 
 enum status cmd_key_remove(const struct args *args)
@@ -215,6 +258,8 @@ enum status cmd_key_remove(const struct args *args)
 	enum side side = chosen_side(args);
 
 	die_on(key_unload(side, name));
+	if (!key_is_old(name))
+		warn_of_sessions(side, key_identity(name));
 	result_note(CHANGE("remove_key", name), "remove the %s's key %s", side_names[side], name);
 	return OK;
 }
@@ -226,12 +271,11 @@ static void add_keys(struct json_object *keys, enum side side)
 
 	list_sort(&names);
 	list_for_each(name, &names) {
-		const char *old = after_prefix(name, "rtrs-old:");
 		struct json_object *key = json_append_object(keys);
 
-		json_set_text(key, "identity", old ?: after_prefix(name, "rtrs:") ?: name);
+		json_set_text(key, "identity", key_identity(name));
 		json_set_text(key, "side", side_names[side]);
-		json_set_flag(key, "old", old);
+		json_set_flag(key, "old", key_is_old(name));
 	}
 }
 

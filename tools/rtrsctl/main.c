@@ -101,7 +101,7 @@ static const struct command {
 	  "Show the settings of a session, a path, a disk or the server", settings_print_help },
 	{ "export add", cmd_export_add, "NAME DEVICE", 2, 2, WITH_TERMS,
 	  "Offer a block device to clients" },
-	{ "export change", cmd_export_change, "NAME", 1, 1, WITH_TERMS,
+	{ "export change", cmd_export_change, "NAME", 1, 1, WITH_TERMS | WITH(DRY_RUN),
 	  "Change who may map it, how, and its limits" },
 	{ "export evict", cmd_export_evict, "NAME", 1, 1, WITH(SESSION),
 	  "Take a disk away from its writers" },

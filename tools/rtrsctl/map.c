@@ -13,11 +13,11 @@
 #include "map.h"
 #include "path.h"
 #include "setting.h"
+#include "stable-path.h"
 #include "state.h"
 
 #define NAME_LEN_MAX	254
 #define PATHS_AT_MAP	6
-#define PATHS_MAX	128
 
 const char *parse_session_name(const char *text)
 {
@@ -142,14 +142,15 @@ static enum status add_session_options(struct list *options, const struct sessio
 	return add_path_options(options, session, routes);
 }
 
-const char *session_servers(const struct session_spec *session, const struct list *routes)
+/* Passes @status on. If a path could not connect, this tells how to do without it. */
+static enum status suggest_partial(const struct session_spec *session, const struct list *routes,
+				   enum status status)
 {
-	const struct route *route;
-	struct list servers = {};
-
-	list_for_each(route, routes)
-		list_add_once(&servers, without_ip_prefixes(route->dst));
-	return format("%s (port %s)", list_join(&servers, " or "), session->port ?: DEFAULT_PORT);
+	if (status == UNREACHABLE && routes->count > 1 && !session->allow_partial &&
+	    session->partial_hint && modules_are_ours(CLIENT))
+		fail(status, "all %zu paths must connect; with %s, one is enough", routes->count,
+		     session->partial_hint);
+	return status;
 }
 
 static enum status write_map_device(const struct session_spec *session,
@@ -157,6 +158,7 @@ static enum status write_map_device(const struct session_spec *session,
 {
 	struct attempt attempt = { .session = session->name, .export = disk->export };
 	struct list options = {};
+	enum status status;
 	int error;
 
 	add_option(&options, "sessname", session->name);
@@ -168,12 +170,16 @@ static enum status write_map_device(const struct session_spec *session,
 	if (session->identity && *session->identity)
 		add_option(&options, "identity", session->identity);
 	if (!session_exists(CLIENT, session->name)) {
-		attempt.servers = session_servers(session, routes);
+		attempt.routes = routes;
+		attempt.port = session->port ?: DEFAULT_PORT;
 		if (add_session_options(&options, session, routes))
-			return UNREACHABLE;
+			return suggest_partial(session, routes, UNREACHABLE);
 	}
 	error = attempt_write(&attempt, CLIENT_CTL, "map_device", list_join(&options, " "));
-	return error ? explain(&attempt, error) : OK;
+	if (!error)
+		return OK;
+	status = explain(&attempt, error);
+	return attempt.routes ? suggest_partial(session, routes, status) : status;
 }
 
 /* Writes the settings, and adds the paths that map_device had no room for. */
@@ -187,10 +193,14 @@ static enum status finish_mapping(const struct session_spec *session, const stru
 		return status;
 	status = assignments_write(&session->settings, OF_SESSION,
 				   session_dir(CLIENT, session->name));
-	for (size_t i = PATHS_AT_MAP; i < routes->count && !status; i++)
-		if (!path_find(session->name, routes->items[i]) &&
-		    path_add(session->name, routes->items[i]) && !session->allow_partial)
-			status = UNREACHABLE;
+	for (size_t i = PATHS_AT_MAP; i < routes->count && !status; i++) {
+		enum status added = OK;
+
+		if (!path_find(session->name, routes->items[i]))
+			added = path_add(session->name, routes->items[i]);
+		if (!session->allow_partial)
+			status = suggest_partial(session, routes, added);
+	}
 	return status;
 }
 
@@ -263,6 +273,7 @@ static void parse_specs(const struct args *args, struct session_spec *session,
 	session->port = parsed_option(args, OPT_PORT, parse_port);
 	session->connections = parsed_option(args, OPT_CONNECTIONS, parse_connections);
 	session->allow_partial = option(args, OPT_ALLOW_PARTIAL);
+	session->partial_hint = "--allow-partial";
 	session->identity = parsed_option(args, OPT_IDENTITY, parse_identity);
 	text = option(args, OPT_KEY_FILE);
 	if (text && !session->identity)
@@ -284,6 +295,8 @@ static enum status check_open_session(const struct session_spec *session,
 {
 	const char *mismatch = session_mismatch(session);
 	const char *mapped = disk_find(session->name, disk->export);
+	const char *connections = differs(session_dir(CLIENT, session->name), "nr_io_cons",
+					  session->connections);
 	const struct route *route;
 
 	list_for_each(route, routes)
@@ -295,6 +308,9 @@ static enum status check_open_session(const struct session_spec *session,
 	if (mapped)
 		return fail(IN_USE, "%s is already mapped as /dev/%s%s", disk->export, mapped,
 			    disk->take_over ? "; see 'rtrsctl remap --take-over'" : "");
+	if (connections && !same(session->connections, "0"))
+		warning("--connections is not used, as session %s is open and has %s",
+			session->name, connections);
 	return OK;
 }
 
@@ -302,21 +318,24 @@ static enum status check_open_session(const struct session_spec *session,
  * Makes sure that the session's key is loaded. A key that an open session needs to
  * reconnect is not replaced, as the file given may be the wrong one.
  */
-static enum status prepare_key(const struct session_spec *session)
+static enum status prepare_key(const struct session_spec *session, const char *key_file)
 {
 	const char *name = key_name(session->identity, false);
 	struct list needed = keys_in_use();
 
 	need_root();
-	if (key_is_loaded(CLIENT, name) && (!session->secret || list_has(&needed, name)))
+	if (key_is_loaded(CLIENT, name) && (!session->secret || list_has(&needed, name))) {
+		if (key_file)
+			key_warn_not_replaced(session->identity, key_file);
 		return OK;
+	}
 	if (!session->secret)
 		return fail(NOT_FOUND, "the client has no key for %s; give --key-file",
 			    session->identity);
 	return key_load(CLIENT, name, session->secret);
 }
 
-static enum status prepare_client(const struct session_spec *session)
+static enum status prepare_client(const struct session_spec *session, const char *key_file)
 {
 	enum status status = modules_load(CLIENT, NULL);
 
@@ -324,7 +343,7 @@ static enum status prepare_client(const struct session_spec *session)
 		status = modules_need_ours(CLIENT, "identity, connections or allow-partial");
 	if (status || !session->identity)
 		return status;
-	return prepare_key(session);
+	return prepare_key(session, key_file);
 }
 
 static void print_node(struct json_object *document)
@@ -338,20 +357,22 @@ enum status cmd_map(const struct args *args)
 	struct disk_spec disk = {};
 	struct json_object *document;
 	struct list routes = {};
+	const char *name;
 
 	parse_specs(args, &session, &disk);
 	die_on(session_resolve(&session, &routes));
 	if (session_exists(CLIENT, session.name))
 		die_on(check_open_session(&session, &disk, &routes));
-	die_on(prepare_client(&session));
+	die_on(prepare_client(&session, option(args, OPT_KEY_FILE)));
 	if (disk.take_over)
 		die_on(modules_need_claims(CLIENT, "--take-over"));
 	die_on(map_disk(&session, &disk, &routes));
 
+	name = disk_find(session.name, disk.export) ?: "";
 	document = json_object_new_object();
-	json_set_text(document, "device",
-		      format("/dev/%s", disk_find(session.name, disk.export) ?: ""));
+	json_set_text(document, "device", format("/dev/%s", name));
 	json_set_text(document, "session", session.name);
+	json_set_text(document, "stable_path", stable_path_await(name));
 	document_print(document, option(args, OPT_JSON), print_node);
 	return OK;
 }

@@ -11,6 +11,7 @@
 struct session_spec {
 	const char *name, *port, *identity, *secret, *connections;
 	bool allow_partial;
+	const char *partial_hint;	/* how the user would ask for that, or NULL */
 	struct list paths;	/* as typed */
 	struct list settings;	/* struct assignment */
 };
@@ -30,7 +31,6 @@ const char *parse_poll_queues(const char *text);
 
 bool disk_polls(const struct disk_spec *disk);
 enum status session_resolve(const struct session_spec *session, struct list *routes);
-const char *session_servers(const struct session_spec *session, const struct list *routes);
 const char *session_mismatch(const struct session_spec *session);
 enum status map_disk(const struct session_spec *session, const struct disk_spec *disk,
 		     const struct list *routes);

@@ -8,6 +8,17 @@
 #include "result.h"
 #include "state.h"
 
+/* These two return the client's address and the server's, in the kernel's notation. */
+const char *path_source(const char *path)
+{
+	return format("%.*s", (int)strcspn(path, "@"), path);
+}
+
+const char *path_destination(const char *path)
+{
+	return strchr(path, '@') ? strchr(path, '@') + 1 : path;
+}
+
 struct list paths_of(enum side side, const char *session)
 {
 	return sysfs_list(session_dir(side, session), "paths");
@@ -106,15 +117,29 @@ enum status route_check_usable(const struct route *route)
 
 enum status path_add(const char *session, const struct route *route)
 {
-	struct attempt attempt = { .session = session, .servers = without_ip_prefixes(route->dst) };
+	struct list routes = {};
+	struct attempt attempt = { .session = session, .routes = &routes };
 	enum status status = route_check_usable(route);
 	int error;
 
 	if (status)
 		return status;
+	/* The kernel's errno for this is the one with which a full server refuses. */
+	if (paths_of(CLIENT, session).count >= PATHS_MAX && !path_find(session, route))
+		return fail(FAILED, "session %s has %d paths, which is the most that it can have",
+			    session, PATHS_MAX);
+	list_add(&routes, route);
 	error = attempt_write(&attempt, session_dir(CLIENT, session), "add_path",
 			      route_text(route));
 	return error ? explain(&attempt, error) : OK;
+}
+
+enum status path_reconnect(const char *session, const char *path)
+{
+	const char *dir = path_dir(CLIENT, session, path);
+	int error = sysfs_write(dir, "reconnect", "1");
+
+	return error ? explain_reconnect(path, sysfs_read(dir, "last_connect_error"), error) : OK;
 }
 
 static void note_change(const char *verb, const char *session, const char *path)
@@ -174,14 +199,8 @@ enum status cmd_path_reconnect(const struct args *args)
 {
 	const char *session = state_session_operand(CLIENT, operand(args, 0));
 	const char *path = path_operand(CLIENT, session, operand(args, 1));
-	const char *dir = path_dir(CLIENT, session, path), *reason;
-	int error = sysfs_write(dir, "reconnect", "1");
 
-	if (!error) {
-		note_change("reconnect", session, path);
-		return OK;
-	}
-	reason = sysfs_read(dir, "last_connect_error");
-	return fail(UNREACHABLE, "cannot connect %s: %s", without_ip_prefixes(path),
-		    reason && *reason ? reason : strerror(error));
+	die_on(path_reconnect(session, path));
+	note_change("reconnect", session, path);
+	return OK;
 }

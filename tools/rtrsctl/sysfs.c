@@ -26,6 +26,12 @@ const char *sysfs_path(const char *dir, const char *file)
 	return format("%s/%s/%s", sysfs_copy() ?: "/sys", dir, file);
 }
 
+/* Returns the path of a file outside sysfs. A copy of sysfs has such files beside it. */
+const char *host_path(const char *path)
+{
+	return sysfs_copy() ? format("%s/..%s", sysfs_copy(), path) : path;
+}
+
 bool sysfs_has(const char *dir, const char *file)
 {
 	return !access(sysfs_path(dir, file), F_OK);
@@ -126,6 +132,12 @@ const char *session_dir(enum side side, const char *session)
 	return format("%s/%s", side == CLIENT ? CLIENT_SESSIONS : SERVER_SESSIONS, session);
 }
 
+/* Returns "" for a session that does not authenticate, or that has gone. */
+const char *session_identity(enum side side, const char *session)
+{
+	return sysfs_read(session_dir(side, session), "identity") ?: "";
+}
+
 const char *path_dir(enum side side, const char *session, const char *path)
 {
 	return format("%s/paths/%s", session_dir(side, session), path);
@@ -161,6 +173,13 @@ bool modules_are_ours(enum side side)
 bool server_is_open(void)
 {
 	return modules_loaded(SERVER) && !is_yes(sysfs_read(SERVER_CTL, "exports_required"));
+}
+
+/* A command calls this if its user may not expect it to open a port. */
+void server_warn_of_start(const char *advice)
+{
+	if (!modules_loaded(SERVER))
+		warning("starting the server, which listens for clients%s", advice);
 }
 
 /*

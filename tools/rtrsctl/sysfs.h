@@ -17,6 +17,7 @@ extern const char * const side_names[2];
 
 const char *sysfs_copy(void);
 const char *sysfs_path(const char *dir, const char *file);
+const char *host_path(const char *path);
 bool sysfs_has(const char *dir, const char *file);
 const char *sysfs_read(const char *dir, const char *file);
 const char *sysfs_link_name(const char *dir, const char *file);
@@ -26,6 +27,7 @@ enum status sysfs_set(const char *dir, const char *file, const char *value);
 
 const char *sysfs_name(const char *name);
 const char *session_dir(enum side side, const char *session);
+const char *session_identity(enum side side, const char *session);
 const char *path_dir(enum side side, const char *session, const char *path);
 const char *disk_dir(const char *disk);
 const char *transport_parameters(enum side side);
@@ -34,6 +36,7 @@ void need_root(void);
 bool modules_loaded(enum side side);
 bool modules_are_ours(enum side side);
 bool server_is_open(void);
+void server_warn_of_start(const char *advice);
 enum status modules_load(enum side side, const char *parameters);
 enum status modules_load_ours(enum side side, const char *parameters, const char *feature);
 enum status modules_need_ours(enum side side, const char *feature);

@@ -2,6 +2,7 @@
 /* rtrsctl selftest run: test against a server's scratch disk, and print the report. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../key.h"
 #include "../path.h"
@@ -158,10 +159,14 @@ static bool run_tests(const struct client *client, struct json_object *report)
 enum status cmd_selftest_run(const struct args *args)
 {
 	struct client client = { .loaded_key = shared_memory(-1, sizeof(bool)) };
+	const struct session_spec *session = &client.target.session;
 	struct json_object *report;
 	bool mapped, complete;
 
 	parse_target(args, &client.target);
+	if (session->secret && !geteuid() &&
+	    key_is_loaded(CLIENT, key_name(session->identity, false)))
+		key_warn_not_replaced(session->identity, option(args, OPT_KEY_FILE));
 	report = steps_begin(args, CLIENT);
 	json_set_flag(report, "quick", client.target.quick);
 	json_set_text(report, "note", NULL);
