@@ -52,7 +52,7 @@ install: $(O)/rtrsctl $(units) $(rules)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" man/rtrsctl.8
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man5" man/rtrs.conf.5
 	install -D -m 644 rtrsctl.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/rtrsctl"
-	install -d "$(DESTDIR)/etc/rtrs"
+	install -d "$(DESTDIR)/etc/rtrs/conf.d"
 
 clean:
 	rm -f $(O)/*.[od] $(O)/jobs.inc $(units) $(rules) $(O)/rtrsctl

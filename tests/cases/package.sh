@@ -41,6 +41,7 @@ case_package_make_install() {
 	expect_match "$(modprobe -C "$dest/lib/modprobe.d" -c)" 'options rnbd_server require_exports=1'
 	expect_eq "$("$dest/usr/local/sbin/rtrsctl" --version)" "rtrsctl $(<VERSION)"
 	grep -q '^ExecStart=/usr/local/sbin/rtrsctl ' "$dest"/usr/local/lib/systemd/system/rtrs-client.service
+	test -d "$dest/etc/rtrs/conf.d"
 	test -f "$dest/usr/local/lib/udev/rules.d/60-rnbd.rules"
 }
 
@@ -78,7 +79,7 @@ expect_closed_at_first() {
 
 start_over() {
 	clt rtrsctl unmap --all
-	srv 'rtrsctl export remove --force vm1; rtrsctl set --server require_auth=no; rm -f /etc/rtrs/*'
+	srv 'rtrsctl export remove --force vm1; rtrsctl set --server require_auth=no; find /etc/rtrs -type f -delete'
 }
 
 follow_manual() {

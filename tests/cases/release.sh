@@ -86,6 +86,8 @@ case_release_configuration() {
 	apply_release_files rtrsctl
 	applied=$(applied_settings)
 	expect_eq "$applied" "$meant" "the settings that today's rtrsctl applied"
+	expect_eq "$(on_both "rtrsctl save | sed 's|/etc/rtrs/host1.old|$SHARE/old|; s|/etc/rtrs|$SHARE|' >/tmp/saved.conf
+		rtrsctl apply --dry-run --config /tmp/saved.conf" | uniq)" 'Nothing to change.' 'the plan for the saved state'
 	fio_verify rnbd0 --size=256k
 }
 

@@ -321,6 +321,8 @@ case_rtrsctl_apply() {
 	wait $client
 	expect_state clt '.disks[] | .export, .hold_time' 'a 60 b 7'
 	expect_eq "$(on_both "rtrsctl apply --config $SHARE/\$HOSTNAME.conf" | uniq)" 'Nothing to change.'
+	expect_eq "$(on_both 'rtrsctl save >/tmp/saved.conf; rtrsctl apply --config /tmp/saved.conf' | uniq)" \
+		'Nothing to change.'
 
 	# Neither a fault in the last line nor a dry run changes anything.
 	before=$(query clt 'get lab' .)

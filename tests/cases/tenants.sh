@@ -278,7 +278,7 @@ case_tenants_systemd() {
 	copy_debian_root
 	install_packages
 	boot_debian
-	srv 'printf "[export vm1]\ndevice = /dev/disk/by-label/late\nallow = any\nmax_read_iops = 50\n" >/etc/rtrs/rtrs.conf
+	srv 'printf "[export vm1]\ndevice = /dev/disk/by-label/late\nallow = any\nmax_read_iops = 50\n" >/etc/rtrs/conf.d/vm1.conf
 		systemctl start rtrs-server; mkswap -q -L late /dev/vdb; udevadm trigger --settle /dev/vdb'
 	wait_until 60 tenant_limit_is_set vdb
 	srv 'systemctl daemon-reload; systemctl reload rtrs-server; systemctl daemon-reexec'

@@ -28,6 +28,14 @@ static const struct section *section_of_disk(const struct round *round, const ch
 	return NULL;
 }
 
+static bool is_kept(const struct round *round, const char *disk)
+{
+	const char *export = disk_export(disk);
+
+	return config_keeps(round->config, KEPT_DISKS, export) ||
+	       config_keeps(round->config, KEPT_DISKS, format("%s@%s", export, disk_session(disk)));
+}
+
 static bool same_polling(const char *wanted, const char *actual)
 {
 	return same(wanted, "-1") ? !same(actual, "0") : same(wanted ?: "0", actual);
@@ -47,7 +55,7 @@ static const char *reason_to_unmap(const struct round *round, const char *disk)
 	const char *dir = disk_dir(disk), *mismatch;
 
 	if (!section)
-		return "it is not in the file";
+		return is_kept(round, disk) ? NULL : "it is not in the file";
 	if (!same_access(section->disk.spec.access, dir))
 		return "its access changes";
 	if (!same_polling(section->disk.spec.poll_queues, sysfs_read(dir, "nr_poll_queues")))
@@ -224,7 +232,8 @@ static void prune_client_keys(struct round *round)
 			list_add(&wanted, key_name(section->session.identity, false));
 	kept = index_of_texts(&wanted);
 	list_for_each(key, &loaded)
-		if (!index_first(&kept, key))
+		if (!index_first(&kept, key) &&
+		    !config_keeps(round->config, KEPT_IDENTITIES, key_identity(key)))
 			remove_key(round, CLIENT, key);
 }
 

@@ -54,16 +54,17 @@ static void add_absent_writers(const struct round *round, struct list *needs,
 			       const struct export_spec *export)
 {
 	const struct section *section = config_find(round->config, SECTION_EXPORT, export->name);
+	const struct list *allow = section ? &section->export.allow : &export->allow;
 	struct list writers = export_writers(export->name);
 	const struct export_writer *writer;
 	const char *client;
 
-	if (!section)
+	if (!section && !config_keeps(round->config, KEPT_EXPORTS, export->name))
 		return;
 	list_for_each(writer, &writers) {
 		if (!same(writer->state, "away") || *session_identity(SERVER, writer->session))
 			continue;
-		list_for_each(client, &section->export.allow)
+		list_for_each(client, allow)
 			if (after_prefix(client, "id:") && list_has(&export->allow, client))
 				add_need(needs, (struct need){ after_prefix(client, "id:"),
 							       export->name, writer->session,
@@ -130,9 +131,9 @@ struct list prune_idle_keys(struct round *round)
 		const struct section *section = config_find(round->config, SECTION_IDENTITY,
 							    identity);
 
-		if (!section)
+		if (!section && !config_keeps(round->config, KEPT_IDENTITIES, identity))
 			list_add(&dropped, key);
-		else if (key_is_old(key) && !section->identity.old_secret)
+		else if (section && key_is_old(key) && !section->identity.old_secret)
 			remove_key(round, SERVER, key);
 	}
 	return remove_unneeded(round, &dropped, false);
@@ -152,6 +153,7 @@ void prune_identities(struct round *round, const struct list *keys)
 	limits_lift(identity_limits, none);
 	list_for_each(name, &names)
 		if (!config_find(round->config, SECTION_IDENTITY, name) &&
+		    !config_keeps(round->config, KEPT_IDENTITIES, name) &&
 		    !index_first(&held, name))
 			note_status(&round->status, limit_identity(round, name, none));
 }

@@ -31,7 +31,7 @@ static const char *load_parameters(const struct section *section)
 
 static enum status check_parameters(const struct section *section)
 {
-	struct list listening = split(sysfs_read(SERVER_PARAMETERS, "listen_addrs"), ",");
+	struct list listening = server_addresses();
 	const char *port = sysfs_read(SERVER_PARAMETERS, "port_nr");
 	const struct list *wanted = &section->server.listen;
 
@@ -184,7 +184,8 @@ static void prune_exports(struct round *round)
 	const struct export_spec *export;
 
 	list_for_each(export, &exports)
-		if (!config_find(round->config, SECTION_EXPORT, export->name))
+		if (!config_find(round->config, SECTION_EXPORT, export->name) &&
+		    !config_keeps(round->config, KEPT_EXPORTS, export->name))
 			note_status(&round->status, remove_export(round, export->name));
 }
 

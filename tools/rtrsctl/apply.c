@@ -126,7 +126,7 @@ static enum status apply_soft_roce(struct round *round, const struct section *se
 
 static void run_round(struct round *round, const struct args *args)
 {
-	round->config = config_read(option(args, OPT_CONFIG) ?: DEFAULT_CONFIG, true);
+	round->config = config_read(option(args, OPT_CONFIG), true);
 	if (!round->dry_run)
 		need_root();
 	json_object_put(round->only);

@@ -107,6 +107,7 @@ enum status cmd_path_reconnect(const struct args *args);
 enum status cmd_path_remove(const struct args *args);
 enum status cmd_remap(const struct args *args);
 enum status cmd_resize(const struct args *args);
+enum status cmd_save(const struct args *args);
 enum status cmd_selftest_run(const struct args *args);
 enum status cmd_selftest_serve(const struct args *args);
 enum status cmd_set(const struct args *args);

@@ -3,6 +3,7 @@
  * The meaning of the configuration file: its sections, their keys, and the checks
  * between them. Any fault ends the program, and its message names the line.
  */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "address.h"
@@ -19,7 +20,7 @@
 #define STATE_DIR_LEN_MAX	1023
 
 struct parser {
-	const char *file;
+	const char *file;	/* the file that is being read */
 	bool with_secrets;
 	struct config *config;
 	struct section *section;	/* the section that is being read */
@@ -34,6 +35,7 @@ static const char * const type_names[] = {
 	[SECTION_SESSION] = "session",
 	[SECTION_DISK] = "disk",
 	[SECTION_SOFT_ROCE] = "soft-roce",
+	[SECTION_KEEP] = "keep",
 };
 
 static void add_words(struct list *list, const char *value, const char *(*parse)(const char *text))
@@ -176,6 +178,27 @@ static bool set_in_soft_roce(struct parser *parser, const char *key, const char 
 	return true;
 }
 
+static const char *parse_pattern(const char *text)
+{
+	check_word("a pattern", text, 2 * NAME_LEN_MAX + 1, "");
+	return text;
+}
+
+static bool set_in_keep(struct parser *parser, const char *key, const char *value)
+{
+	struct list *kept = parser->config->kept;
+
+	if (is_word(key, "disk"))
+		add_words(&kept[KEPT_DISKS], value, parse_pattern);
+	else if (is_word(key, "export"))
+		add_words(&kept[KEPT_EXPORTS], value, parse_pattern);
+	else if (is_word(key, "identity"))
+		add_words(&kept[KEPT_IDENTITIES], value, parse_pattern);
+	else
+		return false;
+	return true;
+}
+
 static bool (* const setters[])(struct parser *parser, const char *key, const char *value) = {
 	[SECTION_SERVER] = set_in_server,
 	[SECTION_EXPORT] = set_in_export,
@@ -183,6 +206,7 @@ static bool (* const setters[])(struct parser *parser, const char *key, const ch
 	[SECTION_SESSION] = set_in_session,
 	[SECTION_DISK] = set_in_disk,
 	[SECTION_SOFT_ROCE] = set_in_soft_roce,
+	[SECTION_KEEP] = set_in_keep,
 };
 
 /* Refuses a key that the section already has, unless the key takes a list. */
@@ -191,7 +215,7 @@ static void note_key(struct section *section, const char *key)
 	const char *seen;
 
 	if (is_word(key, "path") || is_word(key, "allow") || is_word(key, "listen") ||
-	    is_word(key, "interface"))
+	    is_word(key, "interface") || section->type == SECTION_KEEP)
 		return;
 	list_for_each(seen, &section->keys)
 		if (is_word(seen, key))
@@ -219,7 +243,7 @@ static enum section_type parse_type(const char *text)
 		if (is_word(text, type_names[type]))
 			return type;
 	die(BAD_INPUT, "no section type '%s'; there are %s", text,
-	    "server, export, identity, session, disk and soft-roce");
+	    "server, export, identity, session, disk, soft-roce and keep");
 }
 
 static void init_section(struct section *section)
@@ -254,7 +278,7 @@ static void handle_section(void *context, const char *type, const char *name)
 	section->title = trim(format("%s %s", type_names[section->type], section->name));
 	section->where = error_context;
 	init_section(section);
-	if (json_has(parser->titles, section->title))
+	if (section->type != SECTION_KEEP && json_has(parser->titles, section->title))
 		die(BAD_INPUT, "[%s] is already at %s", section->title,
 		    json_text(parser->titles, section->title));
 	json_set_text(parser->titles, section->title, section->where);
@@ -336,35 +360,58 @@ static const char *identity_of(const void *section)
 	return ((const struct section *)section)->session.identity;
 }
 
-/* A disk need not name its session if the file has only one. */
+/*
+ * A disk need not name its session if its own file has only one. Other files do not count,
+ * so that adding a file never changes what another means.
+ */
+static void read_file(struct parser *parser, const char *file)
+{
+	static const struct ini_ops ops = { .section = handle_section, .entry = handle_entry };
+	const struct list *sessions = &parser->config->sections[SECTION_SESSION];
+	const struct list *disks = &parser->config->sections[SECTION_DISK];
+	size_t first_session = sessions->count, first_disk = disks->count;
+
+	parser->file = file;
+	parser->section = NULL;
+	ini_read(file, &ops, parser);
+	if (sessions->count != first_session + 1)
+		return;
+	for (size_t i = first_disk; i < disks->count; i++) {
+		struct section *section = disks->items[i];
+
+		if (!section->disk.session)
+			section->disk.session = name_of(sessions->items[first_session]);
+	}
+}
+
 static void index_sections(struct parser *parser)
 {
 	struct config *config = parser->config;
 	const struct list *sessions = &config->sections[SECTION_SESSION];
-	struct section *section;
 
-	list_for_each(section, &config->sections[SECTION_DISK])
-		if (!section->disk.session && sessions->count == 1)
-			section->disk.session = name_of(sessions->items[0]);
 	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
 		config->by_name[type] = index_by(&config->sections[type], name_of);
 	config->disks_by_session = index_by(&config->sections[SECTION_DISK], session_of);
 	parser->sessions_by_identity = index_by(sessions, identity_of);
 }
 
-/* Reads and checks @file. Without @with_secrets, no key file is opened and each secret is "". */
-const struct config *config_read(const char *file, bool with_secrets)
+/*
+ * Reads and checks the files that config_files() finds for @given. Without @with_secrets, no
+ * key file is opened and each secret is "".
+ */
+const struct config *config_read(const char *given, bool with_secrets)
 {
-	static const struct ini_ops ops = { .section = handle_section, .entry = handle_entry };
 	struct parser parser = {
-		.file = file,
 		.with_secrets = with_secrets,
 		.config = scratch(sizeof(*parser.config)),
 		.titles = json_object_new_object(),
 	};
 	struct section *section;
+	const char *file;
 
-	ini_read(file, &ops, &parser);
+	parser.config->files = config_files(given);
+	list_for_each(file, &parser.config->files)
+		read_file(&parser, file);
 	index_sections(&parser);
 	for (enum section_type type = 0; type < NR_SECTION_TYPES; type++)
 		list_for_each(section, &parser.config->sections[type])
@@ -374,18 +421,48 @@ const struct config *config_read(const char *file, bool with_secrets)
 	return parser.config;
 }
 
+/* Tells whether apply must leave @name as it is, should no section describe it. */
+bool config_keeps(const struct config *config, enum kept_kind kind, const char *name)
+{
+	const char *pattern;
+
+	list_for_each(pattern, &config->kept[kind])
+		if (!fnmatch(pattern, name, 0))
+			return true;
+	return false;
+}
+
+/* Returns the identities that have a key in the files, or whose keys another program loads. */
+static struct list identities_with_keys(const struct config *config)
+{
+	const struct section *section;
+	struct list identities = {};
+	const char *client;
+
+	list_for_each(section, &config->sections[SECTION_IDENTITY])
+		list_add(&identities, section->name);
+	list_for_each(section, &config->sections[SECTION_EXPORT]) {
+		list_for_each(client, &section->export.allow) {
+			const char *identity = after_prefix(client, "id:");
+
+			if (identity && config_keeps(config, KEPT_IDENTITIES, identity))
+				list_add(&identities, identity);
+		}
+	}
+	return identities;
+}
+
 /* Returns a text, with its line, for each thing in the file that is valid but a mistake. */
 struct list config_warnings(const struct config *config)
 {
 	const struct list *sections = &config->sections[SECTION_EXPORT];
-	struct list exports = {}, identities = {}, mistakes = {}, warnings = {};
+	struct list identities = identities_with_keys(config);
+	struct list exports = {}, mistakes = {}, warnings = {};
 	const struct mistake *mistake;
 	const struct section *section;
 
 	list_for_each(section, sections)
 		list_add(&exports, &section->export);
-	list_for_each(section, &config->sections[SECTION_IDENTITY])
-		list_add(&identities, section->name);
 	mistakes_find_clashes(&mistakes, &exports);
 	mistakes_find_keyless(&mistakes, &exports, &identities);
 	list_for_each(mistake, &mistakes) {

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The configuration file, which rtrs.conf(5) describes. */
+/* The configuration, which rtrs.conf(5) describes. */
 #ifndef RTRSCTL_CONFIG_H
 #define RTRSCTL_CONFIG_H
 
+#include "config-files.h"
 #include "export.h"
 #include "index.h"
 #include "map.h"
 
-#define DEFAULT_CONFIG	"/etc/rtrs/rtrs.conf"
+/* The kinds of things that a [keep] section can leave to other programs. */
+enum kept_kind { KEPT_DISKS, KEPT_EXPORTS, KEPT_IDENTITIES, NR_KEPT_KINDS };
 
 enum section_type {
 	SECTION_SERVER,
@@ -16,6 +18,7 @@ enum section_type {
 	SECTION_SESSION,
 	SECTION_DISK,
 	SECTION_SOFT_ROCE,
+	SECTION_KEEP,
 	NR_SECTION_TYPES
 };
 
@@ -48,9 +51,12 @@ struct config {
 	struct list sections[NR_SECTION_TYPES];
 	struct index by_name[NR_SECTION_TYPES];
 	struct index disks_by_session;
+	struct list files;
+	struct list kept[NR_KEPT_KINDS];	/* patterns */
 };
 
-const struct config *config_read(const char *file, bool with_secrets);
+const struct config *config_read(const char *given, bool with_secrets);
+bool config_keeps(const struct config *config, enum kept_kind kind, const char *name);
 struct list config_warnings(const struct config *config);
 const struct section *config_find(const struct config *config, enum section_type type,
 				  const char *name);

@@ -204,14 +204,15 @@ static void add_server(struct exam *exam, const char *text)
 }
 
 /* Adds the configured servers to those to be checked. A fault in the file ends the program. */
-static void check_config(struct exam *exam, const char *file)
+static void check_config(struct exam *exam, const char *given)
 {
-	const struct config *config = config_read(file, !geteuid());
+	const struct config *config = config_read(given, !geteuid());
 	struct list warnings = config_warnings(config);
 	const struct section *section;
 	const char *text;
 
-	report(exam, FINE, "config", format("%s is valid", file), NULL);
+	list_for_each(text, &config->files)
+		report(exam, FINE, "config", format("%s is valid", text), NULL);
 	list_for_each(text, &warnings)
 		report(exam, WARNING, "config", text, "correct that section");
 	list_for_each(section, &config->sections[SECTION_SESSION])
@@ -313,8 +314,8 @@ enum status cmd_doctor(const struct args *args)
 	const struct route *route;
 	const char *text;
 
-	if (option(args, OPT_CONFIG) || !access(DEFAULT_CONFIG, F_OK))
-		check_config(&exam, option(args, OPT_CONFIG) ?: DEFAULT_CONFIG);
+	if (option(args, OPT_CONFIG) || config_exists())
+		check_config(&exam, option(args, OPT_CONFIG));
 	list_for_each(text, &args->operands)
 		add_server(&exam, text);
 	set_up_soft_roce(&args->options[OPT_SOFT_ROCE]);

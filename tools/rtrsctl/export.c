@@ -82,6 +82,18 @@ void export_allow(struct export_spec *export, const char *clients)
 	list_sort(&export->allow);
 }
 
+/* Returns the addresses that the server is confined to, however modprobe.d has spelled them. */
+struct list server_addresses(void)
+{
+	struct list given = split(sysfs_read(SERVER_PARAMETERS, "listen_addrs"), ",");
+	struct list addresses = {};
+	const char *address;
+
+	list_for_each(address, &given)
+		list_add_once(&addresses, parse_network(address) ?: address);
+	return addresses;
+}
+
 const struct export_spec *export_find(const char *name)
 {
 	const char *dir = format(EXPORTS "/%s", sysfs_name(name)), *id = sysfs_read(dir, "id");

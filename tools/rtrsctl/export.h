@@ -30,6 +30,7 @@ const char *parse_allow_take_over(const char *text);
 const char *device_key(const char *device);
 void export_allow(struct export_spec *export, const char *clients);
 
+struct list server_addresses(void);
 struct list exports_all(void);
 const struct export_spec *export_find(const char *name);
 struct list exports_related(const struct export_spec *export);

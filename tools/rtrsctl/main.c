@@ -36,7 +36,7 @@ static const struct {
 	[OPT_ALLOW_PARTIAL] = { "allow-partial", NULL, "succeed once one path is up" },
 	[OPT_ALLOW_TAKE_OVER] = { "allow-take-over", "yes|no", "let clients take it over" },
 	[OPT_CLIENT] = { "client", NULL, "the client's side only" },
-	[OPT_CONFIG] = { "config", "FILE", "instead of /etc/rtrs/rtrs.conf" },
+	[OPT_CONFIG] = { "config", "FILE", "a file or a folder, instead of /etc/rtrs" },
 	[OPT_CONNECTIONS] = { "connections", "N", "IO connections per path; one per CPU if 0" },
 	[OPT_COUNT] = { "count", "N", "stop after N" },
 	[OPT_DRY_RUN] = { "dry-run", NULL, "only say what would change" },
@@ -134,7 +134,9 @@ static const struct command {
 	  WITH(TIMEOUT) | WITH(JSON), "Test IO, failover and speed on it, and print a report" },
 	{ "apply", cmd_apply, "", 0, 0,
 	  WITH_SIDES | WITH(CONFIG) | WITH(DRY_RUN) | WITH(FORCE) | WITH(RETRY),
-	  "Bring the machine to the state in /etc/rtrs/rtrs.conf" },
+	  "Bring the machine to the state in /etc/rtrs/rtrs.conf and conf.d" },
+	{ "save", cmd_save, "", 0, 0, WITH_SIDES | WITH(JSON),
+	  "Print the running state as a configuration file, without secrets" },
 };
 
 static void add_option(struct args *args, enum option_id id, const char *value)

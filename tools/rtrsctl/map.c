@@ -16,7 +16,6 @@
 #include "stable-path.h"
 #include "state.h"
 
-#define NAME_LEN_MAX	254
 #define PATHS_AT_MAP	6
 
 const char *parse_session_name(const char *text)

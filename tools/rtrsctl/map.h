@@ -6,6 +6,7 @@
 #include "util.h"
 
 #define DEFAULT_PORT	"1234"
+#define NAME_LEN_MAX	254
 
 /* A session as the user asked for it. Each text has been checked, or is NULL if not given. */
 struct session_spec {
