@@ -74,7 +74,11 @@ case_rtrsctl_paths() {
 	local local_path
 
 	export_and_map
-	clt rtrsctl path disconnect lab 10.0.1.2
+	expect_exit 6 "serves lab; run 'rtrsctl link drain 10.0.2.1'" srv rtrsctl link drain link2
+	clt rtrsctl link drain link2
+	expect_exit 6 'lab has no other connected path' clt rtrsctl link drain rxe1
+	expect_state clt '.paths[].state' 'connected down'
+	clt 'rtrsctl link restore link2; rtrsctl path disconnect lab 10.0.1.2'
 	expect_state clt '.paths[].state' 'down connected'
 	expect_exit 6 'last connected path' clt rtrsctl path remove lab 10.0.2.1
 	clt 'rtrsctl path reconnect lab 10.0.1.1; rtrsctl path remove lab 10.0.2.2@10.0.2.1'

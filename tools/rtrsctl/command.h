@@ -99,6 +99,8 @@ enum status cmd_key_add(const struct args *args);
 enum status cmd_key_generate(const struct args *args);
 enum status cmd_key_list(const struct args *args);
 enum status cmd_key_remove(const struct args *args);
+enum status cmd_link_drain(const struct args *args);
+enum status cmd_link_restore(const struct args *args);
 enum status cmd_map(const struct args *args);
 enum status cmd_metrics(const struct args *args);
 enum status cmd_path_add(const struct args *args);
