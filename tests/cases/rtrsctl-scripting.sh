@@ -8,7 +8,7 @@
 
 testcase rtrsctl-help on=host
 case_rtrsctl_help() {
-	local commands command group help name
+	local commands command group help name names
 
 	use_empty_sysfs
 	commands=$(rtrsctl --help | grep -oP '^  \K[a-z]+( [a-z]+)?(?=  )')
@@ -21,7 +21,8 @@ case_rtrsctl_help() {
 			"$(grep "^$group " <<<"$commands")" "the commands in the help of $group"
 	done
 	help=$(rtrsctl set --help)
-	for name in $(grep -oP '^\t\{ "\K[a-z_]+(?=", OF_)' "$ROOT/tools/rtrsctl/setting.c"); do
+	names=$(grep -oP '^\t\{ "\K[a-z_]+(?=", OF_)' "$ROOT/tools/rtrsctl/setting.c")
+	for name in $names; do
 		expect_match "$help" $'\n'"  $name +[a-z]"
 	done
 	expect_match "$(rtrsctl get --help)" 'of a disk:.  hold_time [^(]*\(-1 to 604800\)'
@@ -69,6 +70,14 @@ case_rtrsctl_json() {
 	expect_changes 'unmap rnbd0 lab set lab map vm2 lab' apply --client --dry-run --config rtrs.conf
 	expect_eq "$(apply_lines '[session lab]|path = 127.0.0.2 127.0.0.3|dead_path_ms = 500|[disk vm1]|hold_time = 5' \
 		--client --json | jq -c .changes)" '[]'
+
+	# The interface gets its RDMA device after the first round.
+	write_lines rtrs.conf '[soft-roce]|interface = late0'
+	rtrsctl apply --server --retry --config rtrs.conf --json >rounds 2>err &
+	wait_until 20 test -s rounds
+	make_up sys/class/infiniband/rxe0 parent=late0
+	wait $!
+	expect_eq "$(jq -sc '[.[0], .[-1]] | map([.exit_status, (.errors | length)])' rounds)" '[[3,1],[0,0]]'
 
 	rtrsctl unmap $'a"\e' --json >out 2>err || status=$?
 	expect_eq "$status $(jq -c '[.exit_status, .changes, .errors]' out)" '3 [3,[],["no mapped disk named a\"\\x1b"]]'

@@ -38,12 +38,13 @@ enum status apply_identity(struct round *round, const struct section *section)
 	return apply_key(round, SERVER, key_name(section->name, false), section->identity.secret);
 }
 
-static void add_need(struct list *needs, struct need need)
+static void add_need(struct list *needs, const char *identity, const char *export,
+		     const char *session, bool away)
 {
-	struct need *copy = scratch(sizeof(*copy));
+	struct need *need = scratch(sizeof(*need));
 
-	*copy = need;
-	list_add(needs, copy);
+	*need = (struct need){ identity, export, session, away };
+	list_add(needs, need);
 }
 
 /*
@@ -66,9 +67,8 @@ static void add_absent_writers(const struct round *round, struct list *needs,
 			continue;
 		list_for_each(client, allow)
 			if (after_prefix(client, "id:") && list_has(&export->allow, client))
-				add_need(needs, (struct need){ after_prefix(client, "id:"),
-							       export->name, writer->session,
-							       true });
+				add_need(needs, after_prefix(client, "id:"), export->name,
+					 writer->session, true);
 	}
 }
 
@@ -85,8 +85,8 @@ static struct index needs_by_identity(struct round *round)
 
 	list_for_each(use, &uses)
 		if (!use->closed)
-			add_need(&needs, (struct need){ session_identity(SERVER, use->session),
-							use->export, use->session });
+			add_need(&needs, session_identity(SERVER, use->session), use->export,
+				 use->session, false);
 	list_for_each(export, &exports)
 		add_absent_writers(round, &needs, export);
 	return index_by(&needs, identity_of);

@@ -87,8 +87,8 @@ static void check_ports(struct exam *exam)
 		}
 		if (port->only_serves)
 			report(exam, WARNING, "rdma",
-			       format("%s can only be a server's, and not for mainline's clients: %s",
-				      port->name, port->only_serves),
+			       format("%s can only be a server's, %s: %s", port->name,
+				      "and not for mainline's clients", port->only_serves),
 			       "use another adapter to map disks");
 		any_active |= port->active;
 		if (!port->active) {

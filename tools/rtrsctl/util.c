@@ -18,6 +18,8 @@
 
 #include "util.h"
 
+#define WARNING_LABEL	"warning: "
+
 const char *error_context;
 void (*message_hook)(enum status status, const char *text);
 
@@ -117,7 +119,7 @@ void warning(const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	complain(OK, "warning: ", fmt, args);
+	complain(OK, WARNING_LABEL, fmt, args);
 	va_end(args);
 }
 
