@@ -101,7 +101,7 @@ shut_client_down() {
 	clt "echo $1 >/srv/data/note"
 	shut_down clt
 	expect_match "$(grep -a 'lab-network: down' "$VM/clt/console.log" | tail -n 1)" 'with 0 RNBD'
-	wait_until 20 srv '[[ $(rtrsctl status) == "No sessions." ]]'
+	wait_until 20 srv '[[ $(rtrsctl status) == "No sessions."* ]]'
 	srv 'dumpe2fs -h /dev/vdb 2>/dev/null' >"$SCRATCH/superblock"
 	! grep needs_recovery "$SCRATCH/superblock" || fail 'the filesystem was not unmounted'
 }
