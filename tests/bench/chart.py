@@ -1,22 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Draw each contender's cost per IO, as a share of mainline's, with gnuplot."""
+"""Draw our cost per IO and the peers', as a share of mainline's, with gnuplot."""
 
 import subprocess
 
 from results import Results
-from tables import CONTENDERS
-from targets import jobs
+from targets import SIZES, jobs
 
-COLOURS = ("#0072b2", "#555555", "#aaaaaa", "#56b4e9", "#009e73", "#e69f00")
+COLOURS = {"ours": "#0072b2", "mainline": "#555555", "nvme": "#e69f00"}
 STYLE = """
 set terminal svg size 920,400 font 'sans,12' background 'white'
-set ylabel 'Instructions per IO, % of mainline'
-set xlabel 'Soft-RoCE under emulation; lower is better' offset 0,-0.5
+set xlabel 'Soft-RoCE under emulation; lower is better' offset 0,-1.5
 set style data histogram
 set style histogram clustered gap 1.5
 set style fill solid noborder
 set border 3
-set bmargin 5
+set bmargin 6
 set grid ytics
 set tics nomirror scale 0
 set yrange [0:*]
@@ -26,19 +24,22 @@ set key top center horizontal outside
 
 
 def draw(results: Results) -> str | None:
-    """Returns SVG, or None if there is nothing to compare."""
-    names = [job for job in jobs(("4k", "64k", "1m")) if f"instructions.{job}" in results.figures]
-    measured = results.figures[f"instructions.{names[0]}"] if names else {}
+    """Returns SVG of the host cost, or else of the total, or None if there is neither."""
+    measure, label, cost = "host", "Host cost", results.host_cost
+    if not results.names_after("host."):
+        measure, label, cost = "instructions", "Total cost", results.cost
+    names = [job for job in jobs(SIZES) if f"{measure}.{job}" in results.figures]
+    measured = results.figures[f"{measure}.{names[0]}"] if names else {}
     if "mainline" not in measured:
         return None
 
-    columns = [pair for pair in zip(CONTENDERS, COLOURS) if pair[0] in measured]
-    script = [STYLE, f"set xrange [-0.6:{len(names) - 0.4}]", "$costs <<END"]
+    columns = [pair for pair in COLOURS.items() if pair[0] in measured]
+    script = [STYLE, f"set ylabel '{label} per IO, % of mainline'",
+              f"set xrange [-0.6:{len(names) - 0.4}]", "$costs <<END"]
     for job in names:
         way, size, depth = job.split("-")
-        shares = (100 * results.cost(job, name) / results.cost(job, "mainline")
-                  for name, _ in columns)
-        script.append(f'"{size} {way}\\ndepth {depth}" ' + " ".join(map(str, shares)))
+        shares = (100 * cost(job, name) / cost(job, "mainline") for name, _ in columns)
+        script.append(f'"{size}\\n{way}\\nQD {depth}" ' + " ".join(map(str, shares)))
     plots = (f"$costs using {column}:xtic(1) title '{name}' linecolor '{colour}'"
              for column, (name, colour) in enumerate(columns, 2))
     script += ["END", "plot " + ", ".join(plots)]

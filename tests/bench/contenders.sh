@@ -87,12 +87,21 @@ equip_guests() {
 # serve COUNT [ram]: load both ends, and offer the server's nullb0 and so on,
 # which store nothing, or its ram0 and so on.
 serve() {
-	local disks="null_blk nr_devices=$1 gb=16 hw_queue_depth=128"
+	if (($# == 1)); then
+		serve_some "$1" "$1"
+	else
+		choose_modules
+		LIMIT=900 srv "modprobe brd rd_nr=$1 rd_size=1024 max_part=1"
+		start_ends ram "$1"
+	fi
+}
 
+# serve_some OFFERED COUNT: the same with more null disks than are offered. Where cache
+# lines are counted, a disk with a single queue would add its own to every contender's.
+serve_some() {
 	choose_modules
-	(($# == 1)) || disks="brd rd_nr=$1 rd_size=1024 max_part=1"
-	srv "modprobe $disks"
-	[[ $CONTENDER == local ]] || start_ends "${2:-nullb}" "$1"
+	srv "modprobe null_blk nr_devices=$2 gb=16 hw_queue_depth=128 ${ICOUNT:+submit_queues=$CPUS}"
+	[[ $CONTENDER == local ]] || start_ends nullb "$1"
 }
 
 choose_modules() {
@@ -176,7 +185,8 @@ record() {
 }
 
 # run_jobs DISKS RESULT FIO_ARGUMENT...: on the client; $RAW/RESULT gets the JSON.
+# $FIO can name a command to run in place of fio.
 run_jobs() {
-	LIMIT=900 clt "cd $SHARE/.lab; fio --filename=$1 --eta=never --output-format=json" \
+	LIMIT=900 clt "cd $SHARE/.lab; ${FIO:-fio} --filename=$1 --eta=never --output-format=json" \
 		"--output=/run/fio.json ${*:3}; cat /run/fio.json" >"$RAW/$2"
 }

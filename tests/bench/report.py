@@ -8,12 +8,26 @@ import sys
 from pathlib import Path
 
 import chart
-from profiles import share_of
-from results import Results, collect, merge, profiled_jobs
-from tables import all_tables, number, table
+from functions import function_tables
+from results import Results, collect, merge
+from tables import all_tables, headlines, long_tables, short_tables, target_table
 from targets import judge
 
 BEGIN = ".. The tables from here on are written by tests/bench/report.py.\n\n"
+CHART = """.. image:: performance.svg
+   :alt: Each contender's cost per IO, in percent of mainline's
+
+"""
+TABLES_PAGE = """.. SPDX-License-Identifier: GPL-2.0-or-later
+.. This page is written by tests/bench/report.py.
+
+===========
+All results
+===========
+
+Every figure comes from Soft-RoCE under emulation. :doc:`method` says how.
+
+"""
 
 
 def load_saved(folder: Path) -> Results:
@@ -43,29 +57,22 @@ def publish(results: Results, page: Path) -> None:
     if not found:
         raise ValueError(f"{page} lacks the line: {BEGIN.strip()}")
     save(results, page.parent)
-    page.write_text(text + BEGIN + all_tables(results).rstrip() + "\n")
-
-
-def profile_table(folder: Path, wanted: str, everything: bool) -> str:
-    for job, profile in profiled_jobs(folder / "raw" / "cost", "ours"):
-        if job["jobname"] != wanted:
-            continue
-        ios = job["io"]["total_ios"]
-        rows = sorted(((c.own if everything else c.charged, f, c) for f, c in profile.items()
-                       if everything or share_of(f) == "drivers"), key=lambda row: -row[0])
-        return table(f"Per IO of {wanted}", ["Function", "Module", "Calls", "Own", "Charged"],
-                     ([f.name, f.module, *(number(n / ios) for n in (c.calls, c.own, c.charged))]
-                      for weight, f, c in rows if weight >= ios))
-    raise ValueError(f"the part 'cost' has not run a job named '{wanted}'")
+    chart_line = CHART if (page.parent / "performance.svg").exists() else ""
+    main_tables = chart_line + headlines(results) + short_tables(results)
+    page.write_text((text + BEGIN + main_tables).rstrip() + "\n")
+    page.with_suffix("").mkdir(exist_ok=True)
+    other_tables = target_table(results, only_measured=True) + long_tables(results)
+    (page.with_suffix("") / "results.rst").write_text((TABLES_PAGE + other_tables).rstrip() + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="results of make bench")
-    parser.add_argument("--profile", metavar="JOB", help="list our functions by their cost in JOB")
+    parser.add_argument("--profile", metavar="JOB",
+                        help="list our functions by their cost in a job, or in a load like 16x128")
     parser.add_argument("--all", action="store_true", help="with --profile: every function")
     parser.add_argument("--publish", metavar="PAGE", type=Path,
-                        help="put the tables into PAGE, and the two files beside it")
+                        help="put the main tables into PAGE, and all else beside it")
     parser.add_argument("--merge", action="store_true",
                         help="with --publish: keep the published parts that the folder lacks")
     arguments = parser.parse_args()
@@ -73,7 +80,7 @@ def main() -> None:
         parser.error("--merge needs --publish")
 
     if arguments.profile:
-        print(profile_table(arguments.folder, arguments.profile, arguments.all), end="")
+        print(function_tables(arguments.folder / "raw", arguments.profile, arguments.all), end="")
         return
     results = load(arguments.folder)
     if arguments.merge:

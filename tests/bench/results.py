@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Iterator
 
-from profiles import SHARES, Profile, read_profiles, read_symbols, share_of
+from profiles import Profile, read_profile, read_windows
+from shares import HOST_SHARES, SHARES
 
 # What a call of each kernel function stands for.
 EVENTS = {
@@ -18,11 +19,15 @@ EVENTS = {
     "registrations": ("rxe_reg_fast_mr",),
     "switches": ("__switch_to",),
 }
+# Where each contender hands a request to its transport, and where the test adapter interrupts.
+SUBMISSIONS = ("rtrs_clt_request", "nvme_rdma_queue_rq")
+INTERRUPT = "adapter_cq_handle_irq"
 # How the names of each part's measures begin.
 MEASURES = {
-    "cost": ("instructions", *EVENTS, *SHARES),
+    "cost": ("host", "instructions", *EVENTS, *SHARES),
+    "cpus": ("cpus",),
     "speed": ("iops", "p50_us", "p99_us", "p99.9_us", "connect_us", "largest_request_kib"),
-    "memory": ("server_kib_per_session", "verified_sessions"),
+    "memory": ("server_kib_per_session", "client_kib_per_session", "verified_sessions"),
     "scale": ("sessions", "disks"),
     "recovery": ("failed", "wait_us", "path_back_us"),
     "isolation": ("neighbour", "congestion"),
@@ -53,9 +58,17 @@ class Results:
         return median(self.samples(measure, contender))
 
     def cost(self, job: str, contender: str = "ours") -> float:
-        """Instructions per IO above a local null disk."""
+        """Instructions per IO above a local null disk, on the contender's best boot."""
         measure = f"instructions.{job}"
-        return self.value(measure, contender) - self.value(measure, "local")
+        return min(self.samples(measure, contender)) - self.value(measure, "local")
+
+    def host_cost(self, job: str, contender: str = "ours") -> float:
+        return min(self.samples(f"host.{job}", contender))
+
+    def on_best_boot(self, measure: str, job: str, contender: str) -> float:
+        """A measure of the part "cost", from the boot on which the job's host cost was lowest."""
+        hosts = self.figures.get(f"host.{job}", {}).get(contender, [0])
+        return self.samples(f"{measure}.{job}", contender)[hosts.index(min(hosts))]
 
     def neighbour_wait(self, trouble: str, contender: str = "ours") -> float:
         """A healthy disk's longest wait in seconds. A request that fails has never been done."""
@@ -77,12 +90,21 @@ def read_jobs(file: Path) -> list[Job]:
     return jobs
 
 
-def profiled_jobs(raw: Path, contender: str) -> Iterator[tuple[Job, Profile]]:
-    symbols = read_symbols(raw / "kernel.symbols", raw / f"{contender}.symbols")
-    profiles = read_profiles(raw / f"{contender}.windows", symbols)
-    for job, profile in zip(read_jobs(raw / f"{contender}.json"), profiles, strict=True):
+def profiled_jobs(file: Path) -> Iterator[tuple[Job, Profile]]:
+    jobs = read_jobs(file)
+    windows, symbols = read_windows(file)
+    if len(windows) != len(jobs):
+        raise ValueError(f"{file} has {len(jobs)} jobs, but the profiler saw {len(windows)}")
+    for job, window in zip(jobs, windows):
         if job["jobname"] != "warm-up":
-            yield job, profile
+            yield job, read_profile(window, symbols)
+
+
+def completed_ios(job: Job, profile: Profile) -> int:
+    """A window of the part "cpus" lies within its job, so fio's count does not apply to it."""
+    if not (ios := profile.calls("aio_complete_rw")):
+        raise ValueError(f"no IO completed in the window on {job['jobname']}")
+    return ios
 
 
 def check_against_clock(instructions: int, job: Job, contender: str) -> None:
@@ -94,16 +116,30 @@ def check_against_clock(instructions: int, job: Job, contender: str) -> None:
 
 
 def collect_cost(results: Results, file: Path) -> None:
-    contender = file.stem
-    for job, profile in profiled_jobs(file.parent, contender):
-        totals = {"instructions": sum(counts.own for counts in profile.values())}
+    contender = file.name.split(".")[0]
+    for job, profile in profiled_jobs(file):
+        totals = {"host": profile.charged(*HOST_SHARES),
+                  "instructions": sum(counts.own for counts in profile.functions.values())}
         check_against_clock(totals["instructions"], job, contender)
-        for event, names in EVENTS.items():
-            totals[event] = sum(c.calls for f, c in profile.items() if f.name in names)
-        for share in SHARES:
-            totals[share] = sum(c.charged for f, c in profile.items() if share_of(f) == share)
+        totals |= {event: profile.calls(*names) for event, names in EVENTS.items()}
+        totals |= {share: profile.charged(share) for share in SHARES}
         for measure, total in totals.items():
             results.add(f"{measure}.{job['jobname']}", contender, total / job["io"]["total_ios"])
+
+
+def collect_cpus(results: Results, file: Path) -> None:
+    contender, load = file.stem.split(".")
+    (job, profile), = profiled_jobs(file)
+    ios = completed_ios(job, profile)
+    totals = {"host": profile.charged(*HOST_SHARES), "lines": profile.host_lines(),
+              "locks": profile.host_locks(), "interrupts": profile.calls(INTERRUPT)}
+    for measure, total in totals.items():
+        results.add(f"cpus.{load}.{measure}", contender, total / ios)
+    if submissions := profile.calls(*SUBMISSIONS):
+        direct = sum(counts.direct_calls for counts in profile.named(SUBMISSIONS))
+        results.add(f"cpus.{load}.direct_percent", contender, 100 * direct / submissions)
+    results.add(f"cpus.{load}.submitters", contender, profile.submitters)
+    results.add(f"cpus.{load}.ios", contender, ios)
 
 
 def collect_speed(results: Results, file: Path) -> None:
@@ -134,6 +170,7 @@ def collect_saturation(results: Results, file: Path) -> None:
 
 COLLECTORS = {
     "cost": collect_cost,
+    "cpus": collect_cpus,
     "speed": collect_speed,
     "memory": None,
     "scale": collect_scale,

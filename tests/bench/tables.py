@@ -6,12 +6,22 @@ from math import inf
 from statistics import median
 from typing import Callable, Iterable, Iterator, Sequence
 
-from profiles import SHARES
 from results import EVENTS, Over, Results
-from targets import TROUBLES, jobs, judge, steps
+from shares import SHARES
+from targets import PEERS, TROUBLES, jobs, judge, steps
 
 CONTENDERS = ("ours", "mainline", "mainline-n", "our-client", "our-server", "nvme")
 SMALL_JOBS = jobs(("4k",))
+# Each measure of the part "cpus", its label and its unit.
+CPU_MEASURES = {
+    "host": ("host cost, thousands", 1000),
+    "lines": ("lines from other CPUs", 1),
+    "locks": ("locks", 1),
+    "interrupts": ("interrupts", 1),
+    "direct_percent": ("submitted by their own task, %", 1),
+    "submitters": ("CPUs that submitted", 1),
+    "ios": ("IOs counted", 1),
+}
 # A row's label, and what gives its cell for a contender or raises KeyError.
 Row = tuple[str, Callable[[str], str]]
 
@@ -36,17 +46,18 @@ def table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> str
     return "\n".join([title, "-" * len(title), "", *lines, "", ""])
 
 
-def comparison(title: str, corner: str, rows: Iterable[Row]) -> str:
+def comparison(title: str, corner: str, rows: Iterable[Row],
+               contenders: Sequence[str] = CONTENDERS) -> str:
     """A column for each contender; rows and columns without a figure are left out."""
     cells: dict[str, dict[str, str]] = {}
     for label, cell in rows:
-        for contender in CONTENDERS:
+        for contender in contenders:
             try:
                 text = cell(contender)
             except KeyError:
                 continue
             cells.setdefault(label, {})[contender] = text
-    present = [name for name in CONTENDERS if any(name in row for row in cells.values())]
+    present = [name for name in contenders if any(name in row for row in cells.values())]
     return table(title, [corner, *present],
                  ([label, *(row.get(name, "n/a") for name in present)]
                   for label, row in cells.items()))
@@ -61,35 +72,63 @@ def figure(results: Results, measure: str, unit: float, contender: str) -> str:
 
 def by_job(results: Results, measures: Iterable[str], names: Iterable[str],
            unit: float) -> Iterator[Row]:
+    def cell(measure: str, job: str, contender: str) -> str:
+        return number(results.on_best_boot(measure, job, contender) / unit)
+
     for job in names:
         for measure in measures:
-            yield f"{job} {measure}", partial(figure, results, f"{measure}.{job}", unit)
+            yield f"{job} {measure}", partial(cell, measure, job)
 
 
-def target_table(results: Results) -> str:
+def target_table(results: Results, only_measured: bool = False) -> str:
     return table("Targets", ["Measure", "Ours", "Target", "Verdict"],
                  ([label, "n/a" if value is None else number(value), target, verdict]
-                  for label, value, target, verdict in judge(results)))
+                  for label, value, target, verdict in judge(results)
+                  if value is not None or not only_measured))
+
+
+def cost_table(results: Results, names: Iterable[str],
+               contenders: Sequence[str] = CONTENDERS) -> str:
+    """Results without a host cost have only the total."""
+    has_host_cost = bool(results.names_after("host."))
+
+    def cell(job: str, contender: str) -> str:
+        total = number(results.cost(job, contender) / 1000)
+        if not has_host_cost:
+            return total
+        return f"{number(results.host_cost(job, contender) / 1000)} ({total})"
+
+    title = "Host cost (and total cost)" if has_host_cost else "Total cost"
+    return comparison(f"{title} per IO, in thousands of instructions", "Job",
+                      ((job, partial(cell, job)) for job in names), contenders)
 
 
 def cost_tables(results: Results) -> Iterator[str]:
-    def cost(job: str, contender: str) -> str:
-        return number(results.cost(job, contender) / 1000)
-
-    names = results.names_after("instructions.")
-    yield comparison("Thousand instructions per IO, above a local null disk", "Job",
-                     ((job, partial(cost, job)) for job in names))
+    # A job's variants, which have a longer name, come after all the plain jobs.
+    names = sorted(results.names_after("instructions."), key=lambda job: job.count("-"))
+    yield cost_table(results, names)
+    # The shares add up to the host cost only if they were measured with it.
     yield comparison("Where they go, in thousands, the local disk's included", "Job and share",
-                     by_job(results, SHARES, SMALL_JOBS, 1000))
+                     by_job(results, SHARES,
+                            [job for job in SMALL_JOBS if f"host.{job}" in results.figures], 1000))
     yield comparison("Events per IO, both ends together", "Job and event",
-                     by_job(results, EVENTS, jobs(("4k",), (1,)) +
+                     by_job(results, EVENTS, jobs(("4k",), (1,)) + ["write-8k-1", "write-16k-1"] +
                             [job for job in names if job.endswith("batch")], 1))
 
 
+def cpu_table(results: Results, measures: Iterable[str]) -> str:
+    loads = sorted({name.split(".")[0] for name in results.names_after("cpus.")},
+                   key=lambda load: [int(part) for part in load.split("x")])
+    return comparison("Many CPUs, per IO", "CPUs x depth, and measure", (
+        (f"{load} {CPU_MEASURES[measure][0]}",
+         partial(figure, results, f"cpus.{load}.{measure}", CPU_MEASURES[measure][1]))
+        for measure in measures for load in loads))
+
+
 def speed_table(results: Results) -> str:
-    measures = ("iops", "p50_us", "p99_us")
-    return comparison("Wall-clock IOPS and latency", "Job and measure",
-                      by_job(results, measures, results.names_after("iops."), 1))
+    return comparison("Wall-clock IOPS and latency", "Job and measure", (
+        (f"{job} {measure}", partial(figure, results, f"{measure}.{job}", 1))
+        for job in results.names_after("iops.") for measure in ("iops", "p50_us", "p99_us")))
 
 
 def session_table(results: Results) -> str:
@@ -97,7 +136,8 @@ def session_table(results: Results) -> str:
         (label, partial(figure, results, measure, unit)) for label, measure, unit in (
             ("Connect, ms", "connect_us", 1000),
             ("Largest request, KiB", "largest_request_kib", 1),
-            ("Server memory, MiB", "server_kib_per_session", 1024))))
+            ("Server memory, MiB", "server_kib_per_session", 1024),
+            ("Client memory with two paths, MiB", "client_kib_per_session", 1024))))
 
 
 def scale_table(results: Results) -> str:
@@ -141,7 +181,18 @@ def run_table(results: Results) -> str:
                  ([part, *(run[key] for key in keys)] for part, run in results.runs.items()))
 
 
+def long_tables(results: Results) -> str:
+    return "".join([*cost_tables(results), cpu_table(results, CPU_MEASURES), speed_table(results),
+                    scale_table(results), *isolation_tables(results), run_table(results)])
+
+
+def short_tables(results: Results) -> str:
+    return session_table(results) + recovery_table(results)
+
+
+def headlines(results: Results) -> str:
+    return cost_table(results, SMALL_JOBS, ("ours", *PEERS)) + cpu_table(results, ("host", "lines"))
+
+
 def all_tables(results: Results) -> str:
-    return "".join([target_table(results), *cost_tables(results), speed_table(results),
-                    session_table(results), scale_table(results), recovery_table(results),
-                    *isolation_tables(results), run_table(results)])
+    return target_table(results) + short_tables(results) + long_tables(results)

@@ -10,6 +10,7 @@ from results import Results
 
 PEERS = ("mainline", "nvme")
 DIRECTIONS = ("read", "write")
+SIZES = ("4k", "8k", "16k", "64k", "1m")
 RELATIONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 # A cost that is flat, or in proportion to a count, may differ by this much.
 FLAT = 1.1
@@ -45,6 +46,19 @@ def jobs(sizes: tuple[str, ...], depths: tuple[int, ...] = (1, 32)) -> list[str]
 
 def lead(job: str, results: Results) -> float:
     return min(results.cost(job, peer) for peer in PEERS) / results.cost(job)
+
+
+def host_lead(job: str, results: Results) -> float:
+    return min(results.host_cost(job, peer) for peer in PEERS) / results.host_cost(job)
+
+
+def host_growth(results: Results) -> float:
+    return results.value("cpus.16x128.host") / results.value("cpus.1x32.host")
+
+
+def extra_lines(load: str, results: Results) -> float:
+    measure = f"cpus.{load}.lines"
+    return results.value(measure) - min(results.value(measure, peer) for peer in PEERS)
 
 
 def worst_mixed_cost(contender: str, results: Results) -> float:
@@ -96,7 +110,27 @@ def isolation_targets() -> Iterator[Target]:
                  extra_losses, "<=", 0)
 
 
+def host_targets() -> Iterator[Target]:
+    for sizes, bound in (SIZES[:1], 1.25), (SIZES[1:], 1.1):
+        for job in jobs(sizes):
+            yield Target(f"Better peer's host cost / ours, {job}", partial(host_lead, job),
+                         ">=", bound)
+
+
+def cpu_targets() -> Iterator[Target]:
+    yield Target("Host cost, 16x128 / 1x32", host_growth, "<=", FLAT)
+    for load in "16x16", "16x128":
+        yield Target(f"Lines from other CPUs per IO, {load}",
+                     partial(worst, f"cpus.{load}.lines", 1), "<=", 0.5)
+        yield Target(f"Those lines less the better peer's, {load}",
+                     partial(extra_lines, load), "<", 0)
+    yield Target("Requests submitted by their own task, 16x128, %",
+                 partial(Results.value, measure="cpus.16x128.direct_percent"), ">=", 90)
+
+
 def targets() -> Iterator[Target]:
+    yield from host_targets()
+    yield from cpu_targets()
     for sizes, bound in (("4k",), 1.25), (("64k", "1m"), 1):
         for job in jobs(sizes):
             yield Target(f"Better peer's cost / ours, {job}", partial(lead, job), ">=", bound)
@@ -107,9 +141,11 @@ def targets() -> Iterator[Target]:
                      partial(worst_mixed_cost, mixed), "<=", 1)
     yield Target("Server memory per idle client, MiB",
                  partial(worst, "server_kib_per_session", 1024), "<=", 4)
+    yield Target("Client memory per idle two-path session, MiB",
+                 partial(worst, "client_kib_per_session", 1024), "<=", 2)
     yield Target("Largest request, KiB", partial(worst, "largest_request_kib", 1), ">=", 1024)
     yield Target("Sessions with verified IO on a 2 GiB server",
-                 partial(worst, "verified_sessions", 1), ">=", 250)
+                 partial(worst, "verified_sessions", 1), ">=", 1000)
     yield from scale_targets("sessions", 0)
     # The first disk brings the session with it, which would flatter the others.
     yield from scale_targets("disks", 1)
