@@ -14,15 +14,17 @@ CPUS_WARM_UP=50000000
 CPUS_WARM_UP_PER_IO=50000
 
 # The guest's clock advances by a nanosecond for each instruction, so fio can be
-# told to stop soon after the window has closed.
+# told to stop soon after the window has closed. Mainline can fail requests under
+# the heaviest load, which the report counts. A failure of ours ends the benchmark.
 count_load() {
-	local warm_up=$((CPUS_WARM_UP + CPUS * ${1#*x} * CPUS_WARM_UP_PER_IO))
+	local warm_up=$((CPUS_WARM_UP + CPUS * ${1#*x} * CPUS_WARM_UP_PER_IO)) errors=io
 
+	[[ $CONTENDER != ours ]] || errors=none
 	profile_jobs $warm_up $CPUS_WINDOW "$(client_disk 0)" "$CONTENDER.$1" --name="$1" \
 		--ioengine=libaio --direct=1 --thread --norandommap --clocksource=clock_gettime \
 		--disk_util=0 --rw=randrw --bs=4k --iodepth="${1#*x}" --numjobs="$CPUS" \
 		--cpus_allowed=0-$((CPUS - 1)) --cpus_allowed_policy=split --group_reporting \
-		--time_based --runtime=$(((warm_up + CPUS_WINDOW) / 1000000 + 10))ms
+		--continue_on_error=$errors --time_based --runtime=$(((warm_up + CPUS_WINDOW) / 1000000 + 10))ms
 }
 
 count_crossings() {

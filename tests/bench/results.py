@@ -140,6 +140,7 @@ def collect_cpus(results: Results, file: Path) -> None:
         results.add(f"cpus.{load}.direct_percent", contender, 100 * direct / submissions)
     results.add(f"cpus.{load}.submitters", contender, profile.submitters)
     results.add(f"cpus.{load}.ios", contender, ios)
+    results.add(f"cpus.{load}.failed", contender, job.get("total_err", 0))
 
 
 def collect_speed(results: Results, file: Path) -> None:

@@ -21,6 +21,7 @@ CPU_MEASURES = {
     "direct_percent": ("submitted by their own task, %", 1),
     "submitters": ("CPUs that submitted", 1),
     "ios": ("IOs counted", 1),
+    "failed": ("IOs failed in the whole run", 1),
 }
 # A row's label, and what gives its cell for a contender or raises KeyError.
 Row = tuple[str, Callable[[str], str]]

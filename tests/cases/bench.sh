@@ -84,7 +84,8 @@ fake_load() {
 	printf '%s\n' 'block 1000 1000 0 0 0 0 0' "block 2000 1000 $4 0 0 ${2}000000 4000" \
 		'block 3000 1000 0 0 0 9000 9000' 'block 4000 250 0 0 0 0 0' \
 		"crossing 2000 1100 ${3}000" 'crossing 3000 1100 9000' 'submitters 16' '' >"$file.windows"
-	echo '{"jobs": [{"jobname": "x", "write": {"total_ios": 9}, "read": {"total_ios": 9}}]}' >"$file.json"
+	echo '{"jobs": [{"jobname": "x", "total_err": 3,
+		"write": {"total_ios": 9}, "read": {"total_ios": 9}}]}' >"$file.json"
 }
 
 testcase bench-cpus-report on=host
@@ -104,6 +105,7 @@ case_bench_cpus_report() {
 	expect_match "$tables" "peer's, 16x128 -1 < 0 met" 'the lines beside the peers'
 	expect_match "$tables" 'own task, 16x128, % 95 >= 90 met' 'the direct submissions'
 	expect_match "$tables" '16x128 locks 4 4 4.*16x128 interrupts 0.25 ' 'the locks and interrupts'
+	expect_match "$tables" 'failed in the whole run 3 3 3' 'the failed IOs'
 	expect_match "$tables" 'two-path session, MiB 1.5 <= 2 met' "the client's memory"
 	expect_match "$tables" '2 GiB server 250 >= 1000 MISSED' 'the verified sessions'
 	expect_match "$(tests/bench/report.py "$SCRATCH" --profile 16x128 | tr -s ' ')" \
