@@ -219,7 +219,7 @@ case_bench_cache_lines() {
 	expect_lines 2 'writers of one line' '0 poll store 0' '1 poll store 63' '1 poll store' '0 poll store'
 	expect_lines 1 'an update' '0 poll store' '1 poll '{load,load,store}
 	expect_lines 2 'a writer and a reader' '0 poll store' '1 poll load' '0 poll '{load,store}
-	expect_lines 0 'DMA in between' '0 poll store' '1 deliver store' '1 poll load'
+	expect_lines 0 'DMA in between' '0 poll store' '1 deliver store' '1 poll load' '0 poll load'
 	expect_lines 0 'a read by DMA' '0 poll store' '1 deliver load' '0 poll store'
 	expect_lines 0 'a reader of the clock' '0 sysvec_apic_timer_interrupt nop' '0 memcpy store' '1 poll load'
 	expect_lines 0 'code that is not host cost' '0 poll store' '1 memcpy load'
