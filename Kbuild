@@ -12,12 +12,12 @@ rtrs-core-y += core/port.o core/quirks.o core/sendq.o core/wire.o
 rtrs-core-$(CONFIG_FAULT_INJECTION_DEBUG_FS) += core/fault.o
 
 rtrs-client-y := rtrs-clt.o rtrs-clt-sysfs.o client/abort.o client/bounce.o client/buffers.o
-rtrs-client-y += client/cm.o client/con.o client/events.o client/failover.o
+rtrs-client-y += client/cm.o client/con.o client/data.o client/events.o client/failover.o
 rtrs-client-y += client/handshake.o client/link.o client/liveness.o
 rtrs-client-y += client/mapper.o client/multipath.o client/path-set.o client/path-state.o
-rtrs-client-y += client/path.o client/permits.o client/policy.o
+rtrs-client-y += client/path.o client/permits.o client/policy.o client/pool.o
 rtrs-client-y += client/proto-ext.o client/proto-legacy.o client/queues.o
-rtrs-client-y += client/quirks.o client/recv.o client/replace.o client/request.o
+rtrs-client-y += client/quirks.o client/recv.o client/replace.o client/request.o client/revoke.o
 rtrs-client-y += client/session-state.o client/session.o client/settings.o
 rtrs-client-y += client/slots.o client/stale.o client/trace.o client/work.o
 

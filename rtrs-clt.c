@@ -164,6 +164,20 @@ struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
 EXPORT_SYMBOL(rtrs_clt_get_queue_permit);
 
 /**
+ * rtrs_clt_get_admin_permit() - wait a limited time for a permit of the service connection
+ * @sess: the session, online or not
+ * @timeout: that time, in jiffies
+ *
+ * Context: Sleeps. Tasks that sleep for a permit get theirs before any waiter.
+ * Return: the permit, or NULL if the time is over or the task is killed.
+ */
+struct rtrs_permit *rtrs_clt_get_admin_permit(struct rtrs_clt_sess *sess, long timeout)
+{
+	return rtrs_clt_permit_wait(&sess->permits, RTRS_CLT_SERVICE_CID, TASK_KILLABLE, timeout);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_get_admin_permit);
+
+/**
  * rtrs_clt_open_flow() - start a group of requests that share their fate
  * @sess: a session that was opened with &rtrs_clt_config.has_flows
  *
@@ -184,7 +198,7 @@ EXPORT_SYMBOL_GPL(rtrs_clt_open_flow);
 
 /**
  * rtrs_clt_close_flow() - end a flow, before its session is closed
- * @flow: a flow whose permits have all been returned
+ * @flow: a flow that has neither permits nor waiters
  *
  * Context: Process context. Does not wait for requests in doubt.
  */
@@ -213,6 +227,33 @@ struct rtrs_permit *rtrs_clt_get_flow_permit(struct rtrs_clt_sess *sess, struct 
 	return rtrs_clt_permit_try(&sess->permits, flow, queues->cid[queue]);
 }
 EXPORT_SYMBOL_GPL(rtrs_clt_get_flow_permit);
+
+/**
+ * rtrs_clt_await_permit() - get in line for a permit
+ * @waiter: a waiter whose flow has been refused one. If it is in line, it keeps its place.
+ *
+ * Each permit that comes back wakes the oldest waiter whose flow may have it. The permit
+ * is not set aside, so the turns are fair only if those in line take none.
+ *
+ * Context: Any. The callback may run before this returns.
+ */
+void rtrs_clt_await_permit(struct rtrs_permit_waiter *waiter)
+{
+	rtrs_slots_await(waiter);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_await_permit);
+
+/**
+ * rtrs_clt_wake_flow() - end the waits of a flow, whether or not permits are free
+ * @flow: the flow
+ *
+ * Context: Any.
+ */
+void rtrs_clt_wake_flow(struct rtrs_clt_flow *flow)
+{
+	rtrs_slots_wake_flow(flow);
+}
+EXPORT_SYMBOL_GPL(rtrs_clt_wake_flow);
 
 /**
  * rtrs_clt_put_permit() - return a permit that has no request outstanding

@@ -9,6 +9,7 @@
 #define RTRS_H
 
 #include <linux/bvec.h>
+#include <linux/list.h>
 #include <linux/scatterlist.h>
 #include <linux/socket.h>
 #include <linux/uio.h>
@@ -147,6 +148,7 @@ struct rtrs_permit *rtrs_clt_get_permit(struct rtrs_clt_sess *sess,
 struct rtrs_permit *rtrs_clt_get_queue_permit(struct rtrs_clt_sess *sess,
 					      unsigned int queue,
 					      enum wait_type wait);
+struct rtrs_permit *rtrs_clt_get_admin_permit(struct rtrs_clt_sess *sess, long timeout);
 void rtrs_clt_put_permit(struct rtrs_clt_sess *sess,
 			 struct rtrs_permit *permit);
 
@@ -154,6 +156,34 @@ struct rtrs_clt_flow *rtrs_clt_open_flow(struct rtrs_clt_sess *sess);
 void rtrs_clt_close_flow(struct rtrs_clt_flow *flow);
 struct rtrs_permit *rtrs_clt_get_flow_permit(struct rtrs_clt_sess *sess, struct rtrs_clt_flow *flow,
 					     unsigned int queue);
+
+/**
+ * struct rtrs_permit_waiter - waits for a permit of a flow without sleeping
+ * @entry: its place among the session's waiters; starts as an empty list
+ * @flow: the flow
+ * @wake: ends the wait, mostly because a permit is free. It is called with a spinlock
+ *	held and interrupts off, and must not call the transport.
+ */
+struct rtrs_permit_waiter {
+	struct list_head entry;
+	struct rtrs_clt_flow *flow;
+	void (*wake)(struct rtrs_permit_waiter *waiter);
+};
+
+void rtrs_clt_await_permit(struct rtrs_permit_waiter *waiter);
+void rtrs_clt_wake_flow(struct rtrs_clt_flow *flow);
+
+/**
+ * rtrs_clt_is_waiting() - whether a waiter's turn is still to come
+ * @waiter: the waiter
+ *
+ * Context: Any.
+ * Return: true from rtrs_clt_await_permit() until its callback has returned.
+ */
+static inline bool rtrs_clt_is_waiting(const struct rtrs_permit_waiter *waiter)
+{
+	return !list_empty_careful(&waiter->entry);
+}
 
 /**
  * struct rtrs_clt_req_ops - how one request is sent and completed

@@ -21,18 +21,16 @@ static bool rtrs_clt_dma_may_bounce(struct ib_device *dev)
 
 int rtrs_clt_bounce_init(struct rtrs_clt_link *link)
 {
-	struct rtrs_clt_buffers *buffers = &link->buffers;
-
 	if (!rtrs_clt_dma_may_bounce(link->dev))
 		return 0;
-	buffers->bounce_pool =
-		mempool_create_page_pool(1, get_order(buffers->max_segments * RTRS_MR_PAGE));
-	return buffers->bounce_pool ? 0 : -ENOMEM;
+	link->bounce_pool =
+		mempool_create_page_pool(1, get_order(link->max_segments * RTRS_MR_PAGE));
+	return link->bounce_pool ? 0 : -ENOMEM;
 }
 
 void rtrs_clt_bounce_exit(struct rtrs_clt_link *link)
 {
-	mempool_destroy(link->buffers.bounce_pool);
+	mempool_destroy(link->bounce_pool);
 }
 
 /* The pool's pieces are of the largest size, which is the first to run out. */
@@ -41,14 +39,14 @@ static struct page *rtrs_clt_bounce_alloc(struct rtrs_clt_link *link, struct rtr
 	struct page *page = alloc_pages(GFP_NOWAIT | __GFP_NOWARN, get_order(req->permit->len));
 
 	req->bounce_pooled = !page;
-	return page ?: mempool_alloc(link->buffers.bounce_pool, GFP_NOWAIT);
+	return page ?: mempool_alloc(link->bounce_pool, GFP_NOWAIT);
 }
 
 static void rtrs_clt_bounce_free(struct rtrs_clt_link *link, struct rtrs_clt_req *req,
 				 struct page *page)
 {
 	if (req->bounce_pooled)
-		mempool_free(page, link->buffers.bounce_pool);
+		mempool_free(page, link->bounce_pool);
 	else
 		__free_pages(page, get_order(req->permit->len));
 }
@@ -75,7 +73,7 @@ int rtrs_clt_bounce_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 	err = -ENOMEM;
 	if (!req->nr_mapped)
 		goto free;
-	req->sg = &req->bounce;
+	req->bounced = true;
 	return 0;
 
 free:
@@ -87,6 +85,7 @@ void rtrs_clt_bounce_unmap(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
 	struct rtrs_permit *permit = req->permit;
 
+	req->bounced = false;
 	ib_dma_unmap_sg(link->dev, &req->bounce, 1, rtrs_clt_dma_dir(permit));
 	if (permit->dir == READ)
 		sg_copy_from_buffer(permit->sg, permit->sg_cnt, sg_virt(&req->bounce), permit->len);

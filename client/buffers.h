@@ -2,50 +2,52 @@
 #ifndef RTRS_CLT_BUFFERS_H
 #define RTRS_CLT_BUFFERS_H
 
-#include <linux/mempool.h>
+#include <linux/list.h>
 #include <linux/types.h>
 
 struct ib_mr;
 struct rtrs_clt_con;
-struct rtrs_clt_link;
 
 /**
- * struct rtrs_clt_buffer - the memory that a link has for one slot
- * @addr: a buffer for the request's message and for small data
+ * struct rtrs_clt_buffer - memory for one request's message, and for its data if that is small
+ * @entry: among the idle buffers; empty while a request has it
+ * @addr: the memory
  * @dma: its address for the local device
- * @iova: its address for the server, within @shared_mr
- * @shared_mr: the memory region that covers it and its neighbours
- * @data_mr: a memory region for data that is too large for the buffer
+ * @iova: its address for the server
+ * @rkey: the key for that address
+ * @lent: the first so many bytes are the device's, and the rest is the CPU's
+ * @tail_lent: the tail is the device's
+ * @tail: on a wide connection, room for the header of a write that fills the buffer
+ * @tail_dma: its address for the local device
  */
 struct rtrs_clt_buffer {
+	struct list_head entry;
 	void *addr;
 	u64 dma;
 	u64 iova;
-	struct ib_mr *shared_mr;
-	struct ib_mr *data_mr;
+	u32 rkey;
+	u16 lent;
+	bool tail_lent;
+	void *tail;
+	u64 tail_dma;
 };
 
 /**
- * struct rtrs_clt_buffers - what the buffers of a link have in common
- * @count: one for each slot and, if the protocol has the cut, a last one for echoes
- * @size: the size of each
- * @max_segments: the most pages that a request's data may have
- * @nr_registered: how many buffers have had their registration posted
- * @bounce_pool: the memory of bounce.c, or NULL if DMA is never bounced
+ * struct rtrs_clt_block - buffers that are allocated, registered and freed together
+ * @entry: among its connection's blocks, or those that are about to be freed
+ * @mr: the memory region that covers them
+ * @count: how many there are
+ * @buffers: the buffers. The first one's tail is the start of a mapping that has all tails.
  */
-struct rtrs_clt_buffers {
+struct rtrs_clt_block {
+	struct list_head entry;
+	struct ib_mr *mr;
 	u32 count;
-	u32 size;
-	u32 max_segments;
-	u32 nr_registered;
-	mempool_t *bounce_pool;
+	struct rtrs_clt_buffer buffers[];
 };
 
-int rtrs_clt_buffers_alloc(struct rtrs_clt_link *link);
-int rtrs_clt_buffers_register(struct rtrs_clt_link *link);
-int rtrs_clt_buffers_renew_mrs(struct rtrs_clt_con *con);
-u32 rtrs_clt_buffers_nr_exposed(const struct rtrs_clt_link *link);
-int rtrs_clt_buffers_revoke(struct rtrs_clt_link *link);
-void rtrs_clt_buffers_free(struct rtrs_clt_link *link);
+struct rtrs_clt_block *rtrs_clt_block_alloc(struct rtrs_clt_con *con, u32 wanted, gfp_t gfp);
+void rtrs_clt_block_register(struct rtrs_clt_con *con, struct rtrs_clt_block *block);
+void rtrs_clt_block_free(struct rtrs_clt_con *con, struct rtrs_clt_block *block);
 
 #endif /* RTRS_CLT_BUFFERS_H */

@@ -11,8 +11,6 @@
 #include "quirks.h"
 #include "settings.h"
 
-#define RTRS_CLT_SQ_SIZE	255
-
 /* The connection reports its failure, and that sends have retired, through @ops. */
 struct rtrs_clt_con *rtrs_clt_con_alloc(struct rtrs_clt_link *link, u16 cid,
 					const struct rtrs_con_ops *ops)
@@ -28,6 +26,7 @@ struct rtrs_clt_con *rtrs_clt_con_alloc(struct rtrs_clt_link *link, u16 cid,
 	con->link = link;
 	con->cpu = cpu;
 	rtrs_clt_reqs_init(&con->reqs);
+	rtrs_clt_pool_init(&con->pool);
 	rtrs_clt_mapper_init(&con->mapper);
 	return con;
 }
@@ -79,13 +78,23 @@ static void rtrs_clt_con_ignore_interrupt(struct ib_cq *cq, void *context)
 {
 }
 
+/*
+ * Sends retire as soon as the server's adapter has them, so the queue need not hold one for
+ * each slot. It has to hold the largest request, which takes more if each gathers little.
+ */
+static u32 rtrs_clt_con_sq_size(const struct ib_device_attr *attr)
+{
+	return RTRS_QUEUE_SIZE(rtrs_size_sge(attr) < RTRS_MAX_SGE ? 256 : 128);
+}
+
 static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 {
 	struct ib_device *dev = con->link->dev;
 	struct rtrs_con *base = &con->base;
 	struct ib_cq *cq;
 
-	if (!rtrs_size_con(&dev->attrs, RTRS_CLT_SQ_SIZE, rtrs_clt_recvs_wanted(con), &base->size))
+	if (!rtrs_size_con(&dev->attrs, rtrs_clt_con_sq_size(&dev->attrs),
+			   rtrs_clt_recvs_wanted(con), &base->size))
 		return -ESOCKTNOSUPPORT;
 	/* The queue is not from the shared pool: a polled or stalled connection needs its own. */
 	cq = ib_alloc_cq(dev, base, rtrs_cq_entries(&base->size),
@@ -133,6 +142,7 @@ int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *r
 void rtrs_clt_con_drain(struct rtrs_clt_con *con)
 {
 	rtrs_clt_mapper_stop(&con->mapper);
+	rtrs_clt_pool_stop(&con->pool);
 	rtrs_con_drain(&con->base);
 	con->drained = true;
 }
@@ -159,6 +169,7 @@ void rtrs_clt_con_destroy_queues(struct rtrs_clt_con *con)
 	if (con->base.cq)
 		rtrs_clt_quirk_free_parked_cq(con->base.cq);
 	rtrs_clt_recvs_free(con);
+	rtrs_clt_pool_free(con);
 }
 
 /* The CM id keeps the device from going away, so all else of the link is freed first. */

@@ -7,6 +7,7 @@
 #include "liveness.h"
 #include "mapper.h"
 #include "policy.h"
+#include "pool.h"
 #include "queues.h"
 #include "recv.h"
 #include "request.h"
@@ -39,12 +40,14 @@ enum rtrs_clt_con_health {
  * @short_lives: how many of those, in a row, have failed soon
  * @since: when its present or last step began, in jiffies
  * @cause: why the one before it has failed
+ * @echo: the buffer of its echo
  */
 struct rtrs_clt_renewal {
 	u32 generation;
 	u32 short_lives;
 	unsigned long since;
 	struct rtrs_reason cause;
+	struct rtrs_clt_buffer *echo;
 };
 
 /**
@@ -56,6 +59,7 @@ struct rtrs_clt_renewal {
  * @reqs: its requests (request.c)
  * @latency: how long they take (policy.h)
  * @recvs: its receives (recv.c)
+ * @pool: its buffers and memory regions (pool.c)
  * @liveness: for how long it has been silent (liveness.c)
  * @mapper: its requests that wait for their memory regions (mapper.c)
  * @stage: how far it is connected
@@ -74,6 +78,7 @@ struct rtrs_clt_con {
 	struct rtrs_clt_reqs reqs;
 	struct rtrs_latency latency;
 	struct rtrs_clt_recvs recvs;
+	struct rtrs_clt_pool pool;
 	struct rtrs_clt_con_liveness liveness;
 
 	struct rtrs_clt_mapper mapper;

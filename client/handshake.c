@@ -5,14 +5,13 @@
  * resolving   Find the route of the service connection, and so the device.
  * connecting  Connect the service connection. The accept decides the protocol.
  * admitting   Introduce the session and authenticate, if the protocol can.
- * joining     Connect the other connections, and allocate the buffers.
- * starting    Register the buffers, post the receives, and tell the server.
+ * joining     Connect the other connections, and give them their first buffers.
+ * starting    Post the receives, and tell the server.
  *
  * No step waits. The path's worker calls it again whenever something has happened,
  * and it returns -EINPROGRESS until it is done. Nor does a step undo anything: an
  * error ends the link, and rtrs_clt_link_free() frees whatever the link has by then.
  */
-#include "buffers.h"
 #include "cm.h"
 #include "con.h"
 #include "core/fault.h"
@@ -59,6 +58,7 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)
 {
 	return RTRS_FEAT_EXT | RTRS_FEAT_CUT | RTRS_FEAT_PACE |
+	       (rtrs_size_sge(&link->dev->attrs) > 1 ? RTRS_FEAT_WIDE : 0) |
 	       (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
 }
 
@@ -202,7 +202,7 @@ static int rtrs_clt_step_join(struct rtrs_clt_link *link)
 		if (err)
 			return err;
 	}
-	return rtrs_clt_buffers_alloc(link);
+	return rtrs_clt_link_alloc_reqs(link);
 }
 
 /* The server may send on any connection as soon as it has the message that is sent here. */
@@ -213,9 +213,6 @@ static int rtrs_clt_step_start(struct rtrs_clt_link *link)
 	if (link->start_sent)
 		return link->proto->await_ready(link);
 
-	err = rtrs_clt_buffers_register(link);
-	if (err)
-		return err;
 	err = link->proto->send_start(link);
 	if (err)
 		return err;

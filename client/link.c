@@ -10,6 +10,7 @@
  */
 #include <rdma/ib_cm.h>
 
+#include "bounce.h"
 #include "cm.h"
 #include "core/addr.h"
 #include "core/congestion.h"
@@ -18,8 +19,10 @@
 #include "core/quirks.h"
 #include "events.h"
 #include "link.h"
+#include "proto.h"
 #include "recv.h"
 #include "request.h"
+#include "revoke.h"
 #include "work.h"
 
 /* The connections on @cons are drained, and nothing can find them any more. */
@@ -346,6 +349,48 @@ int rtrs_clt_link_bind(struct rtrs_clt_link *link)
 	return link->congestion ? 0 : -ENOMEM;
 }
 
+/*
+ * All of a request's data may be one segment. Bounce buffers limit the size of those, and
+ * an IOMMU finds addresses for the larger ones only under a lock that all CPUs share.
+ */
+static u32 rtrs_clt_link_wanted_segments(const struct rtrs_clt_link *link)
+{
+	u32 wanted = link->proto->max_segments;
+
+	if (ib_uses_virt_dma(link->dev))
+		return wanted;
+	return min_t(size_t, wanted, dma_opt_mapping_size(link->dev->dma_device) / RTRS_MR_PAGE);
+}
+
+int rtrs_clt_link_fill_pool(struct rtrs_clt_con *con)
+{
+	struct rtrs_clt_link *link = con->link;
+
+	return rtrs_clt_pool_fill(con, link->proto->buf_size(&link->terms, con->base.cid));
+}
+
+/* Gives a link that has all its connections the memory for requests. */
+int rtrs_clt_link_alloc_reqs(struct rtrs_clt_link *link)
+{
+	const struct rtrs_con_size *size = &rtrs_clt_link_service_con(link)->size;
+	u32 cid;
+	int err;
+
+	link->max_segments = rtrs_size_segments(&link->dev->attrs, size,
+						rtrs_clt_link_wanted_segments(link));
+	if (!link->max_segments)
+		return -ESOCKTNOSUPPORT;
+	link->reqs = kvzalloc_objs(*link->reqs, link->depth);
+	if (!link->reqs)
+		return -ENOMEM;
+	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
+		err = rtrs_clt_link_fill_pool(link->cons[cid]);
+		if (err)
+			return err;
+	}
+	return rtrs_clt_bounce_init(link);
+}
+
 /* Allocates the buffers for handshake messages. rtrs_clt_link_free() frees them. */
 int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size)
 {
@@ -457,7 +502,7 @@ void rtrs_clt_link_drain_busy(struct rtrs_clt_link *link)
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++)
 		nr_idle += !link->cons[cid]->drained;
 	most_exposed = link->quirks & RTRS_QUIRK_SLOW_DEREG ? 0 : nr_idle;
-	if (rtrs_clt_buffers_nr_exposed(link) > most_exposed || rtrs_clt_buffers_revoke(link))
+	if (rtrs_clt_nr_exposed(link) > most_exposed || rtrs_clt_revoke(link, NULL))
 		rtrs_clt_link_drain(link);
 }
 
@@ -485,7 +530,8 @@ void rtrs_clt_link_free(struct rtrs_clt_link *link)
 
 	for (cid = 0; cid < nr_cons; cid++)
 		rtrs_clt_con_destroy_queues(link->cons[cid]);
-	rtrs_clt_buffers_free(link);
+	rtrs_clt_bounce_exit(link);
+	kvfree(link->reqs);
 	rtrs_iu_free(&link->in);
 	rtrs_iu_free(&link->out);
 	if (link->pd)

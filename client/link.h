@@ -3,9 +3,9 @@
 #define RTRS_CLT_LINK_H
 
 #include <linux/list.h>
+#include <linux/mempool.h>
 #include <linux/uuid.h>
 
-#include "buffers.h"
 #include "con.h"
 #include "core/conn.h"
 #include "core/heartbeat.h"
@@ -121,7 +121,8 @@ struct rtrs_clt_old_cons {
  *	lock, so others need that lock, or RCU and rtrs_clt_link_con().
  * @reqs: its requests, by slot (request.c)
  * @depth: how many slots it has
- * @buffers: the sizes of its memory (buffers.c)
+ * @max_segments: the most pages that a request's data may have
+ * @bounce_pool: the memory of bounce.c, or NULL if DMA is never bounced
  * @dev: its RDMA device
  * @quirks: the workarounds that @dev needs
  * @terms: the limits that the server has named in its accept
@@ -131,6 +132,7 @@ struct rtrs_clt_old_cons {
  * @sess_id: the server's number for the session, if the protocol identifies servers
  * @fence_id: the server's number for this link, if the protocol has a fence
  * @congestion: what it shares with other links between the same addresses
+ * @nr_pooled: the buffers and memory regions that load has added to its connections (pool.c)
  * @old_cons: its connections that have been replaced
  * @hb: its heartbeats
  * @failure: why it ends
@@ -154,7 +156,8 @@ struct rtrs_clt_link {
 	struct rtrs_clt_con **cons;
 	struct rtrs_clt_req *reqs;
 	u32 depth;
-	struct rtrs_clt_buffers buffers;
+	u32 max_segments;
+	mempool_t *bounce_pool;
 	struct ib_device *dev;
 	u32 quirks;
 	struct rtrs_terms terms;
@@ -165,6 +168,7 @@ struct rtrs_clt_link {
 	u32 fence_id;
 
 	struct rtrs_congestion *congestion;
+	atomic_t nr_pooled;
 	struct rtrs_clt_old_cons old_cons;
 	struct rtrs_hb hb;
 	struct rtrs_clt_link_failure failure;
@@ -209,6 +213,8 @@ void rtrs_clt_link_replacement_failed(struct rtrs_clt_con *con);
 void rtrs_clt_link_swap_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old,
 			    struct rtrs_clt_con *con);
 void rtrs_clt_link_discard_con(struct rtrs_clt_link *link, struct rtrs_clt_con *old);
+int rtrs_clt_link_alloc_reqs(struct rtrs_clt_link *link);
+int rtrs_clt_link_fill_pool(struct rtrs_clt_con *con);
 int rtrs_clt_link_alloc_messages(struct rtrs_clt_link *link, u32 in_size);
 void rtrs_clt_link_expect_message(struct rtrs_clt_link *link);
 void rtrs_clt_link_send_message(struct rtrs_clt_link *link, const void *msg, u32 len,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The workaround for RTRS_QUIRK_MAP_MR_SLEEPS. A request is made where nothing may sleep,
- * so one that is registered waits for a work item to enter its pages in the memory region,
- * and then joins the connection's backlog.
+ * A request is made where nothing may sleep. One that is to be registered needs sleep if
+ * its connection has no idle memory region (MR), or with RTRS_QUIRK_MAP_MR_SLEEPS. It then
+ * waits for a work item to enter its pages in an MR, and afterwards joins the backlog.
  *
  * By then the request is accepted and must not fail (guarantee 7). So its pages are checked
  * beforehand, and the work item tries again when the driver has no memory.
@@ -10,22 +10,19 @@
 #include <linux/sched/mm.h>
 
 #include "con.h"
+#include "core/quirks.h"
+#include "link.h"
 #include "mapper.h"
 #include "request.h"
 #include "work.h"
 
-static int rtrs_clt_mapper_skip_page(struct ib_mr *mr, u64 addr)
+/* Returns an MR that the caller may fill itself, or NULL if its request needs the mapper. */
+struct ib_mr *rtrs_clt_mapper_bypass(struct rtrs_clt_con *con)
 {
-	return 0;
-}
-
-/* Returns what ib_map_mr_sg() is going to return, and sets the region's length as it will. */
-int rtrs_clt_mapper_try(struct rtrs_clt_req *req)
-{
-	struct ib_mr *mr = req->buf.data_mr;
-
-	mr->page_size = RTRS_MR_PAGE;
-	return ib_sg_to_pages(mr, req->sg, req->nr_mapped, NULL, rtrs_clt_mapper_skip_page);
+	if (unlikely(con->link->quirks & RTRS_QUIRK_MAP_MR_SLEEPS))
+		return NULL;
+	guard(spinlock_irqsave)(&con->base.lock);
+	return list_empty(&con->mapper.reqs) ? rtrs_clt_pool_take_mr(&con->pool) : NULL;
 }
 
 void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
@@ -36,43 +33,59 @@ void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 	queue_delayed_work(rtrs_clt_wq, &con->mapper.work, 0);
 }
 
-/* Until the mapper is stopped, only it takes a request off its list. */
-static struct rtrs_clt_req *rtrs_clt_mapper_first(struct rtrs_clt_con *con)
+/* Returns the oldest request, which has an MR if there was one, or NULL. */
+static struct rtrs_clt_req *rtrs_clt_mapper_begin(struct rtrs_clt_con *con)
 {
+	struct rtrs_clt_req *req;
+
 	guard(spinlock_irq)(&con->base.lock);
 	if (con->base.stopped)
 		return NULL;
-	return list_first_entry_or_null(&con->mapper.reqs, struct rtrs_clt_req, entry);
+	req = list_first_entry_or_null(&con->mapper.reqs, struct rtrs_clt_req, entry);
+	if (req && !req->mr)
+		req->mr = rtrs_clt_pool_take_mr(&con->pool);
+	con->mapper.busy_with = req;
+	return req;
 }
 
-static bool rtrs_clt_mapper_map(struct rtrs_clt_req *req)
+static void rtrs_clt_mapper_end(struct rtrs_clt_con *con, struct rtrs_clt_req *req, bool mapped)
 {
-	unsigned int noio = memalloc_noio_save();
-	int nr;
+	guard(spinlock_irq)(&con->base.lock);
+	con->mapper.busy_with = NULL;
+	if (!mapped)
+		return;
+	req->state = RTRS_CLT_REQ_QUEUED;
+	list_move_tail(&req->entry, &con->reqs.backlog);
+}
 
-	nr = ib_map_mr_sg(req->buf.data_mr, req->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
-	memalloc_noio_restore(noio);
-	return nr == req->nr_mapped;
+/* Gets @req an MR, or maps it if it has one. Returns false for want of memory. */
+static bool rtrs_clt_mapper_serve(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+{
+	bool mapped;
+
+	if (!req->mr) {
+		rtrs_clt_mapper_end(con, req, false);
+		return !rtrs_clt_pool_add_mr(con);
+	}
+	mapped = ib_map_mr_sg(req->mr, rtrs_clt_req_sg(req), req->nr_mapped, NULL,
+			      RTRS_MR_PAGE) == req->nr_mapped;
+	rtrs_clt_mapper_end(con, req, mapped);
+	/* This posts the backlog, as it does when the send queue has new room. */
+	con->base.ops->retired(&con->base);
+	return mapped;
 }
 
 static void rtrs_clt_mapper_work(struct work_struct *work)
 {
 	struct rtrs_clt_con *con = container_of(work, struct rtrs_clt_con, mapper.work.work);
+	unsigned int noio = memalloc_noio_save();
 	struct rtrs_clt_req *req;
 
-	while ((req = rtrs_clt_mapper_first(con))) {
-		if (!rtrs_clt_mapper_map(req)) {
-			queue_delayed_work(rtrs_clt_wq, &con->mapper.work, 1);
-			return;
-		}
-		spin_lock_irq(&con->base.lock);
-		req->state = RTRS_CLT_REQ_QUEUED;
-		list_move_tail(&req->entry, &con->reqs.backlog);
-		spin_unlock_irq(&con->base.lock);
-		/* This posts the backlog, as it does when the send queue has new room. */
-		con->base.ops->retired(&con->base);
+	while ((req = rtrs_clt_mapper_begin(con)) && rtrs_clt_mapper_serve(con, req))
 		cond_resched();
-	}
+	memalloc_noio_restore(noio);
+	if (req)
+		queue_delayed_work(rtrs_clt_wq, &con->mapper.work, RTRS_CLT_MEMORY_RETRY);
 }
 
 void rtrs_clt_mapper_init(struct rtrs_clt_mapper *mapper)

@@ -5,21 +5,26 @@
 #include <linux/list.h>
 #include <linux/workqueue.h>
 
+struct ib_mr;
 struct rtrs_clt_con;
 struct rtrs_clt_req;
 
 /**
- * struct rtrs_clt_mapper - fills a connection's memory regions where it may sleep
- * @reqs: the requests that wait for that, under the connection's lock
+ * struct rtrs_clt_mapper - gives a connection's requests memory regions where it may sleep
+ * @reqs: the requests that wait for that
+ * @busy_with: the one of them that @work is serving, which nobody else may take off the list
  * @work: serves them
+ *
+ * The connection's lock guards the first two.
  */
 struct rtrs_clt_mapper {
 	struct list_head reqs;
+	struct rtrs_clt_req *busy_with;
 	struct delayed_work work;
 };
 
 void rtrs_clt_mapper_init(struct rtrs_clt_mapper *mapper);
-int rtrs_clt_mapper_try(struct rtrs_clt_req *req);
+struct ib_mr *rtrs_clt_mapper_bypass(struct rtrs_clt_con *con);
 void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req);
 void rtrs_clt_mapper_stop(struct rtrs_clt_mapper *mapper);
 

@@ -157,7 +157,7 @@ static void rtrs_clt_multipath_merge_limits(struct rtrs_clt_multipath *mp,
 {
 	struct rtrs_attrs *limits = &mp->limits;
 	u32 depth = list_empty(&mp->links) ? nr_permits : limits->queue_depth;
-	u32 segments = min_not_zero(limits->max_segments, link->buffers.max_segments);
+	u32 segments = min_not_zero(limits->max_segments, link->max_segments);
 	u32 io_size = min_t(u32, link->terms.max_io_size, segments * RTRS_MR_PAGE);
 
 	WRITE_ONCE(limits->queue_depth, min(depth, link->depth));

@@ -8,10 +8,12 @@
 
 #include "core/wire.h"
 #include "permits.h"
+#include "settings.h"
 #include "trace.h"
 
 /* The session's first link decides how many permits there are. Later calls do nothing. */
-int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth, bool has_flows)
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth,
+			   const struct rtrs_clt_settings *settings)
 {
 	struct rtrs_permit *by_slot;
 	u32 slot;
@@ -22,7 +24,8 @@ int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth, bool has
 	by_slot = kvzalloc_objs(*by_slot, depth);
 	if (!by_slot)
 		return -ENOMEM;
-	err = rtrs_slots_init(&permits->slots, depth, has_flows);
+	err = rtrs_slots_init(&permits->slots, depth, settings->queues.nr_cons,
+			      settings->has_flows);
 	if (err) {
 		kvfree(by_slot);
 		return err;
@@ -71,23 +74,25 @@ static struct rtrs_permit *rtrs_clt_permit_of(struct rtrs_clt_permits *permits, 
 struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
 					struct rtrs_clt_flow *flow, u16 cid)
 {
-	return rtrs_clt_permit_of(permits, rtrs_slots_get(&permits->slots, flow), flow, cid);
+	return rtrs_clt_permit_of(permits, rtrs_slots_get(&permits->slots, flow, cid), flow, cid);
 }
 
-/* The same for the main flow, which can also wait. */
+/* The same for the main flow, for which this sleeps in @state for up to @timeout jiffies. */
+struct rtrs_permit *rtrs_clt_permit_wait(struct rtrs_clt_permits *permits, u16 cid,
+					 unsigned int state, long timeout)
+{
+	int slot = rtrs_slots_get_wait(&permits->slots, cid, state, timeout);
+
+	return rtrs_clt_permit_of(permits, slot, &permits->slots.main_flow, cid);
+}
+
 struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
 					 enum wait_type wait)
 {
-	struct rtrs_slots *slots = &permits->slots;
-	int slot;
-
 	if (wait == RTRS_PERMIT_NOWAIT)
-		slot = rtrs_slots_get(slots, &slots->main_flow);
-	else if (wait == RTRS_PERMIT_WAIT_KILLABLE)
-		slot = rtrs_slots_get_wait(slots, TASK_KILLABLE);
-	else
-		slot = rtrs_slots_get_wait(slots, TASK_UNINTERRUPTIBLE);
-	return rtrs_clt_permit_of(permits, slot, &slots->main_flow, cid);
+		return rtrs_clt_permit_try(permits, &permits->slots.main_flow, cid);
+	return rtrs_clt_permit_wait(permits, cid, wait == RTRS_PERMIT_WAIT_KILLABLE ?
+				    TASK_KILLABLE : TASK_UNINTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
 }
 
 /* Copies the user message into the permit, because a failover needs it again. */

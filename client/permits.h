@@ -35,10 +35,10 @@ struct rtrs_clt_settings;
  * @priv: its argument
  * @flow: the flow that the permit was taken for
  * @usr: the user message, in @usr_inline if it fits
+ * @usr_inline: room for an ordinary user message
  * @entry: on a failover's list while the request is on no link
  * @lost_at: when its first failover began, in jiffies
  * @withdraw_at: when WITHDRAW is sent again, in jiffies
- * @usr_inline: room for an ordinary user message
  *
  * The permit keeps all that is needed to send the request again on another link.
  */
@@ -61,10 +61,10 @@ struct rtrs_permit {
 	void *priv;
 	struct rtrs_clt_flow *flow;
 	void *usr;
+	u8 usr_inline[RTRS_USR_INLINE_SIZE];
 	struct list_head entry;
 	unsigned long lost_at;
 	unsigned long withdraw_at;
-	u8 usr_inline[RTRS_USR_INLINE_SIZE];
 } ____cacheline_aligned_in_smp;
 
 /**
@@ -77,12 +77,15 @@ struct rtrs_clt_permits {
 	struct rtrs_slots slots;
 };
 
-int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth, bool has_flows);
+int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth,
+			   const struct rtrs_clt_settings *settings);
 void rtrs_clt_permits_free(struct rtrs_clt_permits *permits);
 u32 rtrs_clt_permits_max_depth(const struct rtrs_clt_permits *permits);
 void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits);
 struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 cid,
 					 enum wait_type wait);
+struct rtrs_permit *rtrs_clt_permit_wait(struct rtrs_clt_permits *permits, u16 cid,
+					 unsigned int state, long timeout);
 struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
 					struct rtrs_clt_flow *flow, u16 cid);
 int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr);
@@ -97,7 +100,7 @@ void rtrs_clt_permit_give_up(struct rtrs_permit *permit,
 static inline void rtrs_clt_permit_return(struct rtrs_clt_permits *permits,
 					  struct rtrs_permit *permit)
 {
-	rtrs_slots_put(&permits->slots, permit->slot, permit->in_doubt);
+	rtrs_slots_put(&permits->slots, permit->slot, permit->cid, permit->in_doubt);
 }
 
 /*

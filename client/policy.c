@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Chooses the link for a request. The session's policy gives each link a cost.
- * The cheapest link gets the request, and of equals the one with the oldest path.
+ * The cheapest link gets the request. Connections differ in which of equal links
+ * they prefer, so that many CPUs with one request each use all paths.
  */
 #include <kunit/visibility.h>
 #include <linux/export.h>
@@ -13,22 +14,6 @@
 
 /* This is above every policy's cost, so a suspect link is used only if all are suspect. */
 #define RTRS_COST_SUSPECT	BIT_ULL(32)
-#define RTRS_INFLIGHT_GROUP	4
-
-/*
- * min-inflight does not count all of a link's requests, because that would read
- * a cache line of every CPU for each request. It counts those of a group of four
- * neighbouring connections, which has the request's own connection in it.
- */
-static u32 rtrs_clt_group_inflight(const struct rtrs_clt_link *link, u16 cid)
-{
-	u32 first = cid ? 1 + round_down(cid - 1, RTRS_INFLIGHT_GROUP) : 0;
-	u32 end = min(first + RTRS_INFLIGHT_GROUP, rtrs_clt_link_nr_cons(link)), sum = 0;
-
-	while (first < end)
-		sum += rtrs_clt_reqs_inflight(&rtrs_clt_link_con(link, first++)->reqs);
-	return sum;
-}
 
 static u64 rtrs_clt_policy_cost(struct rtrs_clt_policy *policy, enum rtrs_policy kind,
 				const struct rtrs_clt_link *link, u16 cid, u64 now_ns)
@@ -45,8 +30,22 @@ static u64 rtrs_clt_policy_cost(struct rtrs_clt_policy *policy, enum rtrs_policy
 	case RTRS_MIN_LATENCY:
 		return cost + rtrs_latency_cost(&con->latency, now_ns);
 	default:
-		return cost + rtrs_clt_group_inflight(link, cid);
+		/* To count all of a link's requests would read a cache line of every CPU. */
+		return cost + rtrs_clt_reqs_inflight(&con->reqs);
 	}
+}
+
+/*
+ * Returns whether the latest of @nr_equal links replaces the choice among the earlier ones. It
+ * does for one value of @turn in @nr_equal, so the values are spread evenly over all of them.
+ */
+static bool rtrs_policy_takes_over(u32 *turn, u32 nr_equal)
+{
+	bool takes_over = nr_equal == 1 || *turn % nr_equal == nr_equal - 1;
+
+	if (nr_equal > 1)
+		*turn /= nr_equal;
+	return takes_over;
 }
 
 /*
@@ -58,6 +57,8 @@ struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct
 {
 	enum rtrs_policy kind = READ_ONCE(policy->kind);
 	struct rtrs_clt_link *link, *best = NULL;
+	/* CPUs go in pairs, so that a small host stays on its oldest path until it is busy. */
+	u32 turn = cid ? (cid - 1) / 2 : 0, nr_equal = 0;
 	u64 cost, best_cost = U64_MAX;
 
 	list_for_each_entry_rcu(link, links, entry) {
@@ -67,10 +68,12 @@ struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct
 		if (!best && READ_ONCE(link->entry.next) == links)
 			return rtrs_clt_link_con(link, cid);
 		cost = rtrs_clt_policy_cost(policy, kind, link, cid, now_ns);
-		if (cost < best_cost) {
-			best_cost = cost;
+		if (cost > best_cost)
+			continue;
+		nr_equal = cost < best_cost ? 1 : nr_equal + 1;
+		best_cost = cost;
+		if (rtrs_policy_takes_over(&turn, nr_equal))
 			best = link;
-		}
 	}
 	if (!best)
 		return NULL;

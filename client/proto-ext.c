@@ -19,11 +19,6 @@
 #include "request.h"
 #include "settings.h"
 
-static u32 rtrs_clt_ext_buf_size(const struct rtrs_terms *terms)
-{
-	return terms->inline_size;
-}
-
 static void rtrs_clt_ext_expect(struct rtrs_clt_link *link, enum rtrs_msg_type type)
 {
 	link->ext.expected = type;
@@ -180,32 +175,55 @@ static int rtrs_clt_ext_choose_method(const struct rtrs_clt_link *link,
 {
 	if (permit->usr_len > link->terms.max_hdr_size || permit->len > link->terms.max_io_size)
 		return -EMSGSIZE;
-	if (permit->len + permit->usr_len + sizeof(struct rtrs_msg_trailer) <= link->buffers.size)
+	if (rtrs_terms_fit(&link->terms, permit->cid, permit->len, permit->usr_len))
 		return RTRS_CLT_COPY;
 	return RTRS_CLT_REGISTER;
+}
+
+/* Writes the user message and the trailer to @header, and returns their length. */
+static u32 rtrs_clt_ext_encode(struct rtrs_clt_con *con, struct rtrs_clt_req *req, void *header,
+			       bool want_credits)
+{
+	struct rtrs_desc desc = rtrs_clt_req_expose(&con->base, req);
+	struct rtrs_permit *permit = req->permit;
+	struct rtrs_msg_trailer trailer = {
+		.addr = desc.addr,
+		.key = desc.key,
+		.len = desc.len,
+		.slot = cpu_to_le16(permit->slot),
+		.usr_len = cpu_to_le16(permit->usr_len),
+		.write = permit->dir == WRITE,
+		.flags = (req->method == RTRS_CLT_REGISTER ? RTRS_REQ_LARGE : 0) |
+			 (want_credits ? RTRS_REQ_WANT : 0) |
+			 (permit->abandoned ? RTRS_REQ_EMPTY : 0),
+	};
+
+	memcpy(header, permit->usr, permit->usr_len);
+	memcpy(header + permit->usr_len, &trailer, sizeof(trailer));
+	return permit->usr_len + sizeof(trailer);
 }
 
 static void rtrs_clt_ext_stage(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
 			       bool want_credits)
 {
-	struct rtrs_desc desc = rtrs_clt_req_expose(&con->base, req);
-	struct rtrs_msg_trailer trailer = {
-		.addr = desc.addr,
-		.key = desc.key,
-		.len = desc.len,
-		.slot = cpu_to_le16(req->permit->slot),
-		.usr_len = cpu_to_le16(req->permit->usr_len),
-		.write = req->permit->dir == WRITE,
-		.flags = (req->method == RTRS_CLT_REGISTER ? RTRS_REQ_LARGE : 0) |
-			 (want_credits ? RTRS_REQ_WANT : 0) |
-			 (req->permit->abandoned ? RTRS_REQ_EMPTY : 0),
-	};
-	u32 size = req->hdr_offset + sizeof(trailer);
+	u32 size = rtrs_clt_req_inline_len(req), header;
+	bool in_tail = size == con->pool.buf_size;
+	struct rtrs_clt_buffer *buf = req->buf;
+	struct rtrs_con *base = &con->base;
+	struct rtrs_wr *wr;
 
-	memcpy(req->buf.addr + req->hdr_offset, &trailer, sizeof(trailer));
-	rtrs_wr_set_msg(&con->base, rtrs_sq_stage(&con->base, IB_WR_SEND), req->buf.addr,
-			req->buf.dma, size);
-	rtrs_clt_req_lend(&con->base, req, size);
+	header = rtrs_clt_ext_encode(con, req, in_tail ? buf->tail : buf->addr + size,
+				     want_credits);
+	if (!in_tail)
+		size += header;
+	wr = rtrs_sq_stage(base, IB_WR_SEND);
+	rtrs_wr_set_msg(base, wr, buf->addr, buf->dma, size);
+	rtrs_clt_req_lend(base, req, size);
+	if (!in_tail)
+		return;
+	rtrs_wr_add(base, wr, buf->tail_dma, header);
+	ib_dma_sync_single_for_device(base->dev, buf->tail_dma, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
+	buf->tail_lent = true;
 }
 
 /* The only SEND that a server makes after the handshake is a list of replies. */
@@ -218,7 +236,7 @@ static void rtrs_clt_ext_on_send(struct rtrs_clt_con *con, const struct ib_wc *w
 		rtrs_con_violation(&con->base, "unexpected message");
 		return;
 	}
-	rtrs_clt_recv_copy(con, wc, &msg, sizeof(msg));
+	rtrs_clt_recv_copy(con, &msg, sizeof(msg));
 	count = rtrs_replies_count(&msg, wc->byte_len);
 	if (!count) {
 		rtrs_con_violation(&con->base, "invalid reply list");
@@ -285,32 +303,27 @@ static bool rtrs_clt_cut_send_withdraw(struct rtrs_clt_con *con, u16 slot)
 	return true;
 }
 
-/*
- * The echoes of all connections share the link's last buffer. Nobody reads their data,
- * and the trailer behind it is always the same, so it is written once.
- */
+/* The connection has no credits yet, so no request can have its first buffers. */
 static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
 {
-	struct rtrs_clt_link *link = con->link;
-	const struct rtrs_clt_buffer *buf = &link->reqs[link->depth].buf;
-	const struct rtrs_msg_trailer trailer = {
-		.addr = cpu_to_le64(buf->iova),
-		.key = cpu_to_le32(buf->shared_mr->rkey),
+	struct rtrs_msg_trailer trailer = {
 		.len = cpu_to_le32(RTRS_FULL_PACKET),
 		.write = 1,
 		.flags = RTRS_REQ_ECHO,
 	};
-	u32 size = RTRS_FULL_PACKET + sizeof(trailer);
+	struct rtrs_con *base = &con->base;
+	struct rtrs_clt_buffer *buf;
 
-	if (!link->ext.echo_prepared) {
-		memcpy(buf->addr + RTRS_FULL_PACKET, &trailer, sizeof(trailer));
-		ib_dma_sync_single_for_device(link->dev, buf->dma, size, DMA_BIDIRECTIONAL);
-		link->ext.echo_prepared = true;
-	}
-	spin_lock_irq(&con->base.lock);
-	rtrs_wr_add(&con->base, rtrs_sq_stage(&con->base, IB_WR_SEND), buf->dma, size);
-	rtrs_sq_flush(&con->base);
-	spin_unlock_irq(&con->base.lock);
+	guard(spinlock_irq)(&base->lock);
+	buf = rtrs_clt_pool_take_buffer(&con->pool);
+	con->renewal.echo = buf;
+	trailer.addr = cpu_to_le64(buf->iova);
+	trailer.key = cpu_to_le32(buf->rkey);
+	memcpy(buf->addr + RTRS_FULL_PACKET, &trailer, sizeof(trailer));
+	buf->lent = RTRS_FULL_PACKET + sizeof(trailer);
+	ib_dma_sync_single_for_device(base->dev, buf->dma, buf->lent, DMA_BIDIRECTIONAL);
+	rtrs_wr_add(base, rtrs_sq_stage(base, IB_WR_SEND), buf->dma, buf->lent);
+	rtrs_sq_flush(base);
 }
 
 #define RTRS_CLT_EXT_COMMON					\
@@ -318,7 +331,7 @@ static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
 	.recvs_per_request = 1,					\
 	.identifies_server = true,				\
 	.reply_has_length = true,				\
-	.buf_size = rtrs_clt_ext_buf_size,			\
+	.buf_size = rtrs_terms_buf_size,			\
 	.admit = rtrs_clt_ext_admit,				\
 	.sign_join = rtrs_clt_ext_sign_join,			\
 	.verify_join = rtrs_clt_ext_verify_join,		\

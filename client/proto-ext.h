@@ -9,14 +9,12 @@
 /**
  * struct rtrs_clt_ext - a link's handshake in the extended protocol
  * @hello_sent: the admission has begun
- * @echo_prepared: the buffer for echoes has its trailer, and is the device's
  * @expected: the message that the server has to send next
  * @hello: the link's first message, from which @key is derived
  * @key: authenticates this link, if the session has an identity
  */
 struct rtrs_clt_ext {
 	bool hello_sent;
-	bool echo_prepared;
 	enum rtrs_msg_type expected;
 	struct rtrs_msg_hello hello;
 	struct rtrs_link_key key;

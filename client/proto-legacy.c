@@ -17,7 +17,7 @@
 #include "recv.h"
 #include "request.h"
 
-static u32 rtrs_clt_legacy_buf_size(const struct rtrs_terms *terms)
+static u32 rtrs_clt_legacy_buf_size(const struct rtrs_terms *terms, u16 cid)
 {
 	return RTRS_MIN_INLINE_SIZE;
 }
@@ -86,7 +86,7 @@ static int rtrs_clt_legacy_choose_method(const struct rtrs_clt_link *link,
 					 const struct rtrs_permit *permit)
 {
 	u32 overhead = permit->usr_len + rtrs_clt_legacy_hdr_size(permit);
-	u32 buf_size = link->buffers.size;
+	u32 buf_size = rtrs_clt_legacy_buf_size(&link->terms, permit->cid);
 
 	if (overhead > min(link->terms.max_hdr_size, buf_size) ||
 	    permit->len > rtrs_clt_legacy_chunk_size(link) - overhead)
@@ -103,7 +103,7 @@ static u32 rtrs_clt_legacy_imm(struct rtrs_clt_con *con, const struct rtrs_permi
 				rtrs_offset_bits(con->link->terms.queue_depth));
 }
 
-/* Writes the consumer's pages into the chunk, followed by @size bytes of the slot's buffer. */
+/* Writes the consumer's pages into the chunk, followed by @size bytes of the request's buffer. */
 static void rtrs_clt_legacy_stage_gather(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
 					 u32 size)
 {
@@ -114,14 +114,14 @@ static void rtrs_clt_legacy_stage_gather(struct rtrs_clt_con *con, struct rtrs_c
 	rtrs_clt_req_lend(&con->base, req, size);
 	for_each_sg(req->permit->sg, sg, req->nr_mapped, i)
 		rtrs_transfer_add(&con->base, &xfer, sg_dma_address(sg), sg_dma_len(sg));
-	rtrs_transfer_add(&con->base, &xfer, req->buf.dma, size);
+	rtrs_transfer_add(&con->base, &xfer, req->buf->dma, size);
 	xfer.wr->wr.opcode = IB_WR_RDMA_WRITE_WITH_IMM;
 	xfer.wr->wr.ex.imm_data = cpu_to_be32(rtrs_clt_legacy_imm(con, req->permit));
 	/* The adapter may read the pages again until this send retires, so it is signalled. */
 	req->seq = rtrs_sq_signal(&con->base);
 }
 
-/* Writes @size bytes of the slot's buffer into the chunk, behind the room for a read's data. */
+/* Writes @size bytes of the request's buffer to the chunk, behind the room for a read's data. */
 static void rtrs_clt_legacy_stage_buffer(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
 					 u32 size)
 {
@@ -130,7 +130,7 @@ static void rtrs_clt_legacy_stage_buffer(struct rtrs_clt_con *con, struct rtrs_c
 
 	wr->rdma.remote_addr = req->chunk.addr + (permit->dir == READ ? permit->len : 0);
 	wr->rdma.rkey = req->chunk.rkey;
-	rtrs_wr_set_msg(&con->base, wr, req->buf.addr, req->buf.dma, size);
+	rtrs_wr_set_msg(&con->base, wr, req->buf->addr, req->buf->dma, size);
 	rtrs_clt_req_lend(&con->base, req, size);
 }
 
@@ -145,13 +145,15 @@ static void rtrs_clt_legacy_stage(struct rtrs_clt_con *con, struct rtrs_clt_req 
 		.nr_descs = cpu_to_le16(permit->len ? 1 : 0),
 		.desc = rtrs_clt_req_expose(&con->base, req),
 	};
-	u32 hdr_size = rtrs_clt_legacy_hdr_size(permit);
+	u32 hdr_size = rtrs_clt_legacy_hdr_size(permit), size = rtrs_clt_req_inline_len(req);
 
-	memcpy(req->buf.addr + req->hdr_offset, &hdr, hdr_size);
+	memcpy(req->buf->addr + size, permit->usr, permit->usr_len);
+	size += permit->usr_len;
+	memcpy(req->buf->addr + size, &hdr, hdr_size);
 	if (req->method == RTRS_CLT_GATHER)
-		rtrs_clt_legacy_stage_gather(con, req, req->hdr_offset + hdr_size);
+		rtrs_clt_legacy_stage_gather(con, req, size + hdr_size);
 	else
-		rtrs_clt_legacy_stage_buffer(con, req, req->hdr_offset + hdr_size);
+		rtrs_clt_legacy_stage_buffer(con, req, size + hdr_size);
 }
 
 /*
@@ -170,7 +172,7 @@ static void rtrs_clt_legacy_on_send(struct rtrs_clt_con *con, const struct ib_wc
 		rtrs_con_violation(&con->base, "unexpected message");
 		return;
 	}
-	rtrs_clt_recv_copy(con, wc, &msg, sizeof(msg));
+	rtrs_clt_recv_copy(con, &msg, sizeof(msg));
 	if (wc->byte_len < sizeof(msg) || le16_to_cpu(msg.type) != RTRS_MSG_RKEY ||
 	    le16_to_cpu(msg.slot) != slot || slot >= con->link->depth) {
 		rtrs_con_violation(&con->base, "invalid key message");

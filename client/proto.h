@@ -23,7 +23,7 @@ struct rtrs_terms;
  * @reply_has_length: a reply's completion tells how much data it has written
  * @has_cut: the server answers a fence without waiting for its consumer, and knows
  *	empty requests, WITHDRAW, echoes and the replacement of a connection
- * @buf_size: returns the size of each slot's buffer
+ * @buf_size: returns the size of each buffer of connection @cid
  * @admit: optional. Gets the link admitted over its service connection, before
  *	the other connections are made.
  * @sign_join: optional. Completes the connect request of such a connection.
@@ -31,8 +31,8 @@ struct rtrs_terms;
  * @send_start: posts the receives, and sends the handshake's last message
  * @await_ready: reads the server's answer to that message
  * @choose_method: returns the &enum rtrs_clt_method for a request, or -EMSGSIZE
- * @stage: stages a prepared request's work requests. The connection's lock is
- *	held, and its send queue has room.
+ * @stage: adds the header to a request's buffer, and stages its work requests. The
+ *	connection's lock is held, and its send queue has room.
  * @on_send: handles a SEND from the server
  * @on_control: optional. Handles an immediate that is neither a reply nor a
  *	heartbeat, and returns false if the server should not have sent it.
@@ -52,7 +52,7 @@ struct rtrs_clt_proto {
 	bool identifies_server;
 	bool reply_has_length;
 	bool has_cut;
-	u32 (*buf_size)(const struct rtrs_terms *terms);
+	u32 (*buf_size)(const struct rtrs_terms *terms, u16 cid);
 
 	int (*admit)(struct rtrs_clt_link *link);
 	int (*sign_join)(struct rtrs_clt_con *con, struct rtrs_conn_req *req);

@@ -18,17 +18,20 @@
 #define RTRS_RECVS_PER_MAP	64
 #define RTRS_RECV_MAP_SIZE	(RTRS_RECVS_PER_MAP * RTRS_RECV_SIZE)
 /* Receives are posted again this many at a time. */
-#define RTRS_RECV_BATCH		16
+#define RTRS_RECV_BATCH		16U
 /* Spare receives cover a batch that awaits posting, and immediates that answer no request. */
 #define RTRS_RECV_SPARE		(RTRS_RECV_BATCH + 15)
 /* The service connection has receives for the replies to at least this many requests. */
-#define RTRS_SERVICE_REQUESTS	48
+#define RTRS_SERVICE_REQUESTS	47
 
-struct rtrs_clt_recv {
-	struct ib_cqe cqe;
-	struct ib_recv_wr wr;
-	struct ib_sge sge;
-	void *buf;
+struct rtrs_clt_recv_ring {
+	/* The work requests of one batch, which are used again as soon as they are posted. */
+	struct ib_recv_wr wr[RTRS_RECV_BATCH];
+	struct ib_sge sge[RTRS_RECV_BATCH];
+	struct {
+		void *buf;
+		u64 dma;
+	} maps[];
 };
 
 /* Returns the size that the connection's receive queue should have. */
@@ -40,26 +43,24 @@ u32 rtrs_clt_recvs_wanted(const struct rtrs_clt_con *con)
 	return con->link->depth * con->link->proto->recvs_per_request + RTRS_RECV_SPARE;
 }
 
-/* The service connection leaves one entry of its queue for the handshake's last message. */
-static u32 rtrs_clt_recvs_count(const struct rtrs_clt_con *con)
+static u64 rtrs_clt_recv_dma(const struct rtrs_clt_recvs *recvs, u32 index)
 {
-	return con->base.size.rq - rtrs_clt_con_is_service(con);
+	return recvs->ring->maps[index / RTRS_RECVS_PER_MAP].dma +
+	       index % RTRS_RECVS_PER_MAP * RTRS_RECV_SIZE;
 }
 
-static struct rtrs_clt_recv *rtrs_clt_recv_of(const struct ib_wc *wc)
+/* Copies the first @size bytes of the SEND at hand out of the device's reach (guarantee 5). */
+void rtrs_clt_recv_copy(struct rtrs_clt_con *con, void *msg, size_t size)
 {
-	return container_of(wc->wr_cqe, struct rtrs_clt_recv, cqe);
-}
-
-/* Copies the first @size bytes of a SEND out of the device's reach (guarantee 5). */
-void rtrs_clt_recv_copy(struct rtrs_clt_con *con, const struct ib_wc *wc, void *msg, size_t size)
-{
-	struct rtrs_clt_recv *recv = rtrs_clt_recv_of(wc);
+	struct rtrs_clt_recvs *recvs = &con->recvs;
+	void *buf = recvs->ring->maps[recvs->next / RTRS_RECVS_PER_MAP].buf;
+	u64 dma = rtrs_clt_recv_dma(recvs, recvs->next);
 	struct ib_device *dev = con->base.dev;
 
-	ib_dma_sync_single_for_cpu(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
-	memcpy(msg, recv->buf, min(size, RTRS_RECV_SIZE));
-	ib_dma_sync_single_for_device(dev, recv->sge.addr, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
+	ib_dma_sync_single_for_cpu(dev, dma, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
+	memcpy(msg, buf + recvs->next % RTRS_RECVS_PER_MAP * RTRS_RECV_SIZE,
+	       min(size, RTRS_RECV_SIZE));
+	ib_dma_sync_single_for_device(dev, dma, RTRS_RECV_SIZE, DMA_FROM_DEVICE);
 }
 
 static void rtrs_clt_recv_send(struct rtrs_clt_con *con, const struct ib_wc *wc)
@@ -79,31 +80,33 @@ static void rtrs_clt_recv_control(struct rtrs_clt_con *con, u32 imm)
 		rtrs_con_violation(&con->base, "unexpected immediate");
 }
 
-static void rtrs_clt_recvs_post(struct rtrs_clt_con *con, struct ib_recv_wr *wr)
+/* Posts @count receives, at most a batch, from @index on. */
+static void rtrs_clt_recvs_post(struct rtrs_clt_con *con, u32 index, u32 count)
 {
-	struct ib_recv_wr *next;
-	unsigned long flags;
+	struct rtrs_clt_recvs *recvs = &con->recvs;
+	u32 i;
 
-	spin_lock_irqsave(&con->base.lock, flags);
-	for (; wr; wr = next) {
-		next = wr->next;
-		rtrs_rq_stage(&con->base, wr);
+	lockdep_assert_held(&con->base.lock);
+	for (i = 0; i < count; i++, index++) {
+		if (index >= recvs->count)
+			index -= recvs->count;
+		recvs->ring->sge[i].addr = rtrs_clt_recv_dma(recvs, index);
+		rtrs_rq_stage(&con->base, &recvs->ring->wr[i]);
 	}
 	rtrs_sq_flush(&con->base);
-	spin_unlock_irqrestore(&con->base.lock, flags);
 }
 
-static void rtrs_clt_recv_recycle(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv)
+static void rtrs_clt_recv_recycle(struct rtrs_clt_con *con)
 {
 	struct rtrs_clt_recvs *recvs = &con->recvs;
 
-	recv->wr.next = recvs->spent;
-	recvs->spent = &recv->wr;
+	if (++recvs->next == recvs->count)
+		recvs->next = 0;
 	if (++recvs->nr_spent < RTRS_RECV_BATCH)
 		return;
-	rtrs_clt_recvs_post(con, recvs->spent);
-	recvs->spent = NULL;
 	recvs->nr_spent = 0;
+	guard(spinlock_irqsave)(&con->base.lock);
+	rtrs_clt_recvs_post(con, recvs->next + recvs->count - RTRS_RECV_BATCH, RTRS_RECV_BATCH);
 }
 
 static void rtrs_clt_recv_done(struct ib_cq *cq, struct ib_wc *wc)
@@ -119,15 +122,13 @@ static void rtrs_clt_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 		rtrs_clt_reqs_on_replies(con, &imm, 1, wc->byte_len);
 	else
 		rtrs_clt_recv_control(con, imm);
-	rtrs_clt_recv_recycle(con, rtrs_clt_recv_of(wc));
+	rtrs_clt_recv_recycle(con);
 }
 
-/* Gives @count receives, from @recv on, their buffers in one mapping, and chains them. */
-static int rtrs_clt_recvs_map(struct rtrs_clt_con *con, struct rtrs_clt_recv *recv, u32 count)
+static int rtrs_clt_recvs_map(struct rtrs_clt_con *con, u32 index)
 {
 	void *buf = kzalloc_node(RTRS_RECV_MAP_SIZE, GFP_KERNEL, cpu_to_node(con->cpu));
 	u64 dma;
-	u32 i;
 
 	if (!buf)
 		return -ENOMEM;
@@ -136,59 +137,75 @@ static int rtrs_clt_recvs_map(struct rtrs_clt_con *con, struct rtrs_clt_recv *re
 		kfree(buf);
 		return -ENOMEM;
 	}
-	for (i = 0; i < count; i++, recv++) {
-		recv->buf = buf + i * RTRS_RECV_SIZE;
-		recv->sge = (struct ib_sge){ dma + i * RTRS_RECV_SIZE, RTRS_RECV_SIZE,
-					     con->base.lkey };
-		recv->cqe.done = rtrs_clt_recv_done;
-		recv->wr = (struct ib_recv_wr){
-			.next = i + 1 < count ? &recv[1].wr : NULL,
-			.wr_cqe = &recv->cqe,
-			.sg_list = &recv->sge,
-			.num_sge = 1,
-		};
-	}
+	con->recvs.ring->maps[index].buf = buf;
+	con->recvs.ring->maps[index].dma = dma;
 	return 0;
+}
+
+static u32 rtrs_clt_recvs_nr_maps(const struct rtrs_clt_recvs *recvs)
+{
+	return DIV_ROUND_UP(recvs->count, RTRS_RECVS_PER_MAP);
+}
+
+static int rtrs_clt_recvs_alloc(struct rtrs_clt_con *con)
+{
+	struct rtrs_clt_recvs *recvs = &con->recvs;
+	struct rtrs_clt_recv_ring *ring;
+	int err = 0;
+	u32 i;
+
+	ring = kzalloc_node(struct_size(ring, maps, rtrs_clt_recvs_nr_maps(recvs)), GFP_KERNEL,
+			    cpu_to_node(con->cpu));
+	if (!ring)
+		return -ENOMEM;
+	recvs->ring = ring;
+	recvs->cqe.done = rtrs_clt_recv_done;
+	for (i = 0; i < RTRS_RECV_BATCH; i++) {
+		ring->sge[i] = (struct ib_sge){ .length = RTRS_RECV_SIZE, .lkey = con->base.lkey };
+		ring->wr[i].wr_cqe = &recvs->cqe;
+		ring->wr[i].sg_list = &ring->sge[i];
+		ring->wr[i].num_sge = 1;
+	}
+	for (i = 0; i < rtrs_clt_recvs_nr_maps(recvs) && !err; i++)
+		err = rtrs_clt_recvs_map(con, i);
+	return err;
 }
 
 /*
  * Posts the receives, and allows as many requests as they can answer. After a
- * failure some may be posted, so only rtrs_clt_recvs_free() frees them.
+ * failure, rtrs_clt_recvs_free() frees what there is.
  */
 int rtrs_clt_recvs_start(struct rtrs_clt_con *con, u32 credits)
 {
-	u32 nr = rtrs_clt_recvs_count(con), i;
-	struct rtrs_clt_recv *all;
+	/* The service connection leaves one entry of its queue for the handshake's last message. */
+	u32 count = con->base.size.rq - rtrs_clt_con_is_service(con), i;
 	int err;
 
-	all = kvzalloc_node(array_size(nr, sizeof(*all)), GFP_KERNEL, cpu_to_node(con->cpu));
-	if (!all)
-		return -ENOMEM;
-	con->recvs.all = all;
-	rtrs_clt_reqs_allow(con, (nr - RTRS_RECV_SPARE) / con->link->proto->recvs_per_request,
+	con->recvs.count = count;
+	err = rtrs_clt_recvs_alloc(con);
+	if (err)
+		return err;
+	rtrs_clt_reqs_allow(con, (count - RTRS_RECV_SPARE) / con->link->proto->recvs_per_request,
 			    credits);
-
-	for (i = 0; i < nr; i += RTRS_RECVS_PER_MAP) {
-		err = rtrs_clt_recvs_map(con, &all[i], min_t(u32, nr - i, RTRS_RECVS_PER_MAP));
-		if (err)
-			return err;
-		rtrs_clt_recvs_post(con, &all[i].wr);
-	}
+	/* The completion handler must not post before the last of these, or the order is lost. */
+	guard(spinlock_irq)(&con->base.lock);
+	for (i = 0; i < count; i += RTRS_RECV_BATCH)
+		rtrs_clt_recvs_post(con, i, min(count - i, RTRS_RECV_BATCH));
 	return 0;
 }
 
 /* The connection's queue pair is gone. */
 void rtrs_clt_recvs_free(struct rtrs_clt_con *con)
 {
-	struct rtrs_clt_recv *all = con->recvs.all;
+	struct rtrs_clt_recv_ring *ring = con->recvs.ring;
 	u32 i;
 
-	if (!all)
+	if (!ring)
 		return;
-	for (i = 0; i < rtrs_clt_recvs_count(con) && all[i].buf; i += RTRS_RECVS_PER_MAP) {
-		ib_dma_unmap_single(con->base.dev, all[i].sge.addr, RTRS_RECV_MAP_SIZE,
+	for (i = 0; i < rtrs_clt_recvs_nr_maps(&con->recvs) && ring->maps[i].buf; i++) {
+		ib_dma_unmap_single(con->base.dev, ring->maps[i].dma, RTRS_RECV_MAP_SIZE,
 				    DMA_FROM_DEVICE);
-		kfree(all[i].buf);
+		kfree(ring->maps[i].buf);
 	}
-	kvfree(all);
+	kfree(ring);
 }

@@ -12,7 +12,6 @@
  * If a step fails or takes too long, the link ends. All this runs in the path's
  * worker, and as in the handshake, no step waits for the server.
  */
-#include "buffers.h"
 #include "con.h"
 #include "core/congestion.h"
 #include "handshake.h"
@@ -20,6 +19,7 @@
 #include "proto.h"
 #include "replace.h"
 #include "request.h"
+#include "revoke.h"
 
 /* A link ends if this many connections in a row, in one place, last less than this time. */
 #define RTRS_CLT_MAX_SHORT_LIVES	5
@@ -72,7 +72,7 @@ static int rtrs_clt_replace_begin(struct rtrs_clt_con *old)
 	rtrs_clt_link_swap_con(link, old, con);
 	rtrs_con_stop(&old->base);
 	rtrs_clt_con_drain(old);
-	err = rtrs_clt_buffers_renew_mrs(old);
+	err = rtrs_clt_revoke(link, old);
 	if (err)
 		return err;
 	err = link->params.ops->con_drained(old);
@@ -104,6 +104,9 @@ static int rtrs_clt_replace_send_echo(struct rtrs_clt_con *con)
 	spin_lock_irq(&con->base.lock);
 	con->base.broken = false;
 	spin_unlock_irq(&con->base.lock);
+	err = rtrs_clt_link_fill_pool(con);
+	if (err)
+		return err;
 	err = rtrs_clt_recvs_start(con, 0);
 	if (err)
 		return err;
@@ -130,6 +133,9 @@ static int rtrs_clt_replace_advance(struct rtrs_clt_con *con, rtrs_clt_replaced_
 	if (con->base.polled)
 		rtrs_con_poll(&con->base);
 	if (rtrs_clt_link_set_health(con, RTRS_CON_ECHOED, RTRS_CON_SOUND)) {
+		spin_lock_irq(&con->base.lock);
+		rtrs_clt_reqs_put_buffer(con, con->renewal.echo);
+		spin_unlock_irq(&con->base.lock);
 		rtrs_clt_reqs_on_credits(con, con->link->terms.window, 0);
 		replaced(con);
 		return 0;

@@ -2,26 +2,23 @@
 /*
  * A request's life on a link. The file follows it from top to bottom:
  *
- * 1. It is prepared: its data is copied or mapped. That needs no lock, as the
- *    slot is the permit holder's alone.
- * 2. It is attached to a connection, and posted when there is a credit for it
- *    and room in the send queue. A credit is the right to send one request.
+ * 1. It is prepared: large data is mapped. That needs no lock, as the slot is
+ *    the permit holder's alone.
+ * 2. It is attached to a connection, and posted when there is a credit for it, a
+ *    buffer, and room in the send queue. A credit is the right to send one request.
  * 3. Its reply arrives. When neither the server nor the adapter can reach its
  *    data any more, it is detached and completed.
  *
  * Whoever detaches a request, under its connection's lock, completes or resends
  * it (guarantee 1). That is the completion handler, a failover or an abort.
  *
- * A slot's buffer is reused as soon as the reply is in, although the adapter may
+ * A buffer is reused as soon as the reply is in, although the adapter may
  * still retransmit from it. The server has had that message and discards it.
  */
-#include <linux/highmem.h>
-
-#include "bounce.h"
 #include "con.h"
-#include "core/fault.h"
 #include "core/path.h"
 #include "core/sendq.h"
+#include "data.h"
 #include "link.h"
 #include "proto.h"
 #include "request.h"
@@ -45,160 +42,44 @@ void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits)
 
 /* Preparing a request */
 
-/*
- * Architectures tune copy_page(), whereas memcpy() may be a plain loop. A slot's
- * buffer is aligned to its size, so one that holds a page starts on a page.
- */
-static void rtrs_clt_copy_page(void *buf, struct page *page, bool write)
+static void rtrs_clt_req_put_mr(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
-	void *data = kmap_local_page(page);
-
-	if (write) {
-		copy_page(buf, data);
-	} else {
-		copy_page(data, buf);
-		flush_dcache_page(page);
-	}
-	kunmap_local(data);
+	lockdep_assert_held(&con->base.lock);
+	if (!req->mr)
+		return;
+	rtrs_clt_stock_add(&con->pool.mrs, &req->mr->qp_entry);
+	req->mr = NULL;
 }
 
-/*
- * Copies a write's data into the slot's buffer, or a read's out of it. The data
- * mostly lies in one page, for which walking the list would add a fifth to the
- * cost. Returns false if the scatterlist is too short.
- */
-static bool rtrs_clt_req_copy(struct rtrs_clt_req *req)
-{
-	struct rtrs_permit *permit = req->permit;
-	struct scatterlist *sg = permit->sg;
-	bool write = permit->dir == WRITE;
-	void *buf = req->buf.addr;
-	u32 len = permit->len;
-
-	if (sg->length < len || sg->offset + len > PAGE_SIZE)
-		return sg_copy_buffer(sg, permit->sg_cnt, buf, len, 0, write) == len;
-	if (len == PAGE_SIZE)
-		rtrs_clt_copy_page(buf, sg_page(sg), write);
-	else if (write)
-		memcpy_from_page(buf, sg_page(sg), sg->offset, len);
-	else
-		memcpy_to_page(sg_page(sg), sg->offset, buf, len);
-	return true;
-}
-
-static bool rtrs_clt_req_needs_mapper(const struct rtrs_clt_link *link,
-				      const struct rtrs_clt_req *req)
-{
-	return req->method == RTRS_CLT_REGISTER && (link->quirks & RTRS_QUIRK_MAP_MR_SLEEPS);
-}
-
-/* Enters the data's pages in the slot's MR. Returns false if they do not form one range. */
-static bool rtrs_clt_req_map_mr(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
-{
-	struct ib_mr *mr = req->buf.data_mr;
-	int nr;
-
-	if (unlikely(rtrs_clt_req_needs_mapper(link, req)))
-		nr = rtrs_clt_mapper_try(req);
-	else
-		nr = ib_map_mr_sg(mr, req->sg, req->nr_mapped, NULL, RTRS_MR_PAGE);
-	return nr == req->nr_mapped && mr->length == req->permit->len;
-}
-
-static bool rtrs_clt_req_can_gather(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
-{
-	struct scatterlist *sg;
-	u64 len = 0;
-	int i;
-
-	for_each_sg(req->permit->sg, sg, req->nr_mapped, i)
-		len += sg_dma_len(sg);
-	return len == req->permit->len && req->nr_mapped <= link->buffers.max_segments + 1;
-}
-
-static void rtrs_clt_req_unmap(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
-{
-	struct rtrs_permit *permit = req->permit;
-
-	if (unlikely(req->sg != permit->sg))
-		rtrs_clt_bounce_unmap(link, req);
-	else
-		ib_dma_unmap_sg(link->dev, permit->sg, permit->sg_cnt, rtrs_clt_dma_dir(permit));
-}
-
-/* Bouncing may be what has kept the data from forming one range. */
-static int rtrs_clt_req_map_copy(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
-{
-	int err;
-
-	if (req->method != RTRS_CLT_REGISTER || !link->buffers.bounce_pool)
-		return -EINVAL;
-	err = rtrs_clt_bounce_map(link, req);
-	if (err || rtrs_clt_req_map_mr(link, req))
-		return err;
-	rtrs_clt_req_unmap(link, req);
-	return -EINVAL;
-}
-
-/* Maps the data of a request that is not copied. */
-static int rtrs_clt_req_map(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
-{
-	struct rtrs_permit *permit = req->permit;
-	bool fits;
-
-	if (permit->len > link->buffers.max_segments * RTRS_MR_PAGE)
-		return -EMSGSIZE;
-	if (rtrs_should_fail(RTRS_FAULT_MAP))
-		return -ENOMEM;
-	req->sg = permit->sg;
-	req->nr_mapped = ib_dma_map_sg(link->dev, req->sg, permit->sg_cnt,
-				       rtrs_clt_dma_dir(permit));
-	/* The caller may try again: IOMMU space and bounce buffers return as requests complete. */
-	if (!req->nr_mapped)
-		return -ENOMEM;
-
-	if (req->method == RTRS_CLT_REGISTER)
-		fits = rtrs_clt_req_map_mr(link, req);
-	else
-		fits = rtrs_clt_req_can_gather(link, req);
-	if (likely(fits))
-		return 0;
-	rtrs_clt_req_unmap(link, req);
-	return rtrs_clt_req_map_copy(link, req);
-}
-
-/*
- * Fills the slot's buffer with a copied write's data and the user message. The
- * protocol's header follows when the request is posted, as it needs the new rkey.
- */
-static int rtrs_clt_req_prepare(struct rtrs_clt_link *link, struct rtrs_clt_req *req,
+/* Checks the data of a request that is copied, and maps that of any other. */
+static int rtrs_clt_req_prepare(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
 				struct rtrs_permit *permit)
 {
-	int method = link->proto->choose_method(link, permit);
-	u32 copied = 0;
+	struct rtrs_clt_link *link = con->link;
+	int method = link->proto->choose_method(link, permit), err;
 
 	if (unlikely(method < 0))
 		return method;
 	req->permit = permit;
 	req->method = method;
-	if (method == RTRS_CLT_COPY && permit->dir == WRITE && permit->len) {
-		if (unlikely(!rtrs_clt_req_copy(req)))
-			return -EINVAL;
-		copied = permit->len;
+	if (method == RTRS_CLT_COPY)
+		return rtrs_clt_data_is_whole(permit) ? 0 : -EINVAL;
+
+	if (method == RTRS_CLT_REGISTER)
+		req->mr = rtrs_clt_mapper_bypass(con);
+	err = rtrs_clt_data_map(link, req);
+	if (unlikely(err)) {
+		guard(spinlock_irqsave)(&con->base.lock);
+		rtrs_clt_req_put_mr(con, req);
 	}
-	memcpy(req->buf.addr + copied, permit->usr, permit->usr_len);
-	req->hdr_offset = copied + permit->usr_len;
-	return method == RTRS_CLT_COPY ? 0 : rtrs_clt_req_map(link, req);
+	return err;
 }
 
-/* Gives the data and the slot's buffer back to the CPU. */
+/* Gives the data back to the CPU. */
 static void rtrs_clt_req_unprepare(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
 {
-	if (req->lent)
-		ib_dma_sync_single_for_cpu(link->dev, req->buf.dma, req->lent, DMA_BIDIRECTIONAL);
-	req->lent = 0;
 	if (req->method != RTRS_CLT_COPY)
-		rtrs_clt_req_unmap(link, req);
+		rtrs_clt_data_unmap(link, req);
 }
 
 /* Posting a request */
@@ -211,7 +92,7 @@ struct rtrs_desc rtrs_clt_req_expose(struct rtrs_con *con, struct rtrs_clt_req *
 {
 	struct rtrs_desc desc = { .len = cpu_to_le32(req->permit->len) };
 	bool write = req->permit->dir == WRITE;
-	struct ib_mr *mr = req->buf.data_mr;
+	struct ib_mr *mr = req->mr;
 
 	lockdep_assert_held(&con->lock);
 	if (req->method == RTRS_CLT_REGISTER) {
@@ -221,8 +102,8 @@ struct rtrs_desc rtrs_clt_req_expose(struct rtrs_con *con, struct rtrs_clt_req *
 		desc.addr = cpu_to_le64(mr->iova);
 		desc.key = cpu_to_le32(mr->rkey);
 	} else if (!write) {
-		desc.addr = cpu_to_le64(req->buf.iova);
-		desc.key = cpu_to_le32(req->buf.shared_mr->rkey);
+		desc.addr = cpu_to_le64(req->buf->iova);
+		desc.key = cpu_to_le32(req->buf->rkey);
 	}
 	return desc;
 }
@@ -237,8 +118,13 @@ static u32 rtrs_clt_req_nr_sends(const struct rtrs_clt_con *con, const struct rt
 static bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
-	return con->reqs.credits && con->reqs.nr_posted < con->reqs.max_posted &&
-	       rtrs_sq_has_room(&con->base, rtrs_clt_req_nr_sends(con, req));
+	if (!con->reqs.credits || con->reqs.nr_posted >= con->reqs.max_posted ||
+	    !rtrs_sq_has_room(&con->base, rtrs_clt_req_nr_sends(con, req)))
+		return false;
+	if (likely(con->pool.buffers.count))
+		return true;
+	rtrs_clt_pool_grow(con);
+	return false;
 }
 
 /*
@@ -263,6 +149,9 @@ static void rtrs_clt_req_stage(struct rtrs_clt_con *con, struct rtrs_clt_req *re
 	con->reqs.credits--;
 	con->reqs.nr_posted++;
 	req->state = RTRS_CLT_REQ_POSTED;
+	req->buf = rtrs_clt_pool_take_buffer(&con->pool);
+	if (rtrs_clt_req_inline_len(req))
+		rtrs_clt_data_copy(req->permit, req->buf->addr);
 	con->link->proto->stage(con, req, rtrs_clt_reqs_want_credits(&con->reqs));
 }
 
@@ -273,12 +162,13 @@ static bool rtrs_clt_req_attach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 
 	spin_lock_irqsave(&con->base.lock, flags);
 	if (unlikely(con->base.stopped)) {
+		rtrs_clt_req_put_mr(con, req);
 		spin_unlock_irqrestore(&con->base.lock, flags);
 		return false;
 	}
 	WRITE_ONCE(req->con, con);
 	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight + 1);
-	if (unlikely(rtrs_clt_req_needs_mapper(con->link, req))) {
+	if (req->method == RTRS_CLT_REGISTER && unlikely(!req->mr)) {
 		rtrs_clt_mapper_add(con, req);
 	} else if (list_empty(&con->reqs.backlog) && rtrs_clt_req_can_post(con, req)) {
 		rtrs_clt_req_stage(con, req);
@@ -312,7 +202,7 @@ int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, boo
 	if (unlikely(permit->slot >= link->depth))
 		return -EAGAIN;
 	req = &link->reqs[permit->slot];
-	err = rtrs_clt_req_prepare(link, req, permit);
+	err = rtrs_clt_req_prepare(con, req, permit);
 	if (unlikely(err))
 		return err;
 
@@ -327,11 +217,26 @@ int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, boo
 
 /* Completing a request */
 
+/* Gives a buffer back to the CPU, and to the pool. It keeps its data until the lock is dropped. */
+void rtrs_clt_reqs_put_buffer(struct rtrs_clt_con *con, struct rtrs_clt_buffer *buf)
+{
+	struct ib_device *dev = con->base.dev;
+
+	lockdep_assert_held(&con->base.lock);
+	ib_dma_sync_single_for_cpu(dev, buf->dma, buf->lent, DMA_BIDIRECTIONAL);
+	if (buf->tail_lent) {
+		ib_dma_sync_single_for_cpu(dev, buf->tail_dma, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
+		buf->tail_lent = false;
+	}
+	rtrs_clt_stock_add(&con->pool.buffers, &buf->entry);
+}
+
 /* Moves the request to @done, which the caller deals with after dropping the lock. */
 static void rtrs_clt_req_detach(struct rtrs_clt_con *con, struct rtrs_clt_req *req,
 				struct list_head *done)
 {
 	lockdep_assert_held(&con->base.lock);
+	rtrs_clt_req_put_mr(con, req);
 	WRITE_ONCE(req->con, NULL);
 	WRITE_ONCE(con->reqs.inflight, con->reqs.inflight - 1);
 	list_add_tail(&req->entry, done);
@@ -341,7 +246,7 @@ static void rtrs_clt_req_detach(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 static void rtrs_clt_req_invalidate(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	struct rtrs_con *base = &con->base;
-	u32 rkey = req->buf.data_mr->rkey;
+	u32 rkey = req->mr->rkey;
 
 	lockdep_assert_held(&base->lock);
 	if (unlikely(con->link->quirks & RTRS_QUIRK_NO_LOCAL_INV)) {
@@ -425,14 +330,10 @@ static void rtrs_clt_reqs_finish(struct rtrs_clt_con *con, struct list_head *don
 		return;
 	now_ns = ktime_get_ns();
 	list_for_each_entry_safe(req, next, done, entry) {
-		int errno = req->errno;
-
 		rtrs_clt_req_unprepare(link, req);
-		if (!errno && rtrs_clt_req_is_copied_read(req) && !rtrs_clt_req_copy(req))
-			errno = -EINVAL;
 		if (likely(!req->permit->abandoned))
 			rtrs_clt_req_account(con, req->start_ns, now_ns);
-		rtrs_clt_permit_complete(req->permit, link->params.settings, errno);
+		rtrs_clt_permit_complete(req->permit, link->params.settings, req->errno);
 	}
 }
 
@@ -451,7 +352,7 @@ void rtrs_clt_reqs_on_invalidation(struct rtrs_clt_con *con, u32 rkey)
 static bool rtrs_clt_req_is_invalidated(const struct rtrs_clt_reqs *reqs,
 					const struct rtrs_clt_req *req)
 {
-	return reqs->invalidated && reqs->invalidated_rkey == req->buf.data_mr->rkey &&
+	return reqs->invalidated && reqs->invalidated_rkey == req->mr->rkey &&
 	       (s32)(reqs->invalidated_after - req->seq) >= 0;
 }
 
@@ -479,6 +380,9 @@ static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply,
 	    data_len != req->permit->len)
 		return "read of the wrong length";
 
+	rtrs_clt_reqs_put_buffer(con, req->buf);
+	if (!req->errno && rtrs_clt_req_is_copied_read(req))
+		rtrs_clt_data_copy(req->permit, req->buf->addr);
 	reqs->credits++;
 	reqs->nr_posted--;
 	if (unlikely(req->withdrawn)) {
@@ -575,16 +479,14 @@ void rtrs_clt_reqs_on_withdrawn(struct rtrs_clt_con *con, u32 slot)
 	rtrs_clt_reqs_on_retired(con);
 }
 
-/* The slot's buffer stays the device's, because the reply may still write to it. */
-static void rtrs_clt_req_abandon(struct rtrs_clt_link *link, struct rtrs_clt_req *req)
+/* The request keeps its buffer, because the reply may still write to it. */
+static void rtrs_clt_req_abandon(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
-	struct rtrs_permit *permit = req->permit;
-
-	if (req->method != RTRS_CLT_COPY)
-		rtrs_clt_req_unmap(link, req);
+	rtrs_clt_req_unprepare(con->link, req);
+	rtrs_clt_req_put_mr(con, req);
 	req->method = RTRS_CLT_COPY;
 	req->withdrawn = false;
-	rtrs_clt_permit_abandon(permit);
+	rtrs_clt_permit_abandon(req->permit);
 }
 
 static enum rtrs_clt_taken rtrs_clt_req_take_aborted(struct rtrs_clt_con *con,
@@ -593,7 +495,9 @@ static enum rtrs_clt_taken rtrs_clt_req_take_aborted(struct rtrs_clt_con *con,
 	LIST_HEAD(taken);
 
 	lockdep_assert_held(&con->base.lock);
-	if (req->state == RTRS_CLT_REQ_QUEUED) {
+	if (req == con->mapper.busy_with)
+		return RTRS_CLT_TAKEN_SOON;
+	if (req->state == RTRS_CLT_REQ_MAPPING || req->state == RTRS_CLT_REQ_QUEUED) {
 		list_del(&req->entry);
 		rtrs_clt_req_detach(con, req, &taken);
 		list_del(&req->entry);
@@ -606,7 +510,7 @@ static enum rtrs_clt_taken rtrs_clt_req_take_aborted(struct rtrs_clt_con *con,
 		return RTRS_CLT_TAKEN_SOON;
 	if (req->method != RTRS_CLT_COPY && !req->withdrawn)
 		return RTRS_CLT_TAKEN_NOT_YET;
-	rtrs_clt_req_abandon(con->link, req);
+	rtrs_clt_req_abandon(con, req);
 	return RTRS_CLT_TAKEN_ABANDONED;
 }
 
@@ -648,6 +552,8 @@ void rtrs_clt_reqs_collect(struct rtrs_clt_link *link, const struct rtrs_clt_con
 		if (READ_ONCE(req->con) == con) {
 			if (req->state != RTRS_CLT_REQ_POSTED)
 				list_del(&req->entry);
+			if (rtrs_clt_req_awaits_reply(req))
+				rtrs_clt_reqs_put_buffer(con, req->buf);
 			rtrs_clt_req_detach(con, req, &taken);
 		}
 		spin_unlock_irq(&con->base.lock);

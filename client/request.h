@@ -16,7 +16,7 @@ struct rtrs_clt_link;
 
 /* The ways in which a request's data can travel */
 enum rtrs_clt_method {
-	/* The data is copied through the slot's buffer, which is always registered. */
+	/* The data is copied through a buffer of the connection, which is always registered. */
 	RTRS_CLT_COPY,
 	/* The data stays in place, and is registered for as long as the request lasts. */
 	RTRS_CLT_REGISTER,
@@ -27,7 +27,7 @@ enum rtrs_clt_method {
 enum rtrs_clt_req_state {
 	/* The request waits for the connection's mapper. */
 	RTRS_CLT_REQ_MAPPING,
-	/* The request is on the backlog, for want of a credit or of room in the send queue. */
+	/* The request is on the backlog, for want of a credit, a buffer or room to send. */
 	RTRS_CLT_REQ_QUEUED,
 	/* The server may have the request. */
 	RTRS_CLT_REQ_POSTED,
@@ -54,45 +54,44 @@ enum rtrs_clt_taken {
 /**
  * struct rtrs_clt_req - a request on a link, which has one of these for each slot
  * @con: the connection that the request is attached to, or NULL. While it is
- *	set, that connection's lock guards the members down to @entry.
- * @state: how far the request has come
- * @withdrawn: the server has promised to leave its data alone, and has not yet replied.
- *	It is POSTED again once its rkey is invalid.
- * @errno: the server's answer
- * @seq: the number of the send that registers the data, or that has to retire
- * @lent: the first so many bytes of the buffer are the device's; the rest is the CPU's
+ *	set, that connection's lock guards the other members.
  * @entry: on the list of the connection that its state stands for
  * @permit: what the consumer has asked for
+ * @buf: its buffer, from when it is posted until its reply
+ * @mr: the memory region of data that is registered; it is NULL while there is none
  * @start_ns: when the request was given to this link
- * @method: how its data travels
- * @sg: what is mapped for DMA: the permit's scatterlist, or @bounce
- * @nr_mapped: its entries after the mapping
- * @hdr_offset: where in the buffer the protocol's header goes
- * @buf: the slot's memory (buffers.c)
+ * @errno: the server's answer
+ * @state: how far the request has come, an &enum rtrs_clt_req_state
+ * @method: how its data travels, an &enum rtrs_clt_method
+ * @withdrawn: the server has promised to leave its data alone, and has not yet replied.
+ *	It is POSTED again once its rkey is invalid.
+ * @bounced: @bounce is mapped in the place of the permit's scatterlist
+ * @bounce_pooled: that copy is in the link's pool
+ * @seq: the number of the send that registers the data, or that has to retire
+ * @nr_mapped: the entries of its scatterlist after the mapping
  * @chunk: the slot's place on a legacy server (proto-legacy.c)
  * @bounce: a copy of its data (bounce.c)
- * @bounce_pooled: that copy is in the link's pool
+ *
+ * A copied request of the extended protocol touches only the members above @seq.
  */
 struct rtrs_clt_req {
 	struct rtrs_clt_con *con;
-	enum rtrs_clt_req_state state;
-	bool withdrawn;
-	int errno;
-	u32 seq;
-	u32 lent;
 	struct list_head entry;
-
 	struct rtrs_permit *permit;
+	struct rtrs_clt_buffer *buf;
+	struct ib_mr *mr;
 	u64 start_ns;
-	enum rtrs_clt_method method;
-	struct scatterlist *sg;
-	u32 nr_mapped;
-	u32 hdr_offset;
+	s16 errno;
+	u8 state;
+	u8 method;
+	bool withdrawn;
+	bool bounced;
+	bool bounce_pooled;
 
-	struct rtrs_clt_buffer buf;
+	u32 seq;
+	u32 nr_mapped;
 	struct rtrs_clt_chunk chunk;
 	struct scatterlist bounce;
-	bool bounce_pooled;
 } ____cacheline_aligned_in_smp;
 
 /**
@@ -133,11 +132,23 @@ static inline enum dma_data_direction rtrs_clt_dma_dir(const struct rtrs_permit 
 	return permit->dir == WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 }
 
+static inline struct scatterlist *rtrs_clt_req_sg(struct rtrs_clt_req *req)
+{
+	return unlikely(req->bounced) ? &req->bounce : req->permit->sg;
+}
+
+/* Returns how much data precedes the user message in the request's buffer. */
+static inline u32 rtrs_clt_req_inline_len(const struct rtrs_clt_req *req)
+{
+	return req->method == RTRS_CLT_COPY && req->permit->dir == WRITE ? req->permit->len : 0;
+}
+
 void rtrs_clt_reqs_init(struct rtrs_clt_reqs *reqs);
 void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits);
 int rtrs_clt_req_start(struct rtrs_clt_con *con, struct rtrs_permit *permit, bool more,
 		       u64 now_ns);
 struct rtrs_desc rtrs_clt_req_expose(struct rtrs_con *con, struct rtrs_clt_req *req);
+void rtrs_clt_reqs_put_buffer(struct rtrs_clt_con *con, struct rtrs_clt_buffer *buf);
 void rtrs_clt_reqs_on_invalidation(struct rtrs_clt_con *con, u32 rkey);
 void rtrs_clt_reqs_on_replies(struct rtrs_clt_con *con, const u32 *replies, u32 count,
 			      u32 data_len);
@@ -157,8 +168,10 @@ static inline u32 rtrs_clt_reqs_inflight(const struct rtrs_clt_reqs *reqs)
 /* Lends the device the message of @size bytes, and the room for a copied read's data. */
 static inline void rtrs_clt_req_lend(struct rtrs_con *con, struct rtrs_clt_req *req, u32 size)
 {
-	req->lent = req->method == RTRS_CLT_COPY ? max(size, req->permit->len) : size;
-	ib_dma_sync_single_for_device(con->dev, req->buf.dma, req->lent, DMA_BIDIRECTIONAL);
+	struct rtrs_clt_buffer *buf = req->buf;
+
+	buf->lent = req->method == RTRS_CLT_COPY ? max(size, req->permit->len) : size;
+	ib_dma_sync_single_for_device(con->dev, buf->dma, buf->lent, DMA_BIDIRECTIONAL);
 }
 
 #endif /* RTRS_CLT_REQUEST_H */

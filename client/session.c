@@ -185,7 +185,7 @@ static int rtrs_clt_sess_take_link(struct rtrs_clt_sess *sess, struct rtrs_clt_l
 	err = rtrs_clt_sess_check_server(sess, link);
 	if (err)
 		return err;
-	err = rtrs_clt_permits_alloc(&sess->permits, link->depth, sess->settings.has_flows);
+	err = rtrs_clt_permits_alloc(&sess->permits, link->depth, &sess->settings);
 	if (err)
 		return err;
 

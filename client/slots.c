@@ -4,15 +4,20 @@
  * client and the server both keep the request under the slot's number.
  *
  * If the consumer has flows, every fourth slot is spare, and the others are common.
- * Common slots go to whoever comes first, with no lock and no counting. A flow that
- * finds none gets a part of the spare ones, which leaves one for each other flow. So
- * flows that never complete their requests cannot stop the others.
+ * Common slots go to whoever comes first, with no lock and no counting. One that is
+ * given back stays in its connection's cache, so that all memory which goes by its
+ * number stays with one CPU. A connection whose cache is empty takes from the pool,
+ * and then from the other caches.
  *
- * A slot is withheld, which means that it stays taken although nobody has it,
- * for one of two reasons. The server's queue may be too short for it. Or its
- * last request completed in doubt, and the server may still be running that
- * request (guarantee 4). A server with the cut says when each such request is over.
- * With any other, all of them wait until the session lifts the quarantine.
+ * When no common slot is left, they are scarce: those that come back go to the pool,
+ * and each wakes the oldest waiter. A flow that finds none gets a part of the spare
+ * ones, which leaves one for each other flow. So flows that never complete their
+ * requests cannot stop the others.
+ *
+ * A slot is withheld, which means that it stays taken although nobody has it, if its
+ * last request completed in doubt and the server may still be running that request
+ * (guarantee 4). A server with the cut says when each such request is over. With any
+ * other, all of them wait until the session lifts the quarantine.
  */
 #include <kunit/visibility.h>
 #include <linux/bitmap.h>
@@ -23,6 +28,15 @@
 #include "slots.h"
 
 #define RTRS_SPARE_EVERY	4
+/* Common slots cease to be scarce when nobody waits, and one slot in this many is in the pool. */
+#define RTRS_PLENTY_EVERY	16
+
+/* A task that waits. It is handed its slot, so that busier takers cannot starve it. */
+struct rtrs_slot_sleeper {
+	struct list_head entry;
+	struct task_struct *task;
+	int slot;
+};
 
 static bool rtrs_slots_is_spare(const struct rtrs_slots *slots, u32 slot)
 {
@@ -34,54 +48,53 @@ static struct rtrs_clt_flow **rtrs_slots_holder(struct rtrs_slots *slots, u32 sl
 	return &slots->holders[slot / RTRS_SPARE_EVERY];
 }
 
-static void rtrs_slots_free_maps(struct rtrs_slots *slots)
+static unsigned long *rtrs_slots_cache(struct rtrs_slots *slots, u32 cid)
+{
+	return slots->caches + cid * slots->stride;
+}
+
+void rtrs_slots_exit(struct rtrs_slots *slots)
 {
 	kfree(slots->holders);
 	bitmap_free(slots->spare);
 	bitmap_free(slots->abandoned);
 	bitmap_free(slots->withheld);
+	kvfree(slots->caches);
 }
+EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_exit);
 
 /* @slots is zeroed. */
-int rtrs_slots_init(struct rtrs_slots *slots, u32 depth, bool keeps_spare)
+int rtrs_slots_init(struct rtrs_slots *slots, u32 depth, u32 nr_cons, bool keeps_spare)
 {
 	u32 slot;
 
+	slots->stride = L1_CACHE_ALIGN(BITS_TO_BYTES(depth)) / sizeof(long);
+	slots->caches = kvzalloc_objs(*slots->caches, (nr_cons + 1) * slots->stride);
 	slots->withheld = bitmap_zalloc(depth, GFP_KERNEL);
 	slots->abandoned = bitmap_zalloc(depth, GFP_KERNEL);
 	slots->spare = bitmap_zalloc(depth, GFP_KERNEL);
 	slots->holders = kzalloc_objs(*slots->holders, DIV_ROUND_UP(depth, RTRS_SPARE_EVERY));
-	if (!slots->withheld || !slots->abandoned || !slots->spare || !slots->holders ||
-	    sbitmap_queue_init_node(&slots->taken, depth, -1, false, GFP_KERNEL, NUMA_NO_NODE)) {
-		rtrs_slots_free_maps(slots);
+	if (!slots->caches || !slots->withheld || !slots->abandoned || !slots->spare ||
+	    !slots->holders) {
+		rtrs_slots_exit(slots);
 		return -ENOMEM;
 	}
-	/*
-	 * By default waiters are woken when a batch of bits has come back. All slots
-	 * but one may be withheld or kept by the consumer, so each has to wake one.
-	 */
-	sbitmap_queue_min_shallow_depth(&slots->taken, 1);
+	slots->pool = rtrs_slots_cache(slots, nr_cons);
+	slots->nr_caches = nr_cons;
+	slots->depth = depth;
 	slots->usable = depth;
 	slots->keeps_spare = keeps_spare;
 	spin_lock_init(&slots->lock);
+	INIT_LIST_HEAD(&slots->sleepers);
+	INIT_LIST_HEAD(&slots->waiters);
+	init_waitqueue_head(&slots->all_back);
 	slots->main_flow.slots = slots;
 	slots->nr_flows = 1;
-	for (slot = 0; slot < depth; slot++) {
-		if (rtrs_slots_is_spare(slots, slot)) {
-			sbitmap_set_bit(&slots->taken.sb, slot);
-			__set_bit(slot, slots->spare);
-		}
-	}
+	for (slot = 0; slot < depth; slot++)
+		__set_bit(slot, rtrs_slots_is_spare(slots, slot) ? slots->spare : slots->pool);
 	return 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_init);
-
-void rtrs_slots_exit(struct rtrs_slots *slots)
-{
-	sbitmap_queue_free(&slots->taken);
-	rtrs_slots_free_maps(slots);
-}
-EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_exit);
 
 /* Flows */
 
@@ -118,42 +131,248 @@ void rtrs_slots_close_flow(struct rtrs_clt_flow *flow)
 }
 EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_close_flow);
 
-/* Giving slots back */
+/* Taking slots */
 
-static void rtrs_slots_free_common(struct rtrs_slots *slots, u32 slot)
+/* Takes a slot from the pool or from a cache. */
+static int rtrs_slots_take_from(struct rtrs_slots *slots, unsigned long *map)
 {
-	sbitmap_queue_clear(&slots->taken, slot, raw_smp_processor_id());
+	u32 usable = READ_ONCE(slots->usable), slot;
+
+	while ((slot = find_first_bit(map, usable)) < usable)
+		if (test_and_clear_bit(slot, map))
+			return slot;
+	return -1;
 }
+
+static int rtrs_slots_steal(struct rtrs_slots *slots, u16 cid)
+{
+	int slot = -1;
+	u32 i;
+
+	for (i = cid + 1; i < cid + slots->nr_caches && slot < 0; i++)
+		slot = rtrs_slots_take_from(slots, rtrs_slots_cache(slots, i % slots->nr_caches));
+	return slot;
+}
+
+static void rtrs_slots_empty_cache(struct rtrs_slots *slots, u32 cid)
+{
+	unsigned long *cache = rtrs_slots_cache(slots, cid), slot;
+
+	for_each_set_bit(slot, cache, slots->depth)
+		if (test_and_clear_bit(slot, cache))
+			set_bit(slot, slots->pool);
+}
+
+static void rtrs_slots_make_scarce(struct rtrs_slots *slots)
+{
+	u32 cid;
+
+	lockdep_assert_held(&slots->lock);
+	if (slots->scarce)
+		return;
+	/* This pairs with rtrs_slots_put(): either that sees the flag, or this sees its slot. */
+	smp_store_mb(slots->scarce, true);
+	for (cid = 0; cid < slots->nr_caches; cid++)
+		rtrs_slots_empty_cache(slots, cid);
+}
+
+/*
+ * A flow can always have one spare slot. It can have more while it holds less than
+ * half of those that are neither taken nor reserved. Flows may be opened after others
+ * have hung, so half of the spare slots are reserved in any case.
+ */
+static bool rtrs_flow_may_have_spare(const struct rtrs_clt_flow *flow, u32 nr_free)
+{
+	const struct rtrs_slots *slots = flow->slots;
+	u32 nr_reserved = max(slots->nr_flows, slots->usable / RTRS_SPARE_EVERY / 2);
+
+	lockdep_assert_held(&slots->lock);
+	return nr_free > (flow->nr_spare ? nr_reserved + 2 * flow->nr_spare : 0);
+}
+
+static int rtrs_slots_take_scarce(struct rtrs_slots *slots, struct rtrs_clt_flow *flow)
+{
+	int slot = rtrs_slots_take_from(slots, slots->pool);
+
+	lockdep_assert_held(&slots->lock);
+	if (slot >= 0)
+		return slot;
+	if (!rtrs_flow_may_have_spare(flow, bitmap_weight(slots->spare, slots->usable)))
+		return -1;
+	slot = find_first_bit(slots->spare, slots->usable);
+	__clear_bit(slot, slots->spare);
+	*rtrs_slots_holder(slots, slot) = flow;
+	flow->nr_spare++;
+	return slot;
+}
+
+static noinline int rtrs_slots_get_slow(struct rtrs_slots *slots, struct rtrs_clt_flow *flow,
+					u16 cid)
+{
+	int slot = rtrs_slots_take_from(slots, slots->pool);
+	unsigned long flags;
+
+	if (slot < 0 && !READ_ONCE(slots->scarce))
+		slot = rtrs_slots_steal(slots, cid);
+	if (slot >= 0)
+		return slot;
+
+	spin_lock_irqsave(&slots->lock, flags);
+	rtrs_slots_make_scarce(slots);
+	slot = rtrs_slots_take_scarce(slots, flow);
+	spin_unlock_irqrestore(&slots->lock, flags);
+	return slot;
+}
+
+/* Returns a slot for connection @cid, or -1 if none is free that @flow may have. */
+int rtrs_slots_get(struct rtrs_slots *slots, struct rtrs_clt_flow *flow, u16 cid)
+{
+	int slot = rtrs_slots_take_from(slots, rtrs_slots_cache(slots, cid));
+
+	return likely(slot >= 0) ? slot : rtrs_slots_get_slow(slots, flow, cid);
+}
+EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_get);
+
+/* Waiting for slots */
+
+static void rtrs_slots_serve_sleepers(struct rtrs_slots *slots)
+{
+	struct rtrs_slot_sleeper *sleeper, *next;
+
+	lockdep_assert_held(&slots->lock);
+	list_for_each_entry_safe(sleeper, next, &slots->sleepers, entry) {
+		sleeper->slot = rtrs_slots_take_scarce(slots, &slots->main_flow);
+		if (sleeper->slot < 0)
+			return;
+		list_del_init(&sleeper->entry);
+		wake_up_process(sleeper->task);
+	}
+}
+
+/* The consumer may free a waiter that it finds unlisted, so the callback comes first. */
+static void rtrs_slots_wake(struct rtrs_permit_waiter *waiter)
+{
+	lockdep_assert_held(&waiter->flow->slots->lock);
+	waiter->wake(waiter);
+	list_del_init_careful(&waiter->entry);
+}
+
+/* Wakes the oldest waiter for which a slot is free. Returns false if there is none. */
+static bool rtrs_slots_wake_next(struct rtrs_slots *slots)
+{
+	u32 nr_spare = bitmap_weight(slots->spare, slots->usable);
+	bool any_common = !bitmap_empty(slots->pool, slots->usable);
+	struct rtrs_permit_waiter *waiter;
+
+	lockdep_assert_held(&slots->lock);
+	list_for_each_entry(waiter, &slots->waiters, entry) {
+		if (any_common || rtrs_flow_may_have_spare(waiter->flow, nr_spare)) {
+			rtrs_slots_wake(waiter);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A slot may have become free. */
+static void rtrs_slots_serve(struct rtrs_slots *slots)
+{
+	lockdep_assert_held(&slots->lock);
+	rtrs_slots_serve_sleepers(slots);
+	if (slots->closing)
+		wake_up(&slots->all_back);
+	else if (!list_empty(&slots->waiters))
+		rtrs_slots_wake_next(slots);
+	else if (slots->scarce && list_empty(&slots->sleepers) &&
+		 bitmap_weight(slots->pool, slots->usable) > slots->usable / RTRS_PLENTY_EVERY)
+		WRITE_ONCE(slots->scarce, false);
+}
+
+/* Sleeps in @state until the main flow has a slot. Returns -1 after a signal or @timeout. */
+int rtrs_slots_get_wait(struct rtrs_slots *slots, u16 cid, unsigned int state, long timeout)
+{
+	struct rtrs_slot_sleeper sleeper = { .task = current };
+
+	might_sleep();
+	sleeper.slot = rtrs_slots_get(slots, &slots->main_flow, cid);
+	if (sleeper.slot >= 0)
+		return sleeper.slot;
+
+	spin_lock_irq(&slots->lock);
+	rtrs_slots_make_scarce(slots);
+	list_add_tail(&sleeper.entry, &slots->sleepers);
+	rtrs_slots_serve_sleepers(slots);
+	while (sleeper.slot < 0 && timeout && !signal_pending_state(state, current)) {
+		__set_current_state(state);
+		spin_unlock_irq(&slots->lock);
+		timeout = schedule_timeout(timeout);
+		spin_lock_irq(&slots->lock);
+	}
+	list_del(&sleeper.entry);
+	spin_unlock_irq(&slots->lock);
+	return sleeper.slot;
+}
+EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_get_wait);
+
+/* A waiter that was woken may not have come for its slot, so this passes such a slot on too. */
+void rtrs_slots_await(struct rtrs_permit_waiter *waiter)
+{
+	struct rtrs_slots *slots = waiter->flow->slots;
+	unsigned long flags;
+
+	spin_lock_irqsave(&slots->lock, flags);
+	rtrs_slots_make_scarce(slots);
+	if (list_empty(&waiter->entry))
+		list_add_tail(&waiter->entry, &slots->waiters);
+	rtrs_slots_serve(slots);
+	spin_unlock_irqrestore(&slots->lock, flags);
+}
+EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_await);
+
+void rtrs_slots_wake_flow(struct rtrs_clt_flow *flow)
+{
+	struct rtrs_permit_waiter *waiter, *next;
+	struct rtrs_slots *slots = flow->slots;
+	unsigned long flags;
+
+	spin_lock_irqsave(&slots->lock, flags);
+	list_for_each_entry_safe(waiter, next, &slots->waiters, entry)
+		if (waiter->flow == flow)
+			rtrs_slots_wake(waiter);
+	spin_unlock_irqrestore(&slots->lock, flags);
+}
+EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_wake_flow);
+
+/* Giving slots back */
 
 static void rtrs_slots_free(struct rtrs_slots *slots, u32 slot)
 {
 	struct rtrs_clt_flow *flow = NULL;
 
 	lockdep_assert_held(&slots->lock);
-	if (rtrs_slots_is_spare(slots, slot))
+	if (rtrs_slots_is_spare(slots, slot)) {
 		swap(flow, *rtrs_slots_holder(slots, slot));
-	if (flow) {
 		flow->nr_spare--;
 		rtrs_flow_free_if_unused(flow);
-	}
-	if (flow && !slots->closing) {
 		__set_bit(slot, slots->spare);
-		sbitmap_queue_wake_up(&slots->taken, 1);
 	} else {
-		rtrs_slots_free_common(slots, slot);
+		set_bit(slot, slots->pool);
 	}
+	rtrs_slots_serve(slots);
 }
 
 /* Frees the taken @slot, or withholds it if there is a reason to. */
 static void rtrs_slots_release(struct rtrs_slots *slots, u32 slot, bool in_doubt)
 {
-	bool withhold = test_bit(slot, slots->abandoned) || (in_doubt && slots->quarantine) ||
-			(slot >= slots->usable && !rtrs_slots_is_spare(slots, slot));
+	bool withhold = test_bit(slot, slots->abandoned) || (in_doubt && slots->quarantine);
 
 	lockdep_assert_held(&slots->lock);
 	__assign_bit(slot, slots->withheld, withhold);
-	if (!withhold)
-		rtrs_slots_free(slots, slot);
+	if (withhold)
+		return;
+	/* The slot's next holder may take it without the lock. */
+	smp_mb__before_atomic();
+	rtrs_slots_free(slots, slot);
 }
 
 static noinline void rtrs_slots_put_slow(struct rtrs_slots *slots, u32 slot, bool in_doubt)
@@ -166,84 +385,19 @@ static noinline void rtrs_slots_put_slow(struct rtrs_slots *slots, u32 slot, boo
 }
 
 /* @in_doubt says that the slot's last request completed while a copy of it could run. */
-void rtrs_slots_put(struct rtrs_slots *slots, u32 slot, bool in_doubt)
+void rtrs_slots_put(struct rtrs_slots *slots, u32 slot, u16 cid, bool in_doubt)
 {
-	if (unlikely(in_doubt || rtrs_slots_is_spare(slots, slot)))
-		rtrs_slots_put_slow(slots, slot, in_doubt);
-	else
-		rtrs_slots_free_common(slots, slot);
+	unsigned long *cache = rtrs_slots_cache(slots, cid);
+
+	if (likely(!in_doubt && !rtrs_slots_is_spare(slots, slot))) {
+		/* The full barrier in this pairs with the one in rtrs_slots_make_scarce(). */
+		WARN_ON_ONCE(test_and_set_bit(slot, cache));
+		if (likely(!READ_ONCE(slots->scarce)) || !test_and_clear_bit(slot, cache))
+			return;
+	}
+	rtrs_slots_put_slow(slots, slot, in_doubt);
 }
 EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_put);
-
-/* Taking slots */
-
-/* Flows may be opened after others have hung, so half of the spare slots are kept in any case. */
-static u32 rtrs_slots_nr_reserved(const struct rtrs_slots *slots)
-{
-	lockdep_assert_held(&slots->lock);
-	return max(slots->nr_flows, slots->usable / RTRS_SPARE_EVERY / 2);
-}
-
-/*
- * A flow can always have one spare slot. It can have more while it holds less than
- * half of those that are neither taken nor reserved.
- */
-static noinline int rtrs_slots_get_spare(struct rtrs_slots *slots, struct rtrs_clt_flow *flow)
-{
-	unsigned long flags;
-	int slot = -1;
-	u32 nr_free;
-
-	spin_lock_irqsave(&slots->lock, flags);
-	nr_free = bitmap_weight(slots->spare, slots->usable);
-	if (nr_free > (flow->nr_spare ? rtrs_slots_nr_reserved(slots) + 2 * flow->nr_spare : 0)) {
-		slot = find_first_bit(slots->spare, slots->usable);
-		__clear_bit(slot, slots->spare);
-		*rtrs_slots_holder(slots, slot) = flow;
-		flow->nr_spare++;
-	}
-	spin_unlock_irqrestore(&slots->lock, flags);
-	return slot;
-}
-
-/* Returns a slot, or -1 if none is free that @flow may have. */
-int rtrs_slots_get(struct rtrs_slots *slots, struct rtrs_clt_flow *flow)
-{
-	int slot;
-
-	while (unlikely((slot = sbitmap_get(&slots->taken.sb)) >= (int)READ_ONCE(slots->usable)))
-		rtrs_slots_put_slow(slots, slot, false);
-	if (unlikely(slot < 0) && slots->keeps_spare)
-		return rtrs_slots_get_spare(slots, flow);
-	return slot;
-}
-EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_get);
-
-/* Sleeps in @state until the main flow has a slot. Returns -1 if a signal ends the sleep. */
-int rtrs_slots_get_wait(struct rtrs_slots *slots, unsigned int state)
-{
-	int slot = rtrs_slots_get(slots, &slots->main_flow);
-	struct sbq_wait_state *ws;
-	DEFINE_SBQ_WAIT(wait);
-
-	might_sleep();
-	if (slot >= 0)
-		return slot;
-
-	ws = sbq_wait_ptr(&slots->taken, &slots->wait_index);
-	for (;;) {
-		sbitmap_prepare_to_wait(&slots->taken, ws, &wait, state);
-		slot = rtrs_slots_get(slots, &slots->main_flow);
-		if (slot >= 0 || signal_pending_state(state, current))
-			break;
-		schedule();
-	}
-	sbitmap_finish_wait(&slots->taken, ws, &wait);
-	/* This task may have been woken for a slot that it has not taken. */
-	sbitmap_queue_wake_up(&slots->taken, 1);
-	return slot;
-}
-EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_get_wait);
 
 /* Requests in doubt */
 
@@ -290,19 +444,25 @@ bool rtrs_slots_may_be_running(struct rtrs_slots *slots, u32 slot)
 	return running;
 }
 
-/* Nothing records why a slot was withheld, so none is freed during a quarantine. */
 static void rtrs_slots_set_limit(struct rtrs_slots *slots, u32 usable, bool quarantine)
 {
+	bool raised = usable > slots->usable;
 	unsigned long slot;
 
 	lockdep_assert_held(&slots->lock);
 	WRITE_ONCE(slots->usable, usable);
 	slots->quarantine = quarantine;
-	for_each_set_bit(slot, slots->withheld, rtrs_slots_depth(slots))
+	/* Nothing records why a slot was withheld, so none is freed during a quarantine. */
+	for_each_set_bit(slot, slots->withheld, slots->depth)
 		rtrs_slots_release(slots, slot, true);
+	if (!raised)
+		return;
+	rtrs_slots_serve_sleepers(slots);
+	while (rtrs_slots_wake_next(slots))
+		;
 }
 
-/* Sets which slots are withheld from here on. */
+/* Sets which slots may be taken, and which are withheld, from here on. */
 void rtrs_slots_limit(struct rtrs_slots *slots, u32 usable, bool quarantine)
 {
 	spin_lock_irq(&slots->lock);
@@ -312,33 +472,22 @@ void rtrs_slots_limit(struct rtrs_slots *slots, u32 usable, bool quarantine)
 }
 EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_limit);
 
-static void rtrs_slots_stop_withholding(struct rtrs_slots *slots)
+static bool rtrs_slots_all_free(struct rtrs_slots *slots)
 {
-	unsigned long slot;
+	u32 depth = slots->depth;
 
-	spin_lock_irq(&slots->lock);
-	slots->closing = true;
-	rtrs_slots_set_limit(slots, rtrs_slots_depth(slots), false);
-	for_each_set_bit(slot, slots->spare, rtrs_slots_depth(slots)) {
-		__clear_bit(slot, slots->spare);
-		rtrs_slots_free_common(slots, slot);
-	}
-	spin_unlock_irq(&slots->lock);
+	lockdep_assert_held(&slots->lock);
+	return bitmap_weight(slots->pool, depth) + bitmap_weight(slots->spare, depth) == depth;
 }
 
 /* Sleeps until all slots have been put. The abandoned ones have been settled. */
 void rtrs_slots_wait_for_all(struct rtrs_slots *slots)
 {
-	struct sbq_wait_state *ws = sbq_wait_ptr(&slots->taken, &slots->wait_index);
-	DEFINE_SBQ_WAIT(wait);
-
-	rtrs_slots_stop_withholding(slots);
-	for (;;) {
-		sbitmap_prepare_to_wait(&slots->taken, ws, &wait, TASK_UNINTERRUPTIBLE);
-		if (!sbitmap_any_bit_set(&slots->taken.sb))
-			break;
-		schedule();
-	}
-	sbitmap_finish_wait(&slots->taken, ws, &wait);
+	spin_lock_irq(&slots->lock);
+	slots->closing = true;
+	rtrs_slots_make_scarce(slots);
+	rtrs_slots_set_limit(slots, slots->depth, false);
+	wait_event_lock_irq(slots->all_back, rtrs_slots_all_free(slots), slots->lock);
+	spin_unlock_irq(&slots->lock);
 }
 EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_wait_for_all);

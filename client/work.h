@@ -5,6 +5,9 @@
 #include <linux/completion.h>
 #include <linux/workqueue.h>
 
+/* The pause before a work item that has found no memory tries again. */
+#define RTRS_CLT_MEMORY_RETRY	msecs_to_jiffies(10)
+
 /* Runs the paths' workers, failover and polling. */
 extern struct workqueue_struct *rtrs_clt_wq;
 /* Tells consumers that their sessions have gone offline or online. */

@@ -49,7 +49,7 @@ static int rtrs_con_try_qp(struct rtrs_con *con, struct ib_pd *pd, u32 max_inlin
 		.cap.max_send_wr = con->size.sq + 1,
 		.cap.max_recv_wr = con->size.rq + 1,
 		.cap.max_send_sge = con->size.sge,
-		.cap.max_recv_sge = 1,
+		.cap.max_recv_sge = 1 + con->size.recv_tails,
 		.cap.max_inline_data = max_inline,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,

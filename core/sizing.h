@@ -22,6 +22,7 @@
  * @sq: usable send queue entries
  * @rq: usable receive queue entries
  * @sge: gather entries per send, RDMA READ included
+ * @recv_tails: each receive has a second scatter entry
  *
  * Each queue has one more entry, for the marker that drains it.
  */
@@ -29,7 +30,14 @@ struct rtrs_con_size {
 	u32 sq;
 	u32 rq;
 	u32 sge;
+	bool recv_tails;
 };
+
+/*
+ * Drivers round a queue up to a power of two, after the drain marker and often
+ * an entry of their own have been added. This leaves room for both.
+ */
+#define RTRS_QUEUE_SIZE(entries)	((entries) - 2)
 
 static inline u32 rtrs_cq_entries(const struct rtrs_con_size *size)
 {
@@ -39,13 +47,20 @@ static inline u32 rtrs_cq_entries(const struct rtrs_con_size *size)
 /* A post is signalled once this many sends have gone without a signal. */
 static inline u32 rtrs_signal_interval(const struct rtrs_con_size *size)
 {
-	return min(size->sq / 4, 64U);
+	return size->sq < RTRS_QUEUE_SIZE(128) ? size->sq / 4 : 63;
 }
 
 /* The most sends that one request may need and still be sure to find room. */
 static inline u32 rtrs_max_burst(const struct rtrs_con_size *size)
 {
 	return size->sq - rtrs_signal_interval(size) - RTRS_SQ_RESERVE;
+}
+
+static inline u32 rtrs_size_sge(const struct ib_device_attr *attr)
+{
+	u32 sge = min(attr->max_send_sge, RTRS_MAX_SGE);
+
+	return attr->max_sge_rd > 0 ? min_t(u32, sge, attr->max_sge_rd) : sge;
 }
 
 /*
@@ -60,9 +75,7 @@ static inline bool rtrs_size_con(const struct ib_device_attr *attr, u32 sq,
 
 	size->sq = min3(sq, (u32)attr->max_qp_wr - 1, (u32)attr->max_cqe / 2 - 1);
 	size->rq = min3(rq, (u32)attr->max_qp_wr - 1, attr->max_cqe - size->sq - 2);
-	size->sge = min(attr->max_send_sge, RTRS_MAX_SGE);
-	if (attr->max_sge_rd > 0)
-		size->sge = min_t(u32, size->sge, attr->max_sge_rd);
+	size->sge = rtrs_size_sge(attr);
 	return true;
 }
 

@@ -24,7 +24,8 @@
 #define RTRS_FEAT_AUTH		0x2
 #define RTRS_FEAT_CUT		0x4
 #define RTRS_FEAT_PACE		0x8
-#define RTRS_FEAT_ALL		0xf
+#define RTRS_FEAT_WIDE		0x10
+#define RTRS_FEAT_ALL		0x1f
 
 #define RTRS_MAX_PATHS		128
 #define RTRS_MAX_CONS		4096
@@ -34,6 +35,12 @@
 #define RTRS_JOIN_TAG_SIZE	16
 #define RTRS_MIN_INLINE_SIZE	8192
 #define RTRS_MAX_INLINE_SIZE	32768
+/*
+ * With RTRS_FEAT_WIDE, an IO connection's buffers hold at least this much. Data that
+ * fills one has its user message and trailer in a tail of their own.
+ */
+#define RTRS_WIDE_SIZE		16384
+#define RTRS_TAIL_SIZE		256
 /* A message of this size fills a packet at any MTU that RDMA has. */
 #define RTRS_FULL_PACKET	4096
 
@@ -329,6 +336,30 @@ struct rtrs_terms {
 	bool new_rkey;
 };
 
+/* Whether the buffers of connection @cid have tails. */
+static inline bool rtrs_terms_wide(const struct rtrs_terms *terms, u16 cid)
+{
+	return cid && (terms->features & RTRS_FEAT_WIDE);
+}
+
+/* The size of the server's receive buffers on connection @cid, without their tails. */
+static inline u32 rtrs_terms_buf_size(const struct rtrs_terms *terms, u16 cid)
+{
+	if (rtrs_terms_wide(terms, cid) && terms->inline_size < RTRS_WIDE_SIZE)
+		return RTRS_WIDE_SIZE;
+	return terms->inline_size;
+}
+
+/* Whether @len bytes of data fit such a buffer, together with their header. */
+static inline bool rtrs_terms_fit(const struct rtrs_terms *terms, u16 cid, u32 len, u16 usr_len)
+{
+	u32 size = rtrs_terms_buf_size(terms, cid);
+	u64 header = usr_len + sizeof(struct rtrs_msg_trailer);
+
+	return len + header <= size ||
+	       (len == size && header <= RTRS_TAIL_SIZE && rtrs_terms_wide(terms, cid));
+}
+
 bool rtrs_chunks_addressable(u32 queue_depth, u64 chunk_size);
 int rtrs_refusal_errno(__le16 wire);
 bool rtrs_name_valid(const char *name, size_t size);
@@ -414,15 +445,14 @@ static inline bool rtrs_internal_valid(const struct rtrs_request *req)
 }
 
 /*
- * Decodes the trailer of an extended request. @size is the length of the whole
- * message, trailer included. Returns false if the link is to be dropped.
+ * Decodes the trailer of an extended request on connection @cid. @size is the length
+ * of the whole message, trailer included. Returns false if the link is to be dropped.
  */
 static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
 				       u32 size, const struct rtrs_terms *terms,
-				       struct rtrs_request *req)
+				       u16 cid, struct rtrs_request *req)
 {
 	bool large = msg->flags & RTRS_REQ_LARGE;
-	u64 overhead;
 
 	req->addr = le64_to_cpu(msg->addr);
 	req->key = le32_to_cpu(msg->key);
@@ -440,13 +470,12 @@ static inline bool rtrs_trailer_decode(const struct rtrs_msg_trailer *msg,
 		else if (!rtrs_internal_valid(req))
 			return false;
 	}
-	overhead = req->usr_len + sizeof(*msg);
 
 	if (msg->write > 1 || req->slot >= terms->queue_depth ||
 	    req->len > terms->max_io_size || req->usr_len > terms->max_hdr_size ||
-	    req->usr_offset + overhead != size || size > terms->inline_size)
+	    (u64)req->usr_offset + req->usr_len + sizeof(*msg) != size || (large && !req->len))
 		return false;
-	return large ? req->len : req->len + overhead <= terms->inline_size;
+	return rtrs_terms_fit(terms, cid, large ? 0 : req->len, req->usr_len);
 }
 
 static inline size_t rtrs_replies_size(u32 count)

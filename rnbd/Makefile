@@ -3,9 +3,10 @@
 RTRS_DIR ?= $(srctree)/drivers/infiniband/ulp/rtrs
 subdir-ccflags-y += -I$(src) -I$(RTRS_DIR)
 
-rnbd-client-y := client/admin.o client/backlog.o client/check.o
+rnbd-client-y := client/admin.o client/check.o
 rnbd-client-y += client/disk-state.o client/disk.o client/doubt.o
-rnbd-client-y += client/follow.o client/hold.o client/idle-flush.o client/io.o
+rnbd-client-y += client/follow.o client/hold.o client/hw-queue.o
+rnbd-client-y += client/idle-flush.o client/io.o
 rnbd-client-y += client/limits.o client/main.o client/map-options.o client/map.o
 rnbd-client-y += client/page-cache.o client/recovery.o client/resume.o
 rnbd-client-y += client/session-state.o client/session.o client/sysfs.o

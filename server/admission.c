@@ -22,7 +22,8 @@ static int rtrs_srv_may_join(struct rtrs_srv_link *link, struct rtrs_srv_sess *s
 {
 	if (strcmp(sess->identity, link->handshake.hello.identity))
 		return rtrs_srv_refuse(link, -EKEYREJECTED, "the session is another identity's");
-	if (sess->features != link->terms.features)
+	/* Whether a link is wide depends on its adapters. */
+	if ((sess->features ^ link->terms.features) & ~RTRS_FEAT_WIDE)
 		return rtrs_srv_refuse(link, -ECONNRESET, "the session speaks another protocol");
 	if (!rtrs_srv_sess_admits(sess))
 		return -EAGAIN;

@@ -5,9 +5,10 @@
  * buffer never shows one session's data to another.
  *
  * A request gets all its data buffers or none. A session's caches grow only while they
- * leave a quarter of what the session could have. Beyond that a request gets a loan
- * (loans.c), whose buffers are freed after their one use. If memory is fragmented, a loan
- * is made of single pages, and if the machine has none, it comes from the server's reserve.
+ * leave a quarter of what the session could have. Beyond that a connection takes what
+ * the others of its link have idle. Failing that a request gets a loan (loans.c), whose
+ * buffers are freed after their one use. If memory is fragmented, a loan is made of
+ * single pages, and if the machine has none, it comes from the server's reserve.
  */
 #include "core/sendq.h"
 #include "budget.h"
@@ -100,6 +101,26 @@ void rtrs_srv_buf_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, siz
 {
 	ib_dma_unmap_single(link->dev, buf->dma, size, dir);
 	rtrs_srv_buf_release(link, buf, size);
+}
+
+/* Likewise for the tail of such a buffer, which no consumer sees. */
+int rtrs_srv_tail_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail, gfp_t gfp)
+{
+	int err;
+
+	tail->cpu = kmalloc_node(RTRS_TAIL_SIZE, gfp, ibdev_to_node(link->dev));
+	if (!tail->cpu)
+		return -ENOMEM;
+	err = rtrs_srv_buf_map(link->dev, tail, RTRS_TAIL_SIZE, DMA_FROM_DEVICE);
+	if (err)
+		kfree(tail->cpu);
+	return err;
+}
+
+void rtrs_srv_tail_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail)
+{
+	ib_dma_unmap_single(link->dev, tail->dma, RTRS_TAIL_SIZE, DMA_FROM_DEVICE);
+	kfree(tail->cpu);
 }
 
 static struct rtrs_srv_databuf *rtrs_srv_databuf_alloc(u32 size, gfp_t gfp, int node)
@@ -366,15 +387,40 @@ static void rtrs_srv_data_give_back(struct rtrs_srv_con *con, struct rtrs_srv_da
 	spin_unlock_irq(&con->base.lock);
 }
 
-/* Adds new buffers for @missing bytes to @data, if the session's caches may grow so much. */
-static bool rtrs_srv_cache_grow(struct rtrs_srv_link *link, struct rtrs_srv_data *data, u32 missing)
+/* Adds new buffers to @data if the session's caches may grow enough. Returns what is missing. */
+static u32 rtrs_srv_cache_grow(struct rtrs_srv_link *link, struct rtrs_srv_data *data, u32 missing)
 {
 	u32 size = link->ctx->pool.buf_size, bytes = roundup(missing, size);
 	u64 held = atomic_long_read(&link->account->elastic) + bytes;
 	u64 left = rtrs_srv_budget_left(link->account);
 
-	return left >= bytes && held <= RTRS_SRV_CACHE_SHARE * (left - bytes) &&
-	       !rtrs_srv_databufs_create(link, missing, size, RTRS_SRV_ELASTIC, &data->bufs);
+	if (left < bytes || held > RTRS_SRV_CACHE_SHARE * (left - bytes))
+		return missing;
+	return rtrs_srv_databufs_create(link, missing, size, RTRS_SRV_ELASTIC, &data->bufs);
+}
+
+/*
+ * Moves buffers that the link's other connections have idle to @data, which later gives them
+ * to the cache of @con. Returns what is still missing. Those that wait for an unsignalled
+ * send are made to come back, for a later request.
+ */
+static u32 rtrs_srv_cache_take_from_others(struct rtrs_srv_con *con, struct rtrs_srv_data *data,
+					   u32 missing)
+{
+	struct rtrs_srv_con *other;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(other, &con->link->cons.list, entry) {
+		if (!rtrs_srv_con_is_accepted(other))
+			continue;
+		if (READ_ONCE(other->cache.nr_idle))
+			missing = rtrs_srv_cache_take(other, data, missing);
+		if (!missing)
+			break;
+		rtrs_srv_cache_signal(other);
+	}
+	rcu_read_unlock();
+	return missing;
 }
 
 /* Gives @data cached buffers for @len bytes, or returns false. Called by the poller. */
@@ -382,7 +428,9 @@ bool rtrs_srv_data_get(struct rtrs_srv_con *con, struct rtrs_srv_data *data, u32
 {
 	u32 missing = rtrs_srv_cache_take(con, data, len);
 
-	if (unlikely(missing) && !rtrs_srv_cache_grow(con->link, data, missing)) {
+	if (unlikely(missing))
+		missing = rtrs_srv_cache_grow(con->link, data, missing);
+	if (unlikely(missing) && rtrs_srv_cache_take_from_others(con, data, missing)) {
 		rtrs_srv_data_give_back(con, data);
 		return false;
 	}

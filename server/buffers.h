@@ -59,6 +59,8 @@ int rtrs_srv_buf_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, siz
 		       enum dma_data_direction dir, gfp_t gfp);
 void rtrs_srv_buf_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *buf, size_t size,
 		       enum dma_data_direction dir);
+int rtrs_srv_tail_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail, gfp_t gfp);
+void rtrs_srv_tail_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail);
 
 int rtrs_srv_pool_init(struct rtrs_srv_pool *pool, u32 buf_size, u32 largest_request);
 void rtrs_srv_pool_exit(struct rtrs_srv_pool *pool);

@@ -19,12 +19,6 @@
 #include "moderation.h"
 #include "module.h"
 
-/*
- * Drivers round a queue up to a power of two, after the drain marker and often
- * an entry of their own have been added. This leaves room for both.
- */
-#define RTRS_SRV_QUEUE(entries)	((entries) - 2)
-
 /* Roughly the bytes that adapters spend on an entry of each queue. */
 #define RTRS_SRV_SEND_COST	512
 #define RTRS_SRV_RECV_COST	128
@@ -114,13 +108,14 @@ void rtrs_srv_con_attach(struct rtrs_srv_con *con, struct rtrs_srv_link *link,
 static bool rtrs_srv_size_queues(struct rtrs_srv_link *link, bool service,
 				 struct rtrs_con_size *size)
 {
-	u32 sq = RTRS_SRV_QUEUE(128), rq = RTRS_SRV_QUEUE(64);
+	u32 sq = RTRS_QUEUE_SIZE(128), rq = RTRS_QUEUE_SIZE(64);
 
 	if (!service) {
-		sq = RTRS_SRV_QUEUE(256);
+		sq = RTRS_QUEUE_SIZE(256);
 		/* One of the client's CPUs may send a request for every slot. */
 		rq = max_t(u32, rq, link->terms.queue_depth + RTRS_SRV_RECV_BATCH);
 	}
+	size->recv_tails = rtrs_terms_wide(&link->terms, !service);
 	return rtrs_size_con(&link->dev->attrs, sq, rq, size);
 }
 

@@ -36,6 +36,8 @@ int rtrs_srv_connect_decode(struct rtrs_srv_connect *cr, const struct rdma_conn_
 	cr->origin.path_uuid = msg->path_uuid;
 	cr->origin.recon_cnt = le16_to_cpu(msg->recon_cnt);
 	cr->features = rtrs_features(msg->marker, msg->features);
+	if (cr->cm_id->device->attrs.max_recv_sge < 2)
+		cr->features &= ~RTRS_FEAT_WIDE;
 	cr->cid = le16_to_cpu(msg->cid);
 	cr->nr_cons = le16_to_cpu(msg->cid_num);
 	cr->generation = cr->features & RTRS_FEAT_CUT ? le32_to_cpu(msg->generation) : 0;

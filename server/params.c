@@ -23,6 +23,16 @@ struct rtrs_srv_params rtrs_srv_params __read_mostly = {
 	.max_joins = 8,
 };
 
+static int rtrs_srv_set_busy_poll(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 0, RTRS_SRV_MAX_BUSY_POLL_US);
+}
+
+static const struct kernel_param_ops rtrs_srv_busy_poll_ops = {
+	.set = rtrs_srv_set_busy_poll,
+	.get = param_get_uint,
+};
+
 module_param_named(always_invalidate, rtrs_srv_params.always_invalidate, bool, 0444);
 MODULE_PARM_DESC(always_invalidate,
 		 "Keep legacy clients from altering requests in progress (default: Y)");
@@ -48,6 +58,8 @@ module_param_named(max_handshakes, rtrs_srv_params.max_handshakes, uint, 0644);
 MODULE_PARM_DESC(max_handshakes, "Most paths that are not yet admitted (default: 256)");
 module_param_named(max_joins, rtrs_srv_params.max_joins, uint, 0644);
 MODULE_PARM_DESC(max_joins, "Paths that one adapter connects at a time (default: 8; 0: all)");
+module_param_cb(busy_poll_us, &rtrs_srv_busy_poll_ops, &rtrs_srv_params.busy_poll_us, 0644);
+MODULE_PARM_DESC(busy_poll_us, "Microseconds to poll a connection after its last IO (default: 0)");
 module_param_named(require_auth, rtrs_srv_params.require_auth, bool, 0644);
 MODULE_PARM_DESC(require_auth, "Refuse clients that do not authenticate (default: N)");
 module_param_named(keyring, rtrs_srv_params.keyring, int, 0444);

@@ -11,6 +11,9 @@
 /* The most that the max_io_size parameter can be. */
 #define RTRS_SRV_MAX_IO_SIZE	SZ_1M
 
+/* The most that the busy_poll_us parameter can be. */
+#define RTRS_SRV_MAX_BUSY_POLL_US	100000
+
 struct rtrs_srv_params {
 	/* These are fixed once the module is loaded. */
 	bool always_invalidate;
@@ -29,6 +32,7 @@ struct rtrs_srv_params {
 	unsigned int max_connections;
 	unsigned int max_handshakes;
 	unsigned int max_joins;
+	unsigned int busy_poll_us;
 };
 
 extern struct rtrs_srv_params rtrs_srv_params;

@@ -14,6 +14,7 @@
 #include "link.h"
 #include "moderation.h"
 #include "module.h"
+#include "params.h"
 #include "poller.h"
 #include "request.h"
 
@@ -65,6 +66,22 @@ static int rtrs_srv_poller_poll(struct rtrs_srv_poller *poller, struct ib_cq *cq
 	return done;
 }
 
+/*
+ * Returns whether to run again without waiting for an interrupt. Other work items and
+ * tasks get the CPU between two runs, so no connection keeps another from its turn.
+ */
+static bool rtrs_srv_poller_stays_busy(struct rtrs_srv_con *con, int done)
+{
+	u64 limit_ns = (u64)READ_ONCE(rtrs_srv_params.busy_poll_us) * NSEC_PER_USEC;
+	struct rtrs_srv_poller *poller = &con->poller;
+
+	if (likely(!limit_ns) || rtrs_srv_con_is_service(con))
+		return false;
+	if (done)
+		poller->found_ns = poller->now_ns;
+	return poller->now_ns - poller->found_ns < limit_ns;
+}
+
 static void rtrs_srv_poller_run(struct work_struct *work)
 {
 	struct rtrs_srv_con *con = container_of(work, struct rtrs_srv_con, poller.work);
@@ -85,7 +102,7 @@ static void rtrs_srv_poller_run(struct work_struct *work)
 	rtrs_srv_queues_flush(con);
 
 	rtrs_srv_moderation_sample(con->dim, done);
-	if (done == RTRS_SRV_POLL_BUDGET ||
+	if (done == RTRS_SRV_POLL_BUDGET || rtrs_srv_poller_stays_busy(con, done) ||
 	    ib_req_notify_cq(con->base.cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
 		rtrs_srv_poller_kick(poller);
 }

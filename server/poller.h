@@ -19,6 +19,8 @@ struct rtrs_srv_poller {
 	struct work_struct work;
 	/* When the current run began. That counts as its requests' time of arrival. */
 	u64 now_ns;
+	/* With busy_poll_us, when the last run began that found a completion. */
+	u64 found_ns;
 	/* The current run has found more than one completion. */
 	bool burst;
 	/* The queue pair has been drained, so further runs do nothing. */

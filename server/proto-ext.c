@@ -50,7 +50,9 @@ static void rtrs_srv_ext_free(struct rtrs_srv_req *req)
 
 	con->window.nr_elastic -= elastic;
 	list_del(&req->recv.sibling);
-	rtrs_srv_req_free(con->link, req, req->recv.sge.length, DMA_BIDIRECTIONAL,
+	if (req->recv.tail.cpu)
+		rtrs_srv_tail_free(con->link, &req->recv.tail);
+	rtrs_srv_req_free(con->link, req, req->recv.sge[0].length, DMA_BIDIRECTIONAL,
 			  elastic ? RTRS_SRV_ELASTIC : RTRS_SRV_FIXED);
 }
 
@@ -64,6 +66,34 @@ static void rtrs_srv_ext_post_now(struct rtrs_srv_req *req)
 	spin_unlock_irq(&base->lock);
 }
 
+/* Makes the first @size bytes of a receive buffer the CPU's, as far as they are not yet. */
+static void rtrs_srv_ext_take(struct rtrs_srv_req *req, u32 size)
+{
+	u32 from = req->recv.taken, length = req->recv.sge[0].length;
+	struct ib_device *dev = req->con->base.dev;
+
+	if (size <= from)
+		return;
+	req->recv.taken = size;
+	ib_dma_sync_single_for_cpu(dev, req->buf.dma + from, min(size, length) - from,
+				   DMA_BIDIRECTIONAL);
+	if (size > length)
+		ib_dma_sync_single_for_cpu(dev, req->recv.tail.dma, RTRS_TAIL_SIZE,
+					   DMA_FROM_DEVICE);
+}
+
+static void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
+{
+	u32 size = req->recv.taken, length = req->recv.sge[0].length;
+	struct ib_device *dev = req->con->base.dev;
+
+	req->recv.taken = 0;
+	ib_dma_sync_single_for_device(dev, req->buf.dma, min(size, length), DMA_BIDIRECTIONAL);
+	if (size > length)
+		ib_dma_sync_single_for_device(dev, req->recv.tail.dma, RTRS_TAIL_SIZE,
+					      DMA_FROM_DEVICE);
+}
+
 /*
  * Makes a request's buffer a receive buffer again, just after its reply has been
  * staged. The caller must be done with @req before it stages another send. That
@@ -74,8 +104,7 @@ static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 	struct rtrs_srv_con *con = req->con;
 
 	lockdep_assert_held(&con->base.lock);
-	ib_dma_sync_single_for_device(con->base.dev, req->buf.dma, req->recv.sge.length,
-				      DMA_BIDIRECTIONAL);
+	rtrs_srv_ext_give_back(req);
 	WRITE_ONCE(con->window.answered, con->window.answered + 1);
 	if (rtrs_srv_con_is_service(con)) {
 		req->seq = con->base.sq_queued;
@@ -257,23 +286,39 @@ static void rtrs_srv_ext_fetched(struct rtrs_srv_req *req)
 
 static void rtrs_srv_ext_received(struct ib_cq *cq, struct ib_wc *wc);
 
-/* Gives @con another receive buffer, and puts it on @list to be posted. */
-static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_charge type,
-			     struct list_head *list)
+static struct rtrs_srv_req *rtrs_srv_ext_alloc(struct rtrs_srv_con *con, enum rtrs_srv_charge type)
 {
-	u32 size = con->link->terms.inline_size;
+	u32 size = rtrs_terms_buf_size(&con->link->terms, con->base.cid);
+	bool wide = con->base.size.recv_tails;
+	struct rtrs_srv_recv *recv;
 	struct rtrs_srv_req *req;
 
 	req = rtrs_srv_req_alloc(con->link, size, DMA_BIDIRECTIONAL, type);
 	if (!req)
-		return false;
+		return NULL;
+	recv = &req->recv;
+	if (wide && rtrs_srv_tail_alloc(con->link, &recv->tail, rtrs_srv_budget_gfp(type))) {
+		rtrs_srv_req_free(con->link, req, size, DMA_BIDIRECTIONAL, type);
+		return NULL;
+	}
 	req->con = con;
-	req->recv.cqe.done = rtrs_srv_ext_received;
-	req->recv.sge = (struct ib_sge){ req->buf.dma, size, con->base.lkey };
-	req->recv.wr.wr_cqe = &req->recv.cqe;
-	req->recv.wr.sg_list = &req->recv.sge;
-	req->recv.wr.num_sge = 1;
+	recv->cqe.done = rtrs_srv_ext_received;
+	recv->sge[0] = (struct ib_sge){ req->buf.dma, size, con->base.lkey };
+	recv->sge[1] = (struct ib_sge){ recv->tail.dma, RTRS_TAIL_SIZE, con->base.lkey };
+	recv->wr.wr_cqe = &recv->cqe;
+	recv->wr.sg_list = recv->sge;
+	recv->wr.num_sge = 1 + wide;
+	return req;
+}
 
+/* Gives @con another receive buffer, and puts it on @list to be posted. */
+static bool rtrs_srv_ext_add(struct rtrs_srv_con *con, enum rtrs_srv_charge type,
+			     struct list_head *list)
+{
+	struct rtrs_srv_req *req = rtrs_srv_ext_alloc(con, type);
+
+	if (!req)
+		return false;
 	spin_lock_irq(&con->base.lock);
 	list_add(&req->recv.sibling, &con->window.reqs);
 	con->window.nr_elastic += type != RTRS_SRV_FIXED;
@@ -366,24 +411,38 @@ static void rtrs_srv_ext_echo(struct rtrs_srv_req *req)
 	spin_unlock_irq(&con->base.lock);
 }
 
-/* Decodes the request of @size bytes that has arrived in the buffer of @req. */
-static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
+/* Returns the user message of the @size bytes that have arrived, or NULL if they are no request. */
+static const void *rtrs_srv_ext_decode(struct rtrs_srv_req *req, u32 size)
 {
+	u32 length = req->recv.sge[0].length, start = size > length ? length : 0;
+	const void *part = start ? req->recv.tail.cpu : req->buf.cpu;
 	struct rtrs_srv_con *con = req->con;
 	struct rtrs_msg_trailer trailer;
 
-	if (size < sizeof(trailer)) {
+	if (size - start < sizeof(trailer)) {
 		rtrs_con_violation(&con->base, "request without a trailer");
-		return;
+		return NULL;
 	}
-	ib_dma_sync_single_for_cpu(con->base.dev, req->buf.dma, req->recv.sge.length,
-				   DMA_BIDIRECTIONAL);
+	/* Each sync ends where a cache line does, and this one leaves room for a reply list. */
+	rtrs_srv_ext_take(req, round_up(size, RTRS_TAIL_SIZE));
 	/* Only a copy of the trailer is checked and used (guarantee 5). */
-	memcpy(&trailer, req->buf.cpu + size - sizeof(trailer), sizeof(trailer));
-	if (!rtrs_trailer_decode(&trailer, size, &con->link->terms, &req->msg)) {
+	memcpy(&trailer, part + size - start - sizeof(trailer), sizeof(trailer));
+	if (!rtrs_trailer_decode(&trailer, size, &con->link->terms, con->base.cid, &req->msg)) {
 		rtrs_con_violation(&con->base, "malformed request");
-		return;
+		return NULL;
 	}
+	if (!req->msg.invalidate)
+		rtrs_srv_ext_take(req, round_up(req->msg.len, RTRS_TAIL_SIZE));
+	return part + req->msg.usr_offset - start;
+}
+
+static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
+{
+	const void *usr = rtrs_srv_ext_decode(req, size);
+	struct rtrs_srv_con *con = req->con;
+
+	if (unlikely(!usr))
+		return;
 	/* In this protocol @invalidate means "large": only those requests have it set. */
 	req->needs_bufs = req->msg.invalidate;
 	req->needs_fetch = req->needs_bufs && req->msg.write;
@@ -396,7 +455,7 @@ static void rtrs_srv_ext_request(struct rtrs_srv_req *req, u32 size)
 	if (unlikely(req->msg.internal == RTRS_REQ_ECHO))
 		rtrs_srv_ext_echo(req);
 	else
-		rtrs_srv_req_receive(req);
+		rtrs_srv_req_receive(req, usr);
 }
 
 /*

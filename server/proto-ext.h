@@ -7,13 +7,19 @@
 
 #include <rdma/ib_verbs.h>
 
+#include "buffers.h"
 #include "proto.h"
 
 /* What makes a request's buffer a receive buffer. */
 struct rtrs_srv_recv {
 	struct ib_recv_wr wr;
-	struct ib_sge sge;
+	/* The second entry is for @tail. */
+	struct ib_sge sge[2];
 	struct ib_cqe cqe;
+	/* On a wide connection, the header of a write that fills the buffer arrives here. */
+	struct rtrs_srv_buf tail;
+	/* So many bytes of the buffer and its tail are the CPU's. */
+	u32 taken;
 	/* Its place in &rtrs_srv_window.reqs. */
 	struct list_head sibling;
 	/* The client has given this buffer's credit back, so it is to be freed. */

@@ -184,7 +184,7 @@ static void rtrs_srv_legacy_request(struct rtrs_srv_con *con, u32 imm)
 	if (req->errno == -EPROTO)
 		rtrs_con_violation(&con->base, "unknown type of request");
 	else
-		rtrs_srv_req_receive(req);
+		rtrs_srv_req_receive(req, req->buf.cpu + req->msg.usr_offset);
 }
 
 static void rtrs_srv_legacy_post_recvs(struct rtrs_srv_con *con)

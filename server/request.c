@@ -346,9 +346,8 @@ static void rtrs_srv_req_start(struct rtrs_srv_req *req)
  * Copies the user message out of the client's reach (guarantee 5). Zeroes follow
  * the copy, because consumers may read a whole structure from a short message.
  */
-static int rtrs_srv_req_copy_usr(struct rtrs_srv_req *req)
+static int rtrs_srv_req_copy_usr(struct rtrs_srv_req *req, const void *usr)
 {
-	const void *usr = req->buf.cpu + req->msg.usr_offset;
 	u16 len = req->msg.usr_len;
 	void *copy;
 
@@ -366,8 +365,8 @@ static int rtrs_srv_req_copy_usr(struct rtrs_srv_req *req)
 	return 0;
 }
 
-/* Takes over a request that its protocol has decoded. Called in the poller. */
-void rtrs_srv_req_receive(struct rtrs_srv_req *req)
+/* Takes over a request that its protocol has decoded, and whose user message is at @usr. */
+void rtrs_srv_req_receive(struct rtrs_srv_req *req, const void *usr)
 {
 	struct rtrs_srv_con *con = req->con;
 
@@ -376,7 +375,7 @@ void rtrs_srv_req_receive(struct rtrs_srv_req *req)
 	req->data.nr_vecs = 0;
 	req->has_flow = false;
 	if (likely(!req->errno))
-		req->errno = rtrs_srv_req_copy_usr(req);
+		req->errno = rtrs_srv_req_copy_usr(req, usr);
 	if (likely(!req->msg.internal))
 		rtrs_count_request(&con->link->path.base, req->op.dir,
 				   req->msg.len + req->msg.usr_len);

@@ -102,7 +102,7 @@ struct rtrs_srv_req *rtrs_srv_req_alloc(struct rtrs_srv_link *link, size_t size,
 					enum dma_data_direction dir, enum rtrs_srv_charge type);
 void rtrs_srv_req_free(struct rtrs_srv_link *link, struct rtrs_srv_req *req, size_t size,
 		       enum dma_data_direction dir, enum rtrs_srv_charge type);
-void rtrs_srv_req_receive(struct rtrs_srv_req *req);
+void rtrs_srv_req_receive(struct rtrs_srv_req *req, const void *usr);
 bool rtrs_srv_req_complete(struct rtrs_srv_req *req, int errno);
 
 void rtrs_srv_queues_init(struct rtrs_srv_con *con);

@@ -18,11 +18,16 @@
 struct rtrs_srv_con;
 struct rtrs_srv_link;
 
+/* Neighbouring slots are used from different CPUs, so each has its own cache line. */
+struct rtrs_srv_slot {
+	/* The connection whose request is using the slot, or NULL. */
+	const struct rtrs_srv_con *user;
+} ____cacheline_aligned_in_smp;
+
 struct rtrs_srv_sess {
 	/* The consumer's pointer, from rtrs_srv_set_sess_priv(). */
 	void *priv;
-	/* For each slot, the connection whose request is using it, or NULL. */
-	const struct rtrs_srv_con **slots;
+	struct rtrs_srv_slot *slots;
 
 	/* These never change. */
 	struct rtrs_srv_ctx *ctx;
@@ -93,13 +98,13 @@ static inline const struct rtrs_srv_con *rtrs_srv_sess_take_slot(struct rtrs_srv
 								 u16 slot,
 								 const struct rtrs_srv_con *con)
 {
-	return cmpxchg(&sess->slots[slot], NULL, con);
+	return cmpxchg(&sess->slots[slot].user, NULL, con);
 }
 
 static inline void rtrs_srv_sess_free_slot(struct rtrs_srv_sess *sess, u16 slot)
 {
 	/* Pairs with the cmpxchg above: the next user finds this request finished. */
-	smp_store_release(&sess->slots[slot], NULL);
+	smp_store_release(&sess->slots[slot].user, NULL);
 }
 
 #endif /* RTRS_SRV_SESSION_H */

@@ -16,6 +16,8 @@
 
 /* Each abandoned call holds a permit, so a silent server is sent only a few. */
 #define RNBD_CLT_ABANDONED_MAX	4
+/* A caller that waits for a permit looks this often at whether it is cancelled. */
+#define RNBD_CLT_PERMIT_WAIT	(HZ / 10)
 
 enum rnbd_clt_call_state {
 	RNBD_CLT_CALL_PENDING,
@@ -126,7 +128,7 @@ static void rnbd_clt_call_done(void *priv, int err)
 			rnbd_clt_call_free(call);
 	}
 	spin_unlock_irqrestore(&admin->lock, flags);
-	rnbd_clt_put_permit(admin->backlog, permit);
+	rtrs_clt_put_permit(admin->transport->rtrs, permit);
 	rnbd_clt_admin_wake(admin);
 }
 
@@ -155,20 +157,17 @@ static int rnbd_clt_scope_check(const struct rnbd_clt_scope *scope, unsigned lon
 static struct rtrs_permit *rnbd_clt_get_permit(const struct rnbd_clt_scope *scope,
 					       unsigned long deadline)
 {
-	struct rnbd_clt_admin *admin = scope->admin;
-	struct rnbd_clt_urgent urgent;
-	struct rtrs_permit *permit;
+	struct rtrs_clt_sess *rtrs = scope->admin->transport->rtrs;
+	struct rtrs_permit *permit = NULL;
 	int err;
 
-	err = rnbd_clt_scope_check(scope, deadline);
-	if (err)
-		return ERR_PTR(err);
-
-	rnbd_clt_backlog_urgent_begin(admin->backlog, &urgent);
-	while (!err && !rnbd_clt_backlog_urgent_wait(admin->backlog, &urgent))
+	while (!permit) {
 		err = rnbd_clt_scope_check(scope, deadline);
-	permit = rnbd_clt_backlog_urgent_end(admin->backlog, &urgent);
-	return permit ? permit : ERR_PTR(err);
+		if (err)
+			return ERR_PTR(err);
+		permit = rtrs_clt_get_admin_permit(rtrs, RNBD_CLT_PERMIT_WAIT);
+	}
+	return permit;
 }
 
 /* Takes over @permit. */
@@ -187,7 +186,7 @@ static int rnbd_clt_call_send(struct rnbd_clt_call *call, struct rtrs_permit *pe
 				       msg, 1, call->sg.length, &call->sg, !!call->reply);
 	rcu_read_unlock();
 	if (err)
-		rnbd_clt_put_permit(call->admin->backlog, permit);
+		rtrs_clt_put_permit(transport->rtrs, permit);
 	return err;
 }
 
@@ -486,11 +485,10 @@ void rnbd_clt_admin_unlock_orphans(struct rnbd_clt_admin *admin)
 	mutex_unlock(&admin->orphan_mutex);
 }
 
-void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_backlog *backlog,
+void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_transport *transport,
 			 rnbd_clt_wanted_fn *wanted)
 {
-	admin->transport = backlog->transport;
-	admin->backlog = backlog;
+	admin->transport = transport;
 	admin->wanted = wanted;
 	init_waitqueue_head(&admin->wait);
 	spin_lock_init(&admin->lock);

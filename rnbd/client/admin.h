@@ -3,8 +3,10 @@
 #define RNBD_CLT_ADMIN_H
 
 #include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
 
-#include "backlog.h"
+#include "transport.h"
 #include "wire.h"
 
 /* How long the server has to answer a service request, or a new disk's first reads. */
@@ -23,7 +25,6 @@ typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name, 
 /**
  * struct rnbd_clt_admin - a session's service requests
  * @transport: the RTRS session that they are sent on
- * @backlog: where they wait for a permit
  * @wanted: is asked before an orphan is closed
  * @wait: where callers wait for their answers
  * @lock: guards the four members that follow, and the state of each request
@@ -36,7 +37,6 @@ typedef bool rnbd_clt_wanted_fn(struct rnbd_clt_admin *admin, const char *name, 
  */
 struct rnbd_clt_admin {
 	struct rnbd_clt_transport *transport;
-	struct rnbd_clt_backlog *backlog;
 	rnbd_clt_wanted_fn *wanted;
 	wait_queue_head_t wait;
 
@@ -83,7 +83,7 @@ static inline bool rnbd_clt_admin_overdue(const struct rnbd_clt_admin *admin)
 	return READ_ONCE(admin->nr_abandoned);
 }
 
-void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_backlog *backlog,
+void rnbd_clt_admin_init(struct rnbd_clt_admin *admin, struct rnbd_clt_transport *transport,
 			 rnbd_clt_wanted_fn *wanted);
 void rnbd_clt_admin_stop(struct rnbd_clt_admin *admin);
 void rnbd_clt_admin_wake(struct rnbd_clt_admin *admin);

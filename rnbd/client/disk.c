@@ -507,7 +507,7 @@ int rnbd_clt_disk_init(struct rnbd_clt_disk *disk, struct rnbd_clt_sess *sess,
 	if (!disk->link_name)
 		return -ENOMEM;
 	strreplace(disk->link_name, '/', '!');
-	return rnbd_clt_queue_init(&disk->queue, &sess->backlog, opts, &rnbd_clt_disk_queue_ops);
+	return rnbd_clt_queue_init(&disk->queue, &sess->transport, opts, &rnbd_clt_disk_queue_ops);
 }
 
 /* The last reference is gone, which after a forced unmap is that of the last opener. */

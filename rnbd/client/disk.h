@@ -79,7 +79,7 @@ struct rnbd_clt_disk {
 	void (*device_gone)(struct rnbd_clt_disk *disk);
 	struct rnbd_clt_sess *sess;
 
-	spinlock_t lock;		/* before the backlog's lock */
+	spinlock_t lock;		/* before the hold's lock */
 	enum rnbd_clt_disk_state state;
 	enum rnbd_clt_disk_phase phase;
 	unsigned int openers;

@@ -35,7 +35,7 @@ static void rnbd_clt_idle_flush_done(void *priv, int err)
 	spin_lock_irqsave(&flush->lock, flags);
 	flush->permit = NULL;
 	spin_unlock_irqrestore(&flush->lock, flags);
-	rnbd_clt_put_permit(queue->backlog, permit);
+	rtrs_clt_put_permit(queue->transport->rtrs, permit);
 	/* This must come last, because it lets an unmap free the disk. */
 	complete_all(&flush->done);
 }
@@ -77,7 +77,7 @@ void rnbd_clt_idle_flush_if_due(struct rnbd_clt_idle_flush *flush)
 
 	if (!rnbd_clt_cache_gone_idle(&queue->cache) || !completion_done(&flush->done))
 		return;
-	permit = rnbd_clt_line_get_permit(queue->backlog, &queue->hold.line,
+	permit = rtrs_clt_get_flow_permit(queue->transport->rtrs, queue->hold.flow,
 					  raw_smp_processor_id());
 	if (permit)
 		rnbd_clt_idle_flush_send(flush, permit);

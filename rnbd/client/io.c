@@ -4,24 +4,25 @@
  *
  * rnbd_clt_queue_rq() turns a block request into an IO message and gives it to
  * the transport, and rnbd_clt_io_done() completes it. A request that can be sent
- * at once writes to no memory that other requests share. Any other waits in
- * hold.c or backlog.c, and comes back through rnbd_clt_io_resend().
+ * at once takes no lock that other requests share. Any other is held by hold.c,
+ * or goes back to blk-mq through hw-queue.c, and comes here again later.
  */
+#include "hw-queue.h"
 #include "io.h"
 #include "limits.h"
 #include "map-options.h"
 #include "wire.h"
 
 #define RNBD_CLT_INLINE_SEGMENTS	4
-/* A hardware queue has its share of the session's depth, but at least this. */
-#define RNBD_CLT_TAGS_MIN		128U
+/* A disk has half as many tags as its session has permits, unless that is less than this. */
+#define RNBD_CLT_TAGS_MIN		32U
 /* How often a request's timer looks at io_timeout, which may have changed. */
 #define RNBD_CLT_TIMER_MAX		(30 * HZ)
 #define RNBD_CLT_ABORT_INTERVAL		(HZ / 10)
 
 /**
  * struct rnbd_clt_io - the driver's part of a block request
- * @waiter: its place while it waits
+ * @waiter: its place while it is held
  * @permit: set while the transport has the request
  * @lock: keeps @permit from being returned while the request is aborted
  * @device_id: the id that it was sent to
@@ -49,7 +50,7 @@ struct rnbd_clt_io {
 	struct scatterlist inline_sg[RNBD_CLT_INLINE_SEGMENTS];
 };
 
-/* hold.c and backlog.c find a waiter's request with blk_mq_rq_from_pdu(). */
+/* hold.c finds a waiter's request with blk_mq_rq_from_pdu(). */
 static_assert(offsetof(struct rnbd_clt_io, waiter) == 0);
 
 /* Completing a request */
@@ -68,7 +69,7 @@ static void rnbd_clt_io_end_attempt(struct rnbd_clt_queue *queue, struct rnbd_cl
 	spin_lock_irqsave(&io->lock, flags);
 	io->permit = NULL;
 	spin_unlock_irqrestore(&io->lock, flags);
-	rnbd_clt_put_permit(queue->backlog, permit);
+	rtrs_clt_put_permit(queue->transport->rtrs, permit);
 }
 
 static void rnbd_clt_complete_rq(struct request *rq)
@@ -152,7 +153,7 @@ static void rnbd_clt_io_done(void *priv, int err)
 	/* The request is being sent in parts, and the rest needs a new permit. */
 	if (unlikely(io->len < blk_rq_bytes(rq))) {
 		blk_update_request(rq, BLK_STS_OK, io->len);
-		rnbd_clt_backlog_add(queue->backlog, &queue->hold.line, &io->waiter);
+		rnbd_clt_hwq_requeue(rq);
 		return;
 	}
 	io->status = BLK_STS_OK;
@@ -298,39 +299,11 @@ static bool rnbd_clt_io_send(struct rnbd_clt_queue *queue, struct rnbd_clt_io *i
 	return false;
 }
 
-/* Sends a request whose turn in the backlog has come. The backlog rings the doorbell. */
-void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *permit)
-{
-	struct rnbd_clt_io *io = container_of(waiter, struct rnbd_clt_io, waiter);
-	struct rnbd_clt_queue *queue = blk_mq_rq_from_pdu(io)->q->queuedata;
-	/* Once the request has ended, an unmap may free the queue. */
-	struct rnbd_clt_backlog *backlog = queue->backlog;
-
-	rcu_read_lock();
-	if (rnbd_clt_hold_review(&queue->hold, waiter))
-		rnbd_clt_io_send(queue, io, permit, true);
-	else
-		rnbd_clt_put_permit(backlog, permit);
-	rcu_read_unlock();
-}
-
-/* Sends a new request or makes it wait. Returns true if the transport has it. */
-static bool rnbd_clt_io_dispatch(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, bool more)
-{
-	struct rtrs_permit *permit;
-
-	if (!rnbd_clt_hold_admit(&queue->hold, &io->waiter, rnbd_op_changes_data(io->op)))
-		return false;
-	permit = rnbd_clt_line_get_permit(queue->backlog, &queue->hold.line, io->waiter.rtrs_queue);
-	if (likely(permit))
-		return rnbd_clt_io_send(queue, io, permit, more);
-	rnbd_clt_backlog_add(queue->backlog, &queue->hold.line, &io->waiter);
-	return false;
-}
-
 static unsigned int rnbd_clt_rtrs_queue(struct blk_mq_hw_ctx *hctx)
 {
-	return (uintptr_t)hctx->driver_data;
+	const struct rnbd_clt_hwq *hwq = hctx->driver_data;
+
+	return hwq->rtrs_queue;
 }
 
 static void rnbd_clt_commit_rqs(struct blk_mq_hw_ctx *hctx)
@@ -340,28 +313,92 @@ static void rnbd_clt_commit_rqs(struct blk_mq_hw_ctx *hctx)
 	rtrs_clt_commit(queue->transport->rtrs, rnbd_clt_rtrs_queue(hctx));
 }
 
+/* Returns the jiffies until the request's timer has to look at it, or 0 if it is overdue. */
+static unsigned long rnbd_clt_io_time_left(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io)
+{
+	unsigned long timeout = rnbd_clt_queue_timeout(queue) * HZ, age = jiffies - io->start;
+
+	if (!timeout)
+		return RNBD_CLT_TIMER_MAX;
+	return age < timeout ? min_t(unsigned long, timeout - age, RNBD_CLT_TIMER_MAX) : 0;
+}
+
+static int rnbd_clt_io_prepare(struct rnbd_clt_io *io)
+{
+	struct request *rq = blk_mq_rq_from_pdu(io);
+	int op = rnbd_clt_wire_op(rq);
+
+	if (unlikely(op < 0))
+		return op;
+	io->op = op;
+	io->waiter.cancel = 0;
+	io->waiter.in_doubt = false;
+	io->start = jiffies;
+	rq->rq_flags |= RQF_DONTPREP;
+	return 0;
+}
+
+/* blk-mq has no timer for requests that wait behind a refused one, but it knows their age. */
+static void rnbd_clt_io_backdate(struct rnbd_clt_io *io)
+{
+	struct request *rq = blk_mq_rq_from_pdu(io);
+
+	if (rq->rq_flags & RQF_IO_STAT)
+		io->start = jiffies - nsecs_to_jiffies(ktime_get_ns() - rq->start_time_ns);
+}
+
+static void rnbd_clt_io_start(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io)
+{
+	struct request *rq = blk_mq_rq_from_pdu(io);
+
+	rq->timeout = rnbd_clt_io_time_left(queue, io);
+	if (unlikely(!rq->timeout))
+		WRITE_ONCE(io->waiter.cancel, -ETIMEDOUT);
+	blk_mq_start_request(rq);
+}
+
+/* Leaves a request that has no permit with blk-mq. */
+static blk_status_t rnbd_clt_io_refuse(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io,
+				       struct rnbd_clt_hwq *hwq)
+{
+	blk_status_t status;
+
+	rnbd_clt_io_backdate(io);
+	status = rnbd_clt_hwq_refuse(hwq);
+	/* A request that has to be held or to fail needs no permit, and so no turn. */
+	if (!rnbd_clt_hold_running(&queue->hold) || !rnbd_clt_io_time_left(queue, io))
+		rtrs_clt_wake_flow(queue->hold.flow);
+	return status;
+}
+
 /* The tag set is not BLK_MQ_F_BLOCKING, so this runs in an RCU read section. */
 static blk_status_t rnbd_clt_queue_rq(struct blk_mq_hw_ctx *hctx,
 				      const struct blk_mq_queue_data *bd)
 {
 	struct rnbd_clt_queue *queue = hctx->queue->queuedata;
-	unsigned long timeout = rnbd_clt_queue_timeout(queue) * HZ;
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(bd->rq);
-	int op = rnbd_clt_wire_op(bd->rq);
+	bool retry = bd->rq->rq_flags & RQF_DONTPREP;
+	struct rnbd_clt_hwq *hwq = hctx->driver_data;
+	struct rtrs_permit *permit;
 
-	if (unlikely(op < 0))
+	if (unlikely(retry))
+		rnbd_clt_hwq_note_retry(hwq);
+	else if (unlikely(rnbd_clt_io_prepare(io)))
 		return BLK_STS_NOTSUPP;
-	io->op = op;
-	io->waiter.rtrs_queue = rnbd_clt_rtrs_queue(hctx);
-	io->waiter.cancel = 0;
-	io->waiter.in_doubt = false;
-	io->start = jiffies;
-	if (timeout && timeout < RNBD_CLT_TIMER_MAX)
-		bd->rq->timeout = timeout;
-	blk_mq_start_request(bd->rq);
+	if (unlikely(rtrs_clt_is_waiting(&hwq->waiter)))
+		return rnbd_clt_io_refuse(queue, io, hwq);
 
+	rnbd_clt_io_start(queue, io);
+	if (rnbd_clt_hold_admit(&queue->hold, &io->waiter, rnbd_op_changes_data(io->op))) {
+		permit = rtrs_clt_get_flow_permit(queue->transport->rtrs, queue->hold.flow,
+						  hwq->rtrs_queue);
+		if (unlikely(!permit))
+			return rnbd_clt_io_refuse(queue, io, hwq);
+		if (likely(rnbd_clt_io_send(queue, io, permit, !bd->last)))
+			return BLK_STS_OK;
+	}
 	/* Earlier requests of the batch count on the last one for their doorbell. */
-	if (!rnbd_clt_io_dispatch(queue, io, !bd->last) && bd->last)
+	if (bd->last)
 		rnbd_clt_commit_rqs(hctx);
 	return BLK_STS_OK;
 }
@@ -386,7 +423,7 @@ static bool rnbd_clt_cancel_rq(struct request *rq, int err)
 	struct rtrs_permit *permit;
 	unsigned long flags;
 
-	if (rnbd_clt_waiter_cancel(queue->backlog, &io->waiter, err))
+	if (rnbd_clt_hold_cancel(&queue->hold, &io->waiter, err))
 		return true;
 
 	spin_lock_irqsave(&io->lock, flags);
@@ -399,17 +436,11 @@ static bool rnbd_clt_cancel_rq(struct request *rq, int err)
 
 static enum blk_eh_timer_return rnbd_clt_timeout(struct request *rq)
 {
-	unsigned long timeout = rnbd_clt_queue_timeout(rq->q->queuedata) * HZ;
-	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
-	unsigned long age = jiffies - io->start;
+	unsigned long left = rnbd_clt_io_time_left(rq->q->queuedata, blk_mq_rq_to_pdu(rq));
 
-	if (timeout && age >= timeout) {
-		rq->timeout = HZ;
-		return rnbd_clt_cancel_rq(rq, -ETIMEDOUT) ? BLK_EH_DONE : BLK_EH_RESET_TIMER;
-	}
-	rq->timeout = RNBD_CLT_TIMER_MAX;
-	if (timeout && timeout - age < RNBD_CLT_TIMER_MAX)
-		rq->timeout = timeout - age;
+	rq->timeout = left ?: HZ;
+	if (!left && rnbd_clt_cancel_rq(rq, -ETIMEDOUT))
+		return BLK_EH_DONE;
 	return BLK_EH_RESET_TIMER;
 }
 
@@ -418,13 +449,18 @@ static bool rnbd_clt_forbid_resend(struct request *rq, void *unused)
 	struct rnbd_clt_queue *queue = rq->q->queuedata;
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
 
-	rnbd_clt_waiter_cancel(queue->backlog, &io->waiter, -EIO);
+	rnbd_clt_hold_cancel(&queue->hold, &io->waiter, -EIO);
 	return true;
 }
 
-/* Fails the requests that wait. Those that the transport has are never sent again. */
-void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue)
+/*
+ * Fails the requests that wait, while the disk is not running. Those that the transport has
+ * are never sent again. A request that is back with blk-mq escapes the first pass.
+ */
+void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd)
 {
+	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_forbid_resend, NULL);
+	rnbd_clt_hwqs_await_returned(gd->queue);
 	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_forbid_resend, NULL);
 }
 
@@ -471,23 +507,25 @@ static void rnbd_clt_map_queues(struct blk_mq_tag_set *set)
 }
 
 /* An interrupt-driven hardware queue uses the transport's queue of its first CPU. */
-static int rnbd_clt_init_hctx(struct blk_mq_hw_ctx *hctx, void *data, unsigned int index)
+static unsigned int rnbd_clt_choose_rtrs_queue(const struct rnbd_clt_queue *queue,
+					       unsigned int index)
 {
-	const struct rnbd_clt_queue *queue = data;
 	const struct blk_mq_queue_map *map = &queue->tag_set.map[HCTX_TYPE_DEFAULT];
 	unsigned int cpu;
 
-	if (index >= map->nr_queues) {
-		hctx->driver_data = (void *)(uintptr_t)RTRS_POLL_QUEUE(index - map->nr_queues);
-		return 0;
-	}
-	for_each_possible_cpu(cpu) {
-		if (map->mq_map[cpu] == index) {
-			hctx->driver_data = (void *)(uintptr_t)cpu;
-			break;
-		}
-	}
+	if (index >= map->nr_queues)
+		return RTRS_POLL_QUEUE(index - map->nr_queues);
+	for_each_possible_cpu(cpu)
+		if (map->mq_map[cpu] == index)
+			return cpu;
 	return 0;
+}
+
+static int rnbd_clt_init_hctx(struct blk_mq_hw_ctx *hctx, void *data, unsigned int index)
+{
+	const struct rnbd_clt_queue *queue = data;
+
+	return rnbd_clt_hwq_init(hctx, queue->hold.flow, rnbd_clt_choose_rtrs_queue(queue, index));
 }
 
 static int rnbd_clt_init_request(struct blk_mq_tag_set *set, struct request *rq,
@@ -508,24 +546,25 @@ static const struct blk_mq_ops rnbd_clt_mq_ops = {
 	.poll = rnbd_clt_poll,
 	.map_queues = rnbd_clt_map_queues,
 	.init_hctx = rnbd_clt_init_hctx,
+	.exit_hctx = rnbd_clt_hwq_exit,
 	.init_request = rnbd_clt_init_request,
 };
 
 static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
 {
 	struct blk_mq_tag_set *set = &queue->tag_set;
-	unsigned int cpus = num_online_cpus();
 
 	set->ops = &rnbd_clt_mq_ops;
 	set->driver_data = queue;
-	set->nr_hw_queues = cpus + queue->nr_poll_queues;
+	set->nr_hw_queues = num_online_cpus() + queue->nr_poll_queues;
 	set->nr_maps = queue->nr_poll_queues ? HCTX_MAX_TYPES : 1;
-	set->queue_depth = clamp(session_depth / cpus, min(session_depth, RNBD_CLT_TAGS_MIN),
-				 (unsigned int)BLK_MQ_MAX_DEPTH);
+	set->queue_depth = max(session_depth / 2, min(session_depth, RNBD_CLT_TAGS_MIN));
 	set->cmd_size = sizeof(struct rnbd_clt_io);
 	set->numa_node = NUMA_NO_NODE;
 	/* The server's disk has a scheduler if it needs one. */
 	set->flags = BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	/* The tags stand for permits, which one CPU can use as well as all of them together. */
+	set->flags |= BLK_MQ_F_TAG_HCTX_SHARED;
 	/*
 	 * No interrupt belongs to a hardware queue, so its requests can complete after its
 	 * CPU has gone offline. Without this flag, that CPU would wait for held requests.
@@ -584,16 +623,16 @@ void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue)
 	WRITE_ONCE(queue->has_write_cache, true);
 }
 
-int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_transport *transport,
 			const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops)
 {
-	queue->transport = backlog->transport;
-	queue->backlog = backlog;
+	queue->transport = transport;
 	queue->ops = ops;
 	queue->io_timeout = opts->io_timeout;
 	queue->nr_poll_queues = opts->nr_poll_queues;
 	INIT_DELAYED_WORK(&queue->abort_work, rnbd_clt_abort_work);
-	return rnbd_clt_hold_init(&queue->hold, backlog, opts->hold_time, ops->hold_expired);
+	return rnbd_clt_hold_init(&queue->hold, transport->rtrs, opts->hold_time,
+				  ops->hold_expired);
 }
 
 /*

@@ -26,7 +26,6 @@ struct rnbd_clt_queue_ops {
 /**
  * struct rnbd_clt_queue - a disk's request queue
  * @transport: the RTRS session that its requests are sent on
- * @backlog: where its requests wait for one of the session's permits
  * @device_id: the server's id for the disk
  * @write_flags: added to each write
  * @can_write_zeroes: the present server knows that operation
@@ -44,7 +43,6 @@ struct rnbd_clt_queue_ops {
  */
 struct rnbd_clt_queue {
 	struct rnbd_clt_transport *transport;
-	struct rnbd_clt_backlog *backlog;
 	u32 device_id;
 	u32 write_flags;
 	bool can_write_zeroes;
@@ -60,18 +58,16 @@ struct rnbd_clt_queue {
 	struct blk_mq_tag_set tag_set;
 };
 
-int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_backlog *backlog,
+int rnbd_clt_queue_init(struct rnbd_clt_queue *queue, struct rnbd_clt_transport *transport,
 			const struct rnbd_map_options *opts, const struct rnbd_clt_queue_ops *ops);
 struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
 					     const struct rnbd_disk_info *info);
 void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info);
 void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue);
-void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue);
+void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace);
 void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue);
-
-void rnbd_clt_io_resend(struct rnbd_clt_waiter *waiter, struct rtrs_permit *permit);
 
 static inline u32 rnbd_clt_queue_device_id(const struct rnbd_clt_queue *queue)
 {

@@ -6,8 +6,8 @@
 #include <linux/module.h>
 #include <linux/reboot.h>
 
-#include "backlog.h"
 #include "disk.h"
+#include "hw-queue.h"
 #include "map.h"
 #include "recovery.h"
 #include "sysfs.h"

@@ -290,8 +290,7 @@ static struct rnbd_clt_sess *rnbd_clt_sess_alloc(const struct rnbd_map_options *
 	mutex_init(&sess->mutex);
 	INIT_LIST_HEAD(&sess->disks);
 	INIT_DELAYED_WORK(&sess->check_work, rnbd_clt_sess_check_work);
-	rnbd_clt_backlog_init(&sess->backlog, &sess->transport, ops->resend);
-	rnbd_clt_admin_init(&sess->admin, &sess->backlog, rnbd_clt_sess_wants_device);
+	rnbd_clt_admin_init(&sess->admin, &sess->transport, rnbd_clt_sess_wants_device);
 	list_add_tail(&sess->node, &rnbd_clt_sessions);
 	return sess;
 }
@@ -344,7 +343,6 @@ static void rnbd_clt_sess_close(struct rnbd_clt_sess *sess)
 	/* This comes first, because the check may be waiting for an answer. */
 	rnbd_clt_admin_stop(&sess->admin);
 	cancel_delayed_work_sync(&sess->check_work);
-	rnbd_clt_backlog_stop(&sess->backlog);
 	rtrs_clt_close(sess->transport.rtrs);
 }
 

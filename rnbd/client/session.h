@@ -6,7 +6,6 @@
 #include <linux/sched/mm.h>
 
 #include "admin.h"
-#include "backlog.h"
 #include "session-state.h"
 #include "transport.h"
 
@@ -15,7 +14,6 @@ struct rnbd_map_options;
 
 /**
  * struct rnbd_clt_sess_ops - how a session reaches its disks
- * @resend: sends a block request whose turn in the backlog has come
  * @close_disks: an outage has begun. Returns the number of disks that it closed
  * @reopen_disks: the outage is over
  * @wants_device: does a disk that is not being unmapped have this name, and claim if any?
@@ -25,7 +23,6 @@ struct rnbd_map_options;
  * @close_disks, @reopen_disks and @wants_device are called under the session's mutex.
  */
 struct rnbd_clt_sess_ops {
-	rnbd_clt_resend_fn *resend;
 	unsigned int (*close_disks)(struct rnbd_clt_sess *sess);
 	void (*reopen_disks)(struct rnbd_clt_sess *sess);
 	bool (*wants_device)(struct rnbd_clt_sess *sess, const char *name, const u8 *token);
@@ -35,7 +32,6 @@ struct rnbd_clt_sess_ops {
 /**
  * struct rnbd_clt_sess - an RTRS session, and what the disks that share it have in common
  * @transport: the RTRS session and its epoch
- * @backlog: those who wait for a permit
  * @admin: its service requests
  * @mutex: guards the members from @noio_flags to @left_in_doubt, and changes of
  *	the epoch. It is never held while waiting for the server
@@ -56,7 +52,6 @@ struct rnbd_clt_sess_ops {
  */
 struct rnbd_clt_sess {
 	struct rnbd_clt_transport transport;
-	struct rnbd_clt_backlog backlog;
 	struct rnbd_clt_admin admin;
 
 	struct mutex mutex;		/* before the lock of any disk */

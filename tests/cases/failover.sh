@@ -287,7 +287,7 @@ case_failover_stalled_send_queue() {
 	tune last_path_ms=600000
 	mark_log clt
 	cut_link 1 to-clt
-	run_fio "$disk" --rw=read --bs=16k --iodepth=4 --size=1m &
+	run_fio "$disk" --rw=read --bs=32k --iodepth=4 --size=1m &
 	reader=$!
 	wait_until 60 has_logged clt 'rxe_reg_fast_mr: mr->lkey = 0x[0-9a-f]+ not free'
 	heal_link 1 to-clt

@@ -124,7 +124,7 @@ case_rtrsctl_settings() {
 	expect_eq "$(query clt 'get lab' '.mpath_policy, .dead_path_ms')" 'min-latency 700'
 	expect_eq "$(get clt /sys/block/rnbd0/rnbd/hold_time)" -1
 	srv rtrsctl set --server require_auth=on max_paths=9
-	expect_eq "$(query srv 'get --server' '.require_auth, .max_paths, length')" 'true 9 8'
+	expect_eq "$(query srv 'get --server' '.require_auth, .max_paths, length')" 'true 9 9'
 }
 
 # Count RoCE packets by link and DSCP where they arrive.

@@ -57,7 +57,7 @@ case_memory_follows_load() {
 	idle=$(session_memory)
 	expect_that "$idle < 1048576" "an idle session's memory"
 	hold_burst "$disk" "$idle" 4096
-	hold_burst "$disk" "$idle" 16384
+	hold_burst "$disk" "$idle" 32768
 }
 
 # without_share FLAVOUR: with that client, a session that may take nothing extra
@@ -71,7 +71,7 @@ without_share() {
 	disk=$(map_unmerged)
 	idle=$(session_memory)
 	close_gate 1 0 128
-	fio_verify "$disk" --bs=16k --size=512k --numjobs=2 --offset_increment=512k \
+	fio_verify "$disk" --bs=32k --size=512k --numjobs=2 --offset_increment=512k \
 		--iodepth=3 --cpus_allowed=0,1 --cpus_allowed_policy=split &
 	writer=$!
 	await_held 1

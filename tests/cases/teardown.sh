@@ -25,7 +25,7 @@ disturb() {
 	until_stopped srv "for path in $(session_dir srv)/paths/*; do echo 1 >\$path/disconnect; sleep 0.$((2 * SLOW)); done"
 	until_stopped clt "for path in $(session_dir clt)/paths/*; do echo 1 >\$path/reconnect; sleep 0.$((2 * SLOW + 1)); done"
 	until_stopped clt "for disk in /dev/rnbd*; do
-		dd if=\$disk of=/dev/null bs=16k count=16 iflag=direct; done; sleep 0.2"
+		dd if=\$disk of=/dev/null bs=32k count=8 iflag=direct; done; sleep 0.2"
 }
 
 # The disturbers can make any one attempt fail.

@@ -42,19 +42,21 @@ static void check_trailer(struct input *in, const struct rtrs_terms *terms)
 {
 	struct rtrs_msg_trailer trailer;
 	struct rtrs_request req;
-	u32 size;
+	u32 size, room = rtrs_terms_buf_size(terms, 1);
+	bool in_tail;
 
 	/* The input gives the size as a difference, so that zeroes make it right. */
 	take(in, &trailer, sizeof(trailer));
 	size = take_u32(in) + sizeof(trailer) + trailer.usr_len;
 	if (trailer.write && !(trailer.flags & RTRS_REQ_LARGE))
 		size += trailer.len;
-	if (!rtrs_trailer_decode(&trailer, size, terms, &req))
+	if (!rtrs_trailer_decode(&trailer, size, terms, 1, &req))
 		return;
 	assert(req.slot < terms->queue_depth && req.len <= terms->max_io_size);
-	assert(req.usr_len <= terms->max_hdr_size && size <= terms->inline_size);
+	in_tail = rtrs_terms_wide(terms, 1) && req.usr_offset == room;
+	assert(req.usr_len <= terms->max_hdr_size && size <= room + in_tail * RTRS_TAIL_SIZE);
 	assert((u64)req.usr_offset + req.usr_len + sizeof(trailer) == size);
-	assert(req.invalidate ? req.len : req.len < terms->inline_size);
+	assert(req.invalidate ? req.len : req.len < room + rtrs_terms_wide(terms, 1));
 	assert(!req.internal || (!req.invalidate && req.write == (req.internal == RTRS_REQ_ECHO)));
 }
 
@@ -94,8 +96,8 @@ static void take_accept(struct input *in, struct rtrs_conn_rsp *rsp)
 {
 	u32 choice = take_u32(in);
 	struct rtrs_terms terms = {
-		.features = choice & RTRS_FEAT_EXT, .queue_depth = 12, .max_io_size = 61440,
-		.max_hdr_size = 4096, .inline_size = 8192, .window = 4,
+		.features = choice & (RTRS_FEAT_EXT | RTRS_FEAT_WIDE), .queue_depth = 12,
+		.max_io_size = 61440, .max_hdr_size = 4096, .inline_size = 8192, .window = 4,
 	};
 
 	rtrs_terms_encode(&terms, rsp);

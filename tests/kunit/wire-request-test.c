@@ -134,11 +134,11 @@ static const struct trailer trailers[] = {
 
 KUNIT_ARRAY_PARAM_DESC(trailer, trailers, name);
 
-static bool decode_trailer(const struct trailer *trailer, struct rtrs_request *req)
+static bool decode_on(const struct trailer *trailer, u32 feature, u16 cid, struct rtrs_request *req)
 {
-	static const struct rtrs_terms terms = {
+	const struct rtrs_terms terms = {
 		.queue_depth = 512, .max_io_size = SZ_1M, .max_hdr_size = SZ_4K,
-		.inline_size = SZ_8K, .features = RTRS_FEAT_EXT | RTRS_FEAT_CUT,
+		.inline_size = SZ_8K, .features = RTRS_FEAT_EXT | RTRS_FEAT_CUT | feature,
 	};
 	struct rtrs_msg_trailer msg = {
 		cpu_to_le64(ADDR), cpu_to_le32(KEY), cpu_to_le32(trailer->len),
@@ -146,7 +146,32 @@ static bool decode_trailer(const struct trailer *trailer, struct rtrs_request *r
 		trailer->write, trailer->flags,
 	};
 
-	return rtrs_trailer_decode(&msg, trailer->size, &terms, req);
+	return rtrs_trailer_decode(&msg, trailer->size, &terms, cid, req);
+}
+
+static bool decode_trailer(const struct trailer *trailer, struct rtrs_request *req)
+{
+	return decode_on(trailer, 0, 1, req);
+}
+
+/* A header is in the buffer or in the tail, and never in both. */
+static void request_wide_trailers(struct kunit *test)
+{
+	struct trailer t = { .write = 1, .usr_len = 32 };
+	struct rtrs_request req;
+
+	for (t.len = SZ_16K - 64; t.len <= SZ_16K + 8; t.len++) {
+		t.size = t.len + 32 + 24;
+		KUNIT_EXPECT_EQ(test, decode_on(&t, RTRS_FEAT_WIDE, 1, &req),
+				t.size <= SZ_16K || t.len == SZ_16K);
+		KUNIT_EXPECT_FALSE(test, decode_on(&t, RTRS_FEAT_WIDE, 0, &req));
+		KUNIT_EXPECT_FALSE(test, decode_on(&t, 0, 1, &req));
+	}
+	t.len = SZ_16K;
+	for (t.usr_len = 230; t.usr_len < 236; t.usr_len++) {
+		t.size = t.len + t.usr_len + 24;
+		KUNIT_EXPECT_EQ(test, decode_on(&t, RTRS_FEAT_WIDE, 1, &req), t.usr_len <= 232);
+	}
 }
 
 static void request_trailers(struct kunit *test)
@@ -209,6 +234,7 @@ static struct kunit_case request_cases[] = {
 	KUNIT_CASE(request_refused_read_keeps_its_rkey),
 	KUNIT_CASE(request_random_headers),
 	KUNIT_CASE_PARAM(request_trailers, trailer_gen_params),
+	KUNIT_CASE(request_wide_trailers),
 	KUNIT_CASE(request_random_trailers),
 	KUNIT_CASE(request_reply_lists),
 	{}

@@ -184,7 +184,7 @@ fio_verify() {
 verify_sizes() {
 	local size bytes offset=512 jobs=()
 
-	for size in 512 4096 4608 7680 8192 8704 65536 126976 127488 131072 1048576 1049088; do
+	for size in 512 4096 4608 7680 8192 8704 15872 16384 16896 65536 126976 127488 131072 1048576 1049088; do
 		bytes=$((size * (size > 200000 ? 1 : size > 10000 ? 3 : 8)))
 		jobs+=("--name=$size" --stonewall "--bs=$size" "--size=$bytes" "--offset=$offset")
 		jobs+=("--iomem_align=$((size % 4096))")

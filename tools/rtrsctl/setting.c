@@ -51,6 +51,8 @@ static const struct setting settings[] = {
 	  .help = "paths that are not yet admitted" },
 	{ "max_joins", OF_SERVER, NUMBER, 0, INT_MAX,
 	  .help = "paths that an adapter connects at a time; 0 for all" },
+	{ "busy_poll_us", OF_SERVER, NUMBER, 0, 100000,
+	  .help = "how long a connection is polled after its last IO" },
 };
 
 struct list settings_of(unsigned int scopes)
