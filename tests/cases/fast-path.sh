@@ -6,7 +6,7 @@
 
 REQUESTS=1000
 
-# count_io read|write: sets "doorbells", "completions" and "key_operations".
+# count_io read|write SIZE: sets "doorbells", "completions" and "key_operations".
 count_io() {
 	local transfer="if=/dev/$disk of=/dev/null iflag=direct"
 
@@ -14,12 +14,12 @@ count_io() {
 	count_calls rxe_post_send rxe_cq_post rxe_reg_fast_mr rxe_invalidate_mr
 	# An idle guest's clock leaps ahead, so take both readings in one command.
 	clt "cat /sys/kernel/tracing/kprobe_profile >/run/before
-		dd $transfer bs=4k count=$REQUESTS status=none
+		dd $transfer bs=$2 count=$REQUESTS status=none
 		cat /sys/kernel/tracing/kprobe_profile >/run/after; paste /run/before /run/after" >"$SCRATCH/counts"
 	doorbells=$(growth_of rxe_post_send)
 	completions=$(growth_of rxe_cq_post)
 	key_operations=$(($(growth_of rxe_reg_fast_mr) + $(growth_of rxe_invalidate_mr)))
-	note "$REQUESTS ${1}s: $doorbells doorbells, $completions completions, $key_operations key operations"
+	note "$REQUESTS ${1}s of $2: $doorbells doorbells, $completions completions, $key_operations key operations"
 }
 
 growth_of() {
@@ -36,11 +36,11 @@ map_null_disk() {
 # The margins leave room for heartbeats, and for one signalled send in eight.
 testcase fast-path-counts icount
 case_fast_path_counts() {
-	local direction
+	local io
 
 	map_null_disk "$(default_flavour)"
-	for direction in read write; do
-		count_io $direction
+	for io in {read,write}:{4k,8k,16k}; do
+		count_io "${io%:*}" "${io#*:}"
 		expect_that "$doorbells >= 2 * $REQUESTS && $doorbells <= 2 * $REQUESTS + 20" doorbells
 		expect_that "$completions >= 2 * $REQUESTS && $completions <= 9 * $REQUESTS / 4 + 20" completions
 		expect_eq "$key_operations" 0 'the number of key operations'
@@ -51,7 +51,37 @@ case_fast_path_counts() {
 testcase fast-path-counts-mainline icount
 case_fast_path_counts_mainline() {
 	map_null_disk mainline
-	count_io write
+	count_io write 4k
 	expect_that "$doorbells >= 3 * $REQUESTS && $completions >= 4 * $REQUESTS" 'doorbells and completions'
 	expect_that "$key_operations >= 2 * $REQUESTS" 'key operations'
+}
+
+# interrupts_of_server: sets "interrupts" to the count for 100 reads, one at a time.
+interrupts_of_server() {
+	count_calls rtrs_srv_con_interrupt
+	clt "taskset 1 dd if=/dev/$disk of=/dev/null iflag=direct bs=4k count=100 status=none"
+	interrupts=$(calls rtrs_srv_con_interrupt srv)
+}
+
+testcase fast-path-busy-poll
+case_fast_path_busy_poll() {
+	local disk interrupts before setting=/sys/module/rtrs_server/parameters/busy_poll_us
+
+	map_null_disk "$(default_flavour)"
+	interrupts_of_server
+	before=$interrupts
+	expect_errno EINVAL put srv $setting 100001
+	put srv $setting 100000
+	interrupts_of_server
+	expect_that "$interrupts < $before / 2" 'the interrupts of a server that polls'
+	count_calls rtrs_srv_queues_serve
+	wait_until 30 server_rests
+}
+
+server_rests() {
+	local runs
+
+	runs=$(calls rtrs_srv_queues_serve srv)
+	sleep 0.5
+	(($(calls rtrs_srv_queues_serve srv) - runs < 10))
 }

@@ -24,8 +24,9 @@ sick_disks_do() {
 	srv "for name in /dev/mapper/sick*; do dmsetup $1 --nolockfs \$name; done"
 }
 
+# has_in_flight DISK COUNT: does the block layer have that many requests, or all that it can?
 has_in_flight() {
-	clt "read -r reads writes </sys/block/$1/inflight; ((reads + writes >= $2))"
+	clt "cd /sys/block/$1; read -ra fields <stat; ((fields[8] >= $2 || fields[8] == \$(<mq/0/nr_tags)))"
 }
 
 # flood DISK SIZE DEPTH [read|write]: that many requests from each CPU, at once. They hang
@@ -57,10 +58,10 @@ floods_fail() {
 	floods=()
 }
 
-# ward [SERVER_PARAMETER=VALUE...]: the healthy $disk under load, and one sick disk.
+# [SICK=COUNT] ward [SERVER_PARAMETER=VALUE...]: the healthy $disk under load, and a sick disk.
 ward() {
 	plain_session "$@"
-	sick_disks 1
+	sick_disks "${SICK:-1}"
 	tune mpath_policy=round-robin
 	start_load "$disk" 4 16
 	sick_disks_do suspend
@@ -198,15 +199,38 @@ testcase isolation-full-queue
 case_isolation_full_queue() {
 	local disk sick floods=()
 
-	ward sess_queue_depth=64 session_memory_mb=8
+	SICK=2 ward sess_queue_depth=64 session_memory_mb=8
 	flood "${sick[0]}" 1m 6
 	await_io "$disk"
 	fio_verify "$disk" --bs=1m --iodepth=2 --offset=8m
 	flood "${sick[0]}" 4k 25
+	flood "${sick[1]}" 4k 25
 	await_io "$disk"
 	fio_verify "$disk" --bs=1m --iodepth=2 --offset=8m
 	floods_succeed
 	stop_load "$disk" 10
+	expect_nothing_replaced
+}
+
+# Most of the second disk's requests get no permit, and so stay with the block layer.
+testcase isolation-no-permit on=latest,debug
+case_isolation_no_permit() {
+	local disk sick floods=()
+
+	SICK=3 ward sess_queue_depth=16
+	flood "${sick[0]}" 4k 8
+	put clt "/sys/block/${sick[1]}/rnbd/io_timeout" $((3 * SLOW))
+	LIMIT=$((15 * SLOW)) expect_failure 'timed out' run_fio "${sick[1]}" --rw=randread --iodepth=16 \
+		--number_ios=16
+	flood "${sick[2]}" 4k 8
+	await_io "$disk"
+	LIMIT=30 unmap "${sick[0]}" force &
+	LIMIT=30 unmap "${sick[2]}" force
+	wait $!
+	floods_fail
+	sick_disks_do resume
+	stop_load "$disk" 10
+	wait_until 30 server_has 0
 	expect_nothing_replaced
 }
 

@@ -87,6 +87,20 @@ without_share() {
 testcase memory-borrowed run='without_share ours'
 testcase memory-borrowed-mainline-client on= long=latest run='without_share mainline'
 
+# The caches may hold the buffers of only one request, and the two CPUs take turns to need them.
+testcase memory-moves-with-load
+case_memory_moves_with_load() {
+	local disk
+
+	load session_memory_mb=2
+	null_disk disk0 16
+	disk=$(map /dev/disk0 "path=$(path 1)")
+	count_calls rtrs_srv_loan_ask
+	clt "for turn in {1..10}; do
+		taskset \$((1 + turn % 2)) dd if=/dev/zero of=/dev/$disk bs=1M count=1 oflag=direct status=none; done"
+	expect_eq "$(calls rtrs_srv_loan_ask srv)" 0 'the requests that had to borrow buffers'
+}
+
 # Has the kernel run all shrinkers. True once the server's has given pages back.
 shrinker_has_freed() {
 	srv "echo 2 >/proc/sys/vm/drop_caches

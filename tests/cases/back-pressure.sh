@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What the client does when its tasks submit more than the session has slots or memory for.
+
+. "$LAB/faults.sh"
+
+# deep_load DISK: verified IO from two CPUs, each with more requests than the session has slots.
+deep_load() {
+	fio_verify "$1" --iodepth=96 --size=1m --numjobs=2 --offset_increment=1m --cpus_allowed=0,1 \
+		--cpus_allowed_policy=split
+}
+
+# A lone disk's tasks wait for its tags. Disks that use up the permits together take turns.
+testcase pressure-tags-and-turns on=latest,debug,6.1
+case_pressure_tags_and_turns() {
+	local disk other name jobs=()
+
+	plain_session sess_queue_depth=64
+	ram_disk disk1 8
+	other=$(map /dev/disk1)
+	expect_eq "$(get clt "/sys/block/$disk/mq/*/nr_tags" | sort -u)" 32 'the tags that all CPUs share'
+	clt "echo mq-deadline >/sys/block/$other/queue/scheduler"
+	count_calls rtrs_clt_await_permit
+	deep_load "$disk"
+	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
+	for name in "$disk" "$other"; do
+		deep_load "$name" &
+		jobs+=($!)
+	done
+	wait "${jobs[0]}"
+	wait "${jobs[1]}"
+	expect_that "$(calls rtrs_clt_await_permit clt) > 0" 'the requests that found no permit'
+}
+
+client_regions() {
+	clt rdma resource show mr | grep -c ' mrn '
+}
+
+has_regions() {
+	(($(client_regions) == $1))
+}
+
+# Each connection keeps one region for its buffers, and one for large data.
+testcase pressure-client-memory on=latest,debug
+case_pressure_client_memory() {
+	local disk writer
+
+	gated_session
+	clt "echo 2 >/sys/block/$disk/queue/nomerges"
+	wait_until 30 has_regions 12
+	close_gate 1 0 128
+	fio_verify "$disk" --bs=32k --iodepth=48 --size=1536k --cpus_allowed=0 &
+	writer=$!
+	await_held 48
+	expect_that "$(client_regions) >= 12 + 48" 'the memory regions under load'
+	open_gate 1
+	wait $writer
+	wait_until 30 has_regions 12
+	fio_verify "$disk" --bsrange=4k-64k --iodepth=16 --size=1m
+	expect_no_path_lost
+}
