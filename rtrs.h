@@ -84,6 +84,8 @@ struct rtrs_clt_ops {
  * @tos: type of service of the paths; 0 for the default
  * @has_flows: the consumer uses rtrs_clt_open_flow(), so a quarter of the permits
  *	is kept to be shared among the flows
+ * @batch_fn: optional. Completes several requests that have succeeded together, in the
+ *	place of their @conf_fn, if they allow that. It gets their @priv, and must not sleep.
  *
  * Members that later releases add will have zero as their default.
  */
@@ -100,6 +102,7 @@ struct rtrs_clt_config {
 	bool allow_partial;
 	u8 tos;
 	bool has_flows;
+	void (*batch_fn)(void *const *privs, unsigned int count);
 };
 
 struct rtrs_clt_sess *rtrs_clt_open(struct rtrs_clt_ops *ops, const char *name,
@@ -192,11 +195,13 @@ static inline bool rtrs_clt_is_waiting(const struct rtrs_permit_waiter *waiter)
  *	asks for the request again, with a new permit: a failover could not send it
  * @more: another request for this queue follows at once, so the doorbell may
  *	wait for a request without @more, or for rtrs_clt_commit()
+ * @may_batch: the session's &rtrs_clt_config.batch_fn may complete the request
  */
 struct rtrs_clt_req_ops {
 	void *priv;
 	void (*conf_fn)(void *priv, int errno);
 	bool more;
+	bool may_batch;
 };
 
 int rtrs_clt_request(int dir, struct rtrs_clt_req_ops *ops,

@@ -26,7 +26,7 @@ struct rtrs_clt_con *rtrs_clt_con_alloc(struct rtrs_clt_link *link, u16 cid,
 	con->link = link;
 	con->cpu = cpu;
 	rtrs_clt_reqs_init(&con->reqs);
-	rtrs_clt_pool_init(&con->pool);
+	rtrs_clt_pool_init(&con->pool, &con->mapper.work);
 	rtrs_clt_mapper_init(&con->mapper);
 	return con;
 }
@@ -142,7 +142,6 @@ int rtrs_clt_con_connect(struct rtrs_clt_con *con, const struct rtrs_conn_req *r
 void rtrs_clt_con_drain(struct rtrs_clt_con *con)
 {
 	rtrs_clt_mapper_stop(&con->mapper);
-	rtrs_clt_pool_stop(&con->pool);
 	rtrs_con_drain(&con->base);
 	con->drained = true;
 }

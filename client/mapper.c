@@ -25,67 +25,69 @@ struct ib_mr *rtrs_clt_mapper_bypass(struct rtrs_clt_con *con)
 	return list_empty(&con->mapper.reqs) ? rtrs_clt_pool_take_mr(&con->pool) : NULL;
 }
 
+void rtrs_clt_mapper_kick(struct rtrs_clt_con *con)
+{
+	lockdep_assert_held(&con->base.lock);
+	if (!con->base.stopped)
+		queue_delayed_work(rtrs_clt_wq, &con->mapper.work, 0);
+}
+
 void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
 	req->state = RTRS_CLT_REQ_MAPPING;
 	list_add_tail(&req->entry, &con->mapper.reqs);
-	queue_delayed_work(rtrs_clt_wq, &con->mapper.work, 0);
+	rtrs_clt_mapper_kick(con);
 }
 
-/* Returns the oldest request, which has an MR if there was one, or NULL. */
+/* Returns the oldest request if there is an MR for it, or NULL. */
 static struct rtrs_clt_req *rtrs_clt_mapper_begin(struct rtrs_clt_con *con)
 {
 	struct rtrs_clt_req *req;
 
 	guard(spinlock_irq)(&con->base.lock);
-	if (con->base.stopped)
-		return NULL;
 	req = list_first_entry_or_null(&con->mapper.reqs, struct rtrs_clt_req, entry);
-	if (req && !req->mr)
+	if (!req || con->base.stopped)
+		return NULL;
+	if (!req->mr)
 		req->mr = rtrs_clt_pool_take_mr(&con->pool);
-	con->mapper.busy_with = req;
-	return req;
+	con->mapper.busy_with = req->mr ? req : NULL;
+	return con->mapper.busy_with;
 }
 
-static void rtrs_clt_mapper_end(struct rtrs_clt_con *con, struct rtrs_clt_req *req, bool mapped)
+/* Returns false if the driver has no memory. */
+static bool rtrs_clt_mapper_map(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
+	unsigned int noio = memalloc_noio_save();
+	int nr;
+
+	nr = ib_map_mr_sg(req->mr, rtrs_clt_req_sg(req), req->nr_mapped, NULL, RTRS_MR_PAGE);
+	memalloc_noio_restore(noio);
+
 	guard(spinlock_irq)(&con->base.lock);
 	con->mapper.busy_with = NULL;
-	if (!mapped)
-		return;
+	if (nr != req->nr_mapped) {
+		queue_delayed_work(rtrs_clt_wq, &con->mapper.work, RTRS_CLT_MEMORY_RETRY);
+		return false;
+	}
 	req->state = RTRS_CLT_REQ_QUEUED;
 	list_move_tail(&req->entry, &con->reqs.backlog);
-}
-
-/* Gets @req an MR, or maps it if it has one. Returns false for want of memory. */
-static bool rtrs_clt_mapper_serve(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
-{
-	bool mapped;
-
-	if (!req->mr) {
-		rtrs_clt_mapper_end(con, req, false);
-		return !rtrs_clt_pool_add_mr(con);
-	}
-	mapped = ib_map_mr_sg(req->mr, rtrs_clt_req_sg(req), req->nr_mapped, NULL,
-			      RTRS_MR_PAGE) == req->nr_mapped;
-	rtrs_clt_mapper_end(con, req, mapped);
-	/* This posts the backlog, as it does when the send queue has new room. */
-	con->base.ops->retired(&con->base);
-	return mapped;
+	return true;
 }
 
 static void rtrs_clt_mapper_work(struct work_struct *work)
 {
 	struct rtrs_clt_con *con = container_of(work, struct rtrs_clt_con, mapper.work.work);
-	unsigned int noio = memalloc_noio_save();
 	struct rtrs_clt_req *req;
+	bool more;
 
-	while ((req = rtrs_clt_mapper_begin(con)) && rtrs_clt_mapper_serve(con, req))
+	do {
+		req = rtrs_clt_mapper_begin(con);
+		more = req && rtrs_clt_mapper_map(con, req);
+		/* This posts the backlog, as it does when the send queue has new room. */
+		con->base.ops->retired(&con->base);
 		cond_resched();
-	memalloc_noio_restore(noio);
-	if (req)
-		queue_delayed_work(rtrs_clt_wq, &con->mapper.work, RTRS_CLT_MEMORY_RETRY);
+	} while (more);
 }
 
 void rtrs_clt_mapper_init(struct rtrs_clt_mapper *mapper)

@@ -13,7 +13,7 @@ struct rtrs_clt_req;
  * struct rtrs_clt_mapper - gives a connection's requests memory regions where it may sleep
  * @reqs: the requests that wait for that
  * @busy_with: the one of them that @work is serving, which nobody else may take off the list
- * @work: serves them
+ * @work: serves them, and posts the backlog
  *
  * The connection's lock guards the first two.
  */
@@ -25,6 +25,7 @@ struct rtrs_clt_mapper {
 
 void rtrs_clt_mapper_init(struct rtrs_clt_mapper *mapper);
 struct ib_mr *rtrs_clt_mapper_bypass(struct rtrs_clt_con *con);
+void rtrs_clt_mapper_kick(struct rtrs_clt_con *con);
 void rtrs_clt_mapper_add(struct rtrs_clt_con *con, struct rtrs_clt_req *req);
 void rtrs_clt_mapper_stop(struct rtrs_clt_mapper *mapper);
 

@@ -175,3 +175,25 @@ void rtrs_clt_permit_complete(struct rtrs_permit *permit,
 	else
 		rtrs_clt_permit_notify(permit, settings, errno);
 }
+
+void rtrs_clt_batch_end(struct rtrs_clt_batch *batch, const struct rtrs_clt_settings *settings)
+{
+	if (batch->count)
+		settings->batch_fn(batch->privs, batch->count);
+	batch->count = 0;
+}
+
+/* As rtrs_clt_permit_complete(), but the consumer may not be told until the batch ends. */
+void rtrs_clt_batch_add(struct rtrs_clt_batch *batch, struct rtrs_permit *permit,
+			const struct rtrs_clt_settings *settings, int errno)
+{
+	if (unlikely(errno || permit->abandoned || !permit->may_batch || !settings->batch_fn)) {
+		rtrs_clt_permit_complete(permit, settings, errno);
+		return;
+	}
+	trace_rtrs_clt_complete(settings, permit, 0);
+	rtrs_clt_permit_drop_usr(permit);
+	batch->privs[batch->count++] = permit->priv;
+	if (batch->count == ARRAY_SIZE(batch->privs))
+		rtrs_clt_batch_end(batch, settings);
+}

@@ -5,6 +5,7 @@
 #include <linux/cache.h>
 #include <linux/list.h>
 
+#include "core/wire.h"
 #include "rtrs-pri.h"
 #include "rtrs.h"
 #include "slots.h"
@@ -26,6 +27,7 @@ struct rtrs_clt_settings;
  * @may_run: a copy that was lost with a connection may be running in the slot
  * @abandoned: the request has completed in doubt. The transport keeps it, without its
  *	data and user message, until the server's reply says that the slot is free.
+ * @may_batch: see &struct rtrs_clt_req_ops
  * @nr_losses: how many failovers the request has been in
  * @nr_withdraws: how often WITHDRAW was sent for it
  * @len: bytes of data
@@ -52,6 +54,7 @@ struct rtrs_permit {
 	bool aborted;
 	bool may_run;
 	bool abandoned;
+	bool may_batch;
 	u8 nr_losses;
 	u8 nr_withdraws;
 	u32 len;
@@ -77,6 +80,16 @@ struct rtrs_clt_permits {
 	struct rtrs_slots slots;
 };
 
+/**
+ * struct rtrs_clt_batch - requests that have succeeded, and that the consumer is yet to hear of
+ * @count: how many they are
+ * @privs: the consumer's pointer for each
+ */
+struct rtrs_clt_batch {
+	unsigned int count;
+	void *privs[RTRS_MAX_REPLIES];
+};
+
 int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth,
 			   const struct rtrs_clt_settings *settings);
 void rtrs_clt_permits_free(struct rtrs_clt_permits *permits);
@@ -92,6 +105,9 @@ int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec,
 void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit);
 void rtrs_clt_permit_complete(struct rtrs_permit *permit,
 			      const struct rtrs_clt_settings *settings, int errno);
+void rtrs_clt_batch_add(struct rtrs_clt_batch *batch, struct rtrs_permit *permit,
+			const struct rtrs_clt_settings *settings, int errno);
+void rtrs_clt_batch_end(struct rtrs_clt_batch *batch, const struct rtrs_clt_settings *settings);
 void rtrs_clt_permit_abandon(struct rtrs_permit *permit);
 void rtrs_clt_permit_settle(struct rtrs_permit *permit);
 void rtrs_clt_permit_give_up(struct rtrs_permit *permit,
@@ -131,6 +147,7 @@ static inline void rtrs_clt_permit_set_request(struct rtrs_permit *permit,
 	permit->sg_cnt = sg_cnt;
 	permit->conf_fn = ops->conf_fn;
 	permit->priv = ops->priv;
+	permit->may_batch = ops->may_batch;
 }
 
 #endif /* RTRS_CLT_PERMITS_H */

@@ -4,8 +4,9 @@
  * last is used next, so a light load stays in the caches of the connection's CPU.
  *
  * A connection always keeps one block of buffers and one MR, so its requests go on when
- * memory is short (guarantee 7). Making more takes a firmware command, so work items do
- * that while the requests wait. What has stayed idle for some seconds is freed again.
+ * memory is short (guarantee 7). Making more takes a firmware command, so a work item does
+ * that when the last one is taken. What has stayed idle for some seconds is freed again,
+ * but for one of each, since stuck requests may have all the others (guarantee 10).
  */
 #include <linux/sched/mm.h>
 
@@ -13,7 +14,6 @@
 #include "core/sendq.h"
 #include "link.h"
 #include "pool.h"
-#include "work.h"
 
 #define RTRS_CLT_FIRST_BLOCK	2
 #define RTRS_CLT_LATER_BLOCK	16
@@ -21,10 +21,11 @@
 /* This is the period while load has added more than two things for each of a link's slots. */
 #define RTRS_CLT_TRIM_SOON	(HZ / 10)
 
-/* Counts buffers or MRs that load has added to a link, or with a negative @count removed. */
+/* Counts buffers or MRs that load has added, or with a negative @count removed. */
 static void rtrs_clt_pool_count(struct rtrs_clt_con *con, int count)
 {
-	atomic_add(count, &con->pool.nr_added);
+	lockdep_assert_held(&con->base.lock);
+	WRITE_ONCE(con->pool.nr_added, con->pool.nr_added + count);
 	atomic_add(count, &con->link->nr_pooled);
 }
 
@@ -39,72 +40,38 @@ static void rtrs_clt_pool_trim_later(struct rtrs_clt_con *con)
 
 /* Growing */
 
-/* Returns false if the send queue is full. */
+/* Returns false if the send queue cannot take the block's registration. */
 static bool rtrs_clt_pool_add_block(struct rtrs_clt_con *con, struct rtrs_clt_block *block)
 {
 	struct rtrs_clt_pool *pool = &con->pool;
 	u32 i;
 
 	guard(spinlock_irq)(&con->base.lock);
-	if (!rtrs_sq_has_room(&con->base, 1))
+	if (con->base.stopped || !rtrs_sq_has_room(&con->base, 1))
 		return false;
 	rtrs_clt_block_register(con, block);
 	rtrs_sq_flush(&con->base);
-	if (!list_empty(&pool->blocks))
-		rtrs_clt_pool_count(con, block->count);
 	list_add_tail(&block->entry, &pool->blocks);
 	for (i = 0; i < block->count; i++)
 		rtrs_clt_stock_add(&pool->buffers, &block->buffers[i].entry);
 	return true;
 }
 
-/* Returns false if it has to be tried again. */
-static bool rtrs_clt_pool_try_to_grow(struct rtrs_clt_con *con)
+/* Returns how many buffers it has added, or an error. */
+static int rtrs_clt_pool_add_buffers(struct rtrs_clt_con *con, u32 wanted, gfp_t gfp)
 {
-	struct rtrs_clt_block *block = con->pool.fresh;
-	unsigned int noio;
+	struct rtrs_clt_block *block = con->pool.fresh ?: rtrs_clt_block_alloc(con, wanted, gfp);
+	int count;
 
-	if (!block) {
-		noio = memalloc_noio_save();
-		block = rtrs_clt_block_alloc(con, RTRS_CLT_LATER_BLOCK, GFP_KERNEL | __GFP_NORETRY);
-		memalloc_noio_restore(noio);
-		if (IS_ERR(block))
-			return false;
-	}
-	if (!rtrs_clt_pool_add_block(con, block)) {
-		con->pool.fresh = block;
-		return false;
-	}
-	con->pool.fresh = NULL;
-	return true;
+	if (IS_ERR(block))
+		return PTR_ERR(block);
+	count = block->count;
+	con->pool.fresh = rtrs_clt_pool_add_block(con, block) ? NULL : block;
+	return con->pool.fresh ? -ENOBUFS : count;
 }
 
-static void rtrs_clt_pool_grow_work(struct work_struct *work)
-{
-	struct rtrs_clt_con *con = container_of(work, struct rtrs_clt_con, pool.grow_work.work);
-
-	/* A request may have asked for this while the last block was being made. */
-	if (!con->pool.fresh && READ_ONCE(con->pool.buffers.count) > RTRS_CLT_LATER_BLOCK / 2)
-		return;
-	if (!rtrs_clt_pool_try_to_grow(con)) {
-		queue_delayed_work(rtrs_clt_wq, &con->pool.grow_work, RTRS_CLT_MEMORY_RETRY);
-		return;
-	}
-	rtrs_clt_pool_trim_later(con);
-	/* This posts the backlog, as it does when the send queue has new room. */
-	con->base.ops->retired(&con->base);
-}
-
-/* A request lacks nothing but a buffer. */
-void rtrs_clt_pool_grow(struct rtrs_clt_con *con)
-{
-	lockdep_assert_held(&con->base.lock);
-	if (!con->base.stopped)
-		queue_delayed_work(rtrs_clt_wq, &con->pool.grow_work, 0);
-}
-
-/* Makes another idle MR. Sleeps. */
-int rtrs_clt_pool_add_mr(struct rtrs_clt_con *con)
+/* Returns 1, which is how many MRs it has added, or an error. */
+static int rtrs_clt_pool_add_mr(struct rtrs_clt_con *con)
 {
 	struct rtrs_clt_link *link = con->link;
 	struct ib_mr *mr;
@@ -115,27 +82,64 @@ int rtrs_clt_pool_add_mr(struct rtrs_clt_con *con)
 		return PTR_ERR(mr);
 	guard(spinlock_irq)(&con->base.lock);
 	rtrs_clt_stock_add(&con->pool.mrs, &mr->qp_entry);
-	if (con->pool.nr_mrs++) {
-		rtrs_clt_pool_count(con, 1);
-		rtrs_clt_pool_trim_later(con);
+	return 1;
+}
+
+/* @added is what an attempt to refill @stock has returned. */
+static void rtrs_clt_pool_end_refill(struct rtrs_clt_con *con, struct rtrs_clt_stock *stock,
+				     int added)
+{
+	guard(spinlock_irq)(&con->base.lock);
+	if (con->base.stopped)
+		return;
+	if (added < 0) {
+		queue_delayed_work(rtrs_clt_alloc_wq, &stock->refill, RTRS_CLT_MEMORY_RETRY);
+		return;
 	}
-	return 0;
+	rtrs_clt_pool_count(con, added);
+	rtrs_clt_pool_trim_later(con);
+	queue_delayed_work(rtrs_clt_wq, con->pool.refilled, 0);
+}
+
+static void rtrs_clt_pool_refill_buffers(struct work_struct *work)
+{
+	struct rtrs_clt_con *con = container_of(work, typeof(*con), pool.buffers.refill.work);
+	unsigned int noio;
+	int added;
+
+	/* The last buffer may have been taken again while a block was being made. */
+	if (!con->pool.fresh && READ_ONCE(con->pool.buffers.count) > RTRS_CLT_LATER_BLOCK / 2)
+		return;
+	noio = memalloc_noio_save();
+	added = rtrs_clt_pool_add_buffers(con, RTRS_CLT_LATER_BLOCK, GFP_KERNEL | __GFP_NORETRY);
+	memalloc_noio_restore(noio);
+	rtrs_clt_pool_end_refill(con, &con->pool.buffers, added);
+}
+
+static void rtrs_clt_pool_refill_mrs(struct work_struct *work)
+{
+	struct rtrs_clt_con *con = container_of(work, typeof(*con), pool.mrs.refill.work);
+	unsigned int noio;
+	int added;
+
+	if (READ_ONCE(con->pool.mrs.count) > 1)
+		return;
+	noio = memalloc_noio_save();
+	added = rtrs_clt_pool_add_mr(con);
+	memalloc_noio_restore(noio);
+	rtrs_clt_pool_end_refill(con, &con->pool.mrs, added);
 }
 
 /* Gives a connection what it always keeps. After a failure, rtrs_clt_pool_free() frees the rest. */
 int rtrs_clt_pool_fill(struct rtrs_clt_con *con, u32 buf_size)
 {
-	struct rtrs_clt_block *block;
+	int added;
 
 	con->pool.buf_size = buf_size;
-	block = rtrs_clt_block_alloc(con, RTRS_CLT_FIRST_BLOCK, GFP_KERNEL);
-	if (IS_ERR(block))
-		return PTR_ERR(block);
-	if (!rtrs_clt_pool_add_block(con, block)) {
-		con->pool.fresh = block;
-		return -ENOBUFS;
-	}
-	return rtrs_clt_pool_add_mr(con);
+	added = rtrs_clt_pool_add_buffers(con, RTRS_CLT_FIRST_BLOCK, GFP_KERNEL);
+	if (added >= 0)
+		added = rtrs_clt_pool_add_mr(con);
+	return min(added, 0);
 }
 
 /* Shrinking */
@@ -159,8 +163,8 @@ static void rtrs_clt_pool_retire_blocks(struct rtrs_clt_con *con)
 
 	lockdep_assert_held(&con->base.lock);
 	list_for_each_entry_safe_reverse(block, prev, &pool->blocks, entry) {
-		if (list_is_first(&block->entry, &pool->blocks) || block->count > idle->low_water ||
-		    !rtrs_clt_block_is_idle(block))
+		if (list_is_first(&block->entry, &pool->blocks) ||
+		    block->count >= idle->low_water || !rtrs_clt_block_is_idle(block))
 			continue;
 		for (i = 0; i < block->count; i++)
 			list_del(&block->buffers[i].entry);
@@ -177,10 +181,9 @@ static void rtrs_clt_pool_retire_mrs(struct rtrs_clt_con *con)
 	struct rtrs_clt_pool *pool = &con->pool;
 
 	lockdep_assert_held(&con->base.lock);
-	for (; pool->mrs.low_water && pool->nr_mrs > 1; pool->mrs.low_water--) {
+	for (; pool->mrs.low_water > 1; pool->mrs.low_water--) {
 		list_move(pool->mrs.list.prev, &pool->old_mrs);
 		pool->mrs.count--;
-		pool->nr_mrs--;
 		rtrs_clt_pool_count(con, -1);
 	}
 	pool->mrs.low_water = pool->mrs.count;
@@ -235,27 +238,23 @@ static void rtrs_clt_pool_trim_work(struct work_struct *work)
 
 	if (rtrs_clt_pool_has_old(pool))
 		queue_delayed_work(rtrs_clt_wq, &pool->trim_work, RTRS_CLT_TRIM_SOON);
-	else if (atomic_read(&pool->nr_added))
+	else if (READ_ONCE(pool->nr_added) > 0)
 		rtrs_clt_pool_trim_later(con);
 }
 
-/* The end of a connection */
+/* The start and end of a pool */
 
-void rtrs_clt_pool_init(struct rtrs_clt_pool *pool)
+void rtrs_clt_pool_init(struct rtrs_clt_pool *pool, struct delayed_work *refilled)
 {
+	pool->refilled = refilled;
 	INIT_LIST_HEAD(&pool->buffers.list);
 	INIT_LIST_HEAD(&pool->mrs.list);
 	INIT_LIST_HEAD(&pool->blocks);
 	INIT_LIST_HEAD(&pool->old_blocks);
 	INIT_LIST_HEAD(&pool->old_mrs);
-	INIT_DELAYED_WORK(&pool->grow_work, rtrs_clt_pool_grow_work);
+	INIT_DELAYED_WORK(&pool->buffers.refill, rtrs_clt_pool_refill_buffers);
+	INIT_DELAYED_WORK(&pool->mrs.refill, rtrs_clt_pool_refill_mrs);
 	INIT_DELAYED_WORK(&pool->trim_work, rtrs_clt_pool_trim_work);
-}
-
-/* The connection is stopped. Afterwards no work item of the pool touches its requests. */
-void rtrs_clt_pool_stop(struct rtrs_clt_pool *pool)
-{
-	cancel_delayed_work_sync(&pool->grow_work);
 }
 
 /* The connection's queue pair is gone, and so are its requests. */
@@ -263,8 +262,10 @@ void rtrs_clt_pool_free(struct rtrs_clt_con *con)
 {
 	struct rtrs_clt_pool *pool = &con->pool;
 
+	cancel_delayed_work_sync(&pool->buffers.refill);
+	cancel_delayed_work_sync(&pool->mrs.refill);
 	cancel_delayed_work_sync(&pool->trim_work);
-	rtrs_clt_pool_count(con, -atomic_read(&pool->nr_added));
+	atomic_sub(pool->nr_added, &con->link->nr_pooled);
 	if (pool->fresh)
 		list_add(&pool->fresh->entry, &pool->old_blocks);
 	list_splice(&pool->blocks, &pool->old_blocks);

@@ -303,7 +303,6 @@ static bool rtrs_clt_cut_send_withdraw(struct rtrs_clt_con *con, u16 slot)
 	return true;
 }
 
-/* The connection has no credits yet, so no request can have its first buffers. */
 static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
 {
 	struct rtrs_msg_trailer trailer = {
@@ -311,12 +310,10 @@ static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
 		.write = 1,
 		.flags = RTRS_REQ_ECHO,
 	};
+	struct rtrs_clt_buffer *buf = con->renewal.echo;
 	struct rtrs_con *base = &con->base;
-	struct rtrs_clt_buffer *buf;
 
 	guard(spinlock_irq)(&base->lock);
-	buf = rtrs_clt_pool_take_buffer(&con->pool);
-	con->renewal.echo = buf;
 	trailer.addr = cpu_to_le64(buf->iova);
 	trailer.key = cpu_to_le32(buf->rkey);
 	memcpy(buf->addr + RTRS_FULL_PACKET, &trailer, sizeof(trailer));

@@ -114,8 +114,10 @@ static void rtrs_clt_recv_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rtrs_clt_con *con = to_clt_con(cq->cq_context);
 	u32 imm = be32_to_cpu(wc->ex.imm_data);
 
-	if (unlikely(!rtrs_wc_ok(&con->base, wc)))
+	if (unlikely(!rtrs_wc_ok(&con->base, wc) || con->recvs.failed)) {
+		con->recvs.failed = true;
 		return;
+	}
 	if (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM)
 		rtrs_clt_recv_send(con, wc);
 	else if (rtrs_imm_is_reply(imm))

@@ -13,6 +13,7 @@ struct rtrs_clt_recv_ring;
  * @count: how many there are
  * @next: the one that completes next, as they do in the order of posting
  * @nr_spent: how many before that one are not yet posted again
+ * @failed: one has failed, so @next is out of step and the later ones are ignored
  * @cqe: the completion handler of all of them
  *
  * Once the receives are posted, only the completion handler touches this.
@@ -22,6 +23,7 @@ struct rtrs_clt_recvs {
 	u32 count;
 	u32 next;
 	u32 nr_spent;
+	bool failed;
 	struct ib_cqe cqe;
 };
 

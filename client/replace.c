@@ -107,6 +107,10 @@ static int rtrs_clt_replace_send_echo(struct rtrs_clt_con *con)
 	err = rtrs_clt_link_fill_pool(con);
 	if (err)
 		return err;
+	/* No request can have a buffer yet, as nothing that the server sends has been received. */
+	spin_lock_irq(&con->base.lock);
+	con->renewal.echo = rtrs_clt_pool_take_buffer(&con->pool);
+	spin_unlock_irq(&con->base.lock);
 	err = rtrs_clt_recvs_start(con, 0);
 	if (err)
 		return err;
@@ -135,6 +139,8 @@ static int rtrs_clt_replace_advance(struct rtrs_clt_con *con, rtrs_clt_replaced_
 	if (rtrs_clt_link_set_health(con, RTRS_CON_ECHOED, RTRS_CON_SOUND)) {
 		spin_lock_irq(&con->base.lock);
 		rtrs_clt_reqs_put_buffer(con, con->renewal.echo);
+		/* Requests have come while the connection had no memory region. */
+		rtrs_clt_mapper_kick(con);
 		spin_unlock_irq(&con->base.lock);
 		rtrs_clt_reqs_on_credits(con, con->link->terms.window, 0);
 		replaced(con);

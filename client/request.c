@@ -49,6 +49,8 @@ static void rtrs_clt_req_put_mr(struct rtrs_clt_con *con, struct rtrs_clt_req *r
 		return;
 	rtrs_clt_stock_add(&con->pool.mrs, &req->mr->qp_entry);
 	req->mr = NULL;
+	if (unlikely(!list_empty(&con->mapper.reqs)))
+		rtrs_clt_mapper_kick(con);
 }
 
 /* Checks the data of a request that is copied, and maps that of any other. */
@@ -118,13 +120,9 @@ static u32 rtrs_clt_req_nr_sends(const struct rtrs_clt_con *con, const struct rt
 static bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
-	if (!con->reqs.credits || con->reqs.nr_posted >= con->reqs.max_posted ||
-	    !rtrs_sq_has_room(&con->base, rtrs_clt_req_nr_sends(con, req)))
-		return false;
-	if (likely(con->pool.buffers.count))
-		return true;
-	rtrs_clt_pool_grow(con);
-	return false;
+	return con->reqs.credits && con->reqs.nr_posted < con->reqs.max_posted &&
+	       con->pool.buffers.count &&
+	       rtrs_sq_has_room(&con->base, rtrs_clt_req_nr_sends(con, req));
 }
 
 /*
@@ -315,25 +313,43 @@ static void rtrs_clt_req_account(struct rtrs_clt_con *con, u64 start_ns, u64 now
 		rtrs_clt_count_migration(con->link->params.stats, con->cpu);
 }
 
+static void rtrs_clt_req_wind_up(struct rtrs_clt_con *con, struct rtrs_clt_req *req, u64 now_ns)
+{
+	rtrs_clt_req_unprepare(con->link, req);
+	if (likely(!req->permit->abandoned))
+		rtrs_clt_req_account(con, req->start_ns, now_ns);
+}
+
+static noinline void rtrs_clt_reqs_finish_batch(struct rtrs_clt_con *con, struct list_head *done)
+{
+	const struct rtrs_clt_settings *settings = con->link->params.settings;
+	struct rtrs_clt_req *req, *next;
+	u64 now_ns = ktime_get_ns();
+	struct rtrs_clt_batch batch;
+
+	batch.count = 0;
+	list_for_each_entry_safe(req, next, done, entry) {
+		rtrs_clt_req_wind_up(con, req, now_ns);
+		rtrs_clt_batch_add(&batch, req->permit, settings, req->errno);
+	}
+	rtrs_clt_batch_end(&batch, settings);
+}
+
 /*
  * Completes the answered and detached requests on @done. The connection's lock
  * must not be held, because a consumer may make its next request from the callback.
  */
 static void rtrs_clt_reqs_finish(struct rtrs_clt_con *con, struct list_head *done)
 {
-	struct rtrs_clt_link *link = con->link;
-	struct rtrs_clt_req *req, *next;
-	u64 now_ns;
+	struct rtrs_clt_req *req;
 
 	lockdep_assert_not_held(&con->base.lock);
-	if (list_empty(done))
-		return;
-	now_ns = ktime_get_ns();
-	list_for_each_entry_safe(req, next, done, entry) {
-		rtrs_clt_req_unprepare(link, req);
-		if (likely(!req->permit->abandoned))
-			rtrs_clt_req_account(con, req->start_ns, now_ns);
-		rtrs_clt_permit_complete(req->permit, link->params.settings, req->errno);
+	if (list_is_singular(done)) {
+		req = list_first_entry(done, struct rtrs_clt_req, entry);
+		rtrs_clt_req_wind_up(con, req, ktime_get_ns());
+		rtrs_clt_permit_complete(req->permit, con->link->params.settings, req->errno);
+	} else if (!list_empty(done)) {
+		rtrs_clt_reqs_finish_batch(con, done);
 	}
 }
 

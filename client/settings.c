@@ -140,6 +140,7 @@ int rtrs_clt_settings_init(struct rtrs_clt_settings *settings, const struct rtrs
 	strscpy(settings->identity, cfg->identity ?: "", sizeof(settings->identity));
 	settings->port = cfg->port;
 	settings->has_flows = cfg->has_flows;
+	settings->batch_fn = cfg->batch_fn;
 	settings->max_reconnect_attempts = cfg->max_reconnect_attempts;
 
 	for (i = 0; i < RTRS_NR_TUNABLES; i++)

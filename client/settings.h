@@ -42,6 +42,7 @@ enum rtrs_tunable {
  * @identity: the name to authenticate under, or empty
  * @port: the server's port, for paths that are added through sysfs
  * @has_flows: the consumer divides its requests into flows
+ * @batch_fn: see &struct rtrs_clt_config
  * @max_reconnect_attempts: failures in a row before a path is left down
  * @tunables: see rtrs_tuned()
  *
@@ -54,6 +55,7 @@ struct rtrs_clt_settings {
 	char identity[RTRS_IDENTITY_MAX + 1];
 	u16 port;
 	bool has_flows;
+	void (*batch_fn)(void *const *privs, unsigned int count);
 	int max_reconnect_attempts;
 	u32 tunables[RTRS_NR_TUNABLES];
 };

@@ -7,6 +7,7 @@
 #define RTRS_CLT_KILL_GRACE	(2 * HZ)
 
 struct workqueue_struct *rtrs_clt_wq;
+struct workqueue_struct *rtrs_clt_alloc_wq;
 struct workqueue_struct *rtrs_clt_notify_wq;
 struct workqueue_struct *rtrs_clt_teardown_wq;
 
@@ -32,6 +33,12 @@ int __init rtrs_clt_work_init(void)
 	if (!rtrs_clt_wq)
 		return -ENOMEM;
 
+	/* An allocation may wait for IO that needs the first queue's one rescuer thread. */
+	rtrs_clt_alloc_wq = alloc_workqueue("rtrs_clt_alloc",
+					    WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_HIGHPRI, 0);
+	if (!rtrs_clt_alloc_wq)
+		goto destroy_wq;
+
 	/*
 	 * A consumer's callback may wait for the paths' workers. Under memory
 	 * pressure a workqueue runs on its one rescuer thread, so the two need
@@ -39,9 +46,9 @@ int __init rtrs_clt_work_init(void)
 	 */
 	rtrs_clt_notify_wq = alloc_workqueue("rtrs_clt_notify", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!rtrs_clt_notify_wq)
-		goto destroy_wq;
+		goto destroy_alloc_wq;
 
-	/* A teardown waits for both of the others. No IO waits for a teardown. */
+	/* A teardown waits for all of the others. No IO waits for a teardown. */
 	rtrs_clt_teardown_wq = alloc_workqueue("rtrs_clt_teardown", WQ_UNBOUND, 0);
 	if (!rtrs_clt_teardown_wq)
 		goto destroy_notify_wq;
@@ -49,6 +56,8 @@ int __init rtrs_clt_work_init(void)
 
 destroy_notify_wq:
 	destroy_workqueue(rtrs_clt_notify_wq);
+destroy_alloc_wq:
+	destroy_workqueue(rtrs_clt_alloc_wq);
 destroy_wq:
 	destroy_workqueue(rtrs_clt_wq);
 	return -ENOMEM;
@@ -65,5 +74,6 @@ void rtrs_clt_work_exit(void)
 	flush_workqueue(rtrs_clt_teardown_wq);
 	destroy_workqueue(rtrs_clt_teardown_wq);
 	destroy_workqueue(rtrs_clt_notify_wq);
+	destroy_workqueue(rtrs_clt_alloc_wq);
 	destroy_workqueue(rtrs_clt_wq);
 }

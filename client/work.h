@@ -10,6 +10,8 @@
 
 /* Runs the paths' workers, failover and polling. */
 extern struct workqueue_struct *rtrs_clt_wq;
+/* Makes buffers and memory regions for connections that are short of them. */
+extern struct workqueue_struct *rtrs_clt_alloc_wq;
 /* Tells consumers that their sessions have gone offline or online. */
 extern struct workqueue_struct *rtrs_clt_notify_wq;
 /* Removes paths and closes sessions. */

@@ -6,7 +6,7 @@
  * waits for a tag. Several disks together can still use up the permits. A request that
  * gets none stays with blk-mq, and its hardware queue waits for its turn in the transport.
  */
-#include <linux/delay.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "hw-queue.h"
@@ -15,6 +15,7 @@
 #define RNBD_CLT_CHECK_WAITING	HZ
 /* A wake-up is lost if it comes before blk-mq has listed the request, so another follows. */
 #define RNBD_CLT_CHECK_WOKEN	2
+#define RNBD_CLT_RETURN_WAIT	(5 * HZ)
 
 struct workqueue_struct *rnbd_clt_io_wq;
 
@@ -59,18 +60,40 @@ void rnbd_clt_hwq_requeue(struct request *rq)
 	percpu_ref_put(&q->q_usage_counter);
 }
 
-/* Sleeps until blk-mq has brought back all requests of a disk, which is not running. */
-void rnbd_clt_hwqs_await_returned(struct request_queue *q)
+/* A stacking driver such as dm-multipath frees a request that was refused, and never retries. */
+void rnbd_clt_hwq_cleanup_rq(struct request *rq)
 {
+	struct rnbd_clt_hwq *hwq = rq->mq_hctx->driver_data;
+
+	if (!(rq->rq_flags & RQF_DONTPREP))
+		return;
+	rq->rq_flags &= ~RQF_DONTPREP;
+	atomic_dec(&hwq->nr_returned);
+	rtrs_clt_wake_flow(hwq->waiter.flow);
+}
+
+/*
+ * Sleeps until blk-mq has brought back all requests of a disk, which is not running. With an
+ * IO scheduler they may be waiting for tags that stuck requests hold, so this can fail.
+ */
+int rnbd_clt_hwqs_await_returned(struct request_queue *q)
+{
+	unsigned long deadline = jiffies + RNBD_CLT_RETURN_WAIT;
 	struct blk_mq_hw_ctx *hctx;
 	struct rnbd_clt_hwq *hwq;
 	unsigned long i;
 
 	queue_for_each_hw_ctx(q, hctx, i) {
 		hwq = hctx->driver_data;
-		while (atomic_read(&hwq->nr_returned))
-			fsleep(USEC_PER_MSEC);
+		while (atomic_read(&hwq->nr_returned)) {
+			if (fatal_signal_pending(current))
+				return -EINTR;
+			if (time_after(jiffies, deadline))
+				return -ETIMEDOUT;
+			schedule_timeout_killable(1);
+		}
 	}
+	return 0;
 }
 
 int rnbd_clt_hwq_init(struct blk_mq_hw_ctx *hctx, struct rtrs_clt_flow *flow,

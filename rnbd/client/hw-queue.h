@@ -36,7 +36,8 @@ int rnbd_clt_hwq_init(struct blk_mq_hw_ctx *hctx, struct rtrs_clt_flow *flow,
 void rnbd_clt_hwq_exit(struct blk_mq_hw_ctx *hctx, unsigned int index);
 blk_status_t rnbd_clt_hwq_refuse(struct rnbd_clt_hwq *hwq);
 void rnbd_clt_hwq_requeue(struct request *rq);
-void rnbd_clt_hwqs_await_returned(struct request_queue *q);
+void rnbd_clt_hwq_cleanup_rq(struct request *rq);
+int rnbd_clt_hwqs_await_returned(struct request_queue *q);
 
 /* blk-mq has brought a request that was refused or requeued. */
 static inline void rnbd_clt_hwq_note_retry(struct rnbd_clt_hwq *hwq)

@@ -61,7 +61,7 @@ static void rnbd_clt_io_end_attempt(struct rnbd_clt_queue *queue, struct rnbd_cl
 	struct rtrs_permit *permit = io->permit;
 	unsigned long flags;
 
-	if (io->table.nents)
+	if (io->table.orig_nents > RNBD_CLT_INLINE_SEGMENTS)
 		sg_free_table_chained(&io->table, RNBD_CLT_INLINE_SEGMENTS);
 	if (unlikely(io->cleans))
 		rnbd_clt_cache_end_cleaning(&queue->cache, err);
@@ -128,10 +128,9 @@ static int rnbd_clt_io_judge(struct rnbd_clt_queue *queue, struct rnbd_clt_io *i
 	return err;
 }
 
-/* The transport calls this once for each attempt that it has accepted. */
-static void rnbd_clt_io_done(void *priv, int err)
+/* Ends an attempt that the transport has accepted. The request may join @batch, if any. */
+static void rnbd_clt_io_complete(struct rnbd_clt_io *io, int err, struct io_comp_batch *batch)
 {
-	struct rnbd_clt_io *io = priv;
 	struct request *rq = blk_mq_rq_from_pdu(io);
 	struct rnbd_clt_queue *queue = rq->q->queuedata;
 
@@ -157,8 +156,25 @@ static void rnbd_clt_io_done(void *priv, int err)
 		return;
 	}
 	io->status = BLK_STS_OK;
-	if (!blk_mq_complete_request_remote(rq))
+	if (!blk_mq_complete_request_remote(rq) &&
+	    !blk_mq_add_to_batch(rq, batch, false, blk_mq_end_request_batch))
 		blk_mq_end_request(rq, BLK_STS_OK);
+}
+
+static void rnbd_clt_io_done(void *priv, int err)
+{
+	rnbd_clt_io_complete(priv, err, NULL);
+}
+
+void rnbd_clt_ios_done(void *const *ios, unsigned int count)
+{
+	DEFINE_IO_COMP_BATCH(batch);
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		rnbd_clt_io_complete(ios[i], 0, &batch);
+	if (batch.complete)
+		batch.complete(&batch);
 }
 
 /* Sending a request */
@@ -222,6 +238,31 @@ static void rnbd_clt_trim_sg(struct sg_table *table, u32 len)
 	sg_mark_end(sg);
 }
 
+/* Most requests have one piece of data, which needs no walk through their bios. */
+static int rnbd_clt_io_build_sg(struct rnbd_clt_io *io)
+{
+	struct request *rq = blk_mq_rq_from_pdu(io);
+	struct scatterlist *sg = io->inline_sg;
+	struct bio_vec first = req_bvec(rq);
+
+	io->table.sgl = sg;
+	if (first.bv_len == io->len) {
+		*sg = (struct scatterlist){};
+		sg_mark_end(sg);
+		sg_set_page(sg, first.bv_page + first.bv_offset / PAGE_SIZE, first.bv_len,
+			    offset_in_page(first.bv_offset));
+		io->table.nents = 1;
+		return 0;
+	}
+	if (sg_alloc_table_chained(&io->table, blk_rq_nr_phys_segments(rq), sg,
+				   RNBD_CLT_INLINE_SEGMENTS)) {
+		io->table = (struct sg_table){};
+		return -ENOMEM;
+	}
+	io->table.nents = blk_rq_map_sg(rq, io->table.sgl);
+	return 0;
+}
+
 /*
  * Builds the request's scatterlist. A disk keeps the largest request that it was
  * mapped with, so if its server has come back with a smaller one, this describes
@@ -231,16 +272,10 @@ static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq
 {
 	u32 most = READ_ONCE(queue->transport->max_io_size);
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+	int err = rnbd_clt_io_build_sg(io);
 
-	io->table.sgl = io->inline_sg;
-	if (sg_alloc_table_chained(&io->table, blk_rq_nr_phys_segments(rq), io->inline_sg,
-				   RNBD_CLT_INLINE_SEGMENTS)) {
-		io->table.nents = 0;
-		return -ENOMEM;
-	}
-	io->table.nents = blk_rq_map_sg(rq, io->table.sgl);
-	if (likely(io->len <= most))
-		return 0;
+	if (likely(err || io->len <= most))
+		return err;
 
 	most = round_down(most, queue_logical_block_size(rq->q));
 	if (!most)
@@ -252,7 +287,9 @@ static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq
 
 static int rnbd_clt_io_submit(struct rnbd_clt_queue *queue, struct rnbd_clt_io *io, bool more)
 {
-	struct rtrs_clt_req_ops ops = { .priv = io, .conf_fn = rnbd_clt_io_done, .more = more };
+	struct rtrs_clt_req_ops ops = {
+		.priv = io, .conf_fn = rnbd_clt_io_done, .more = more, .may_batch = true,
+	};
 	struct request *rq = blk_mq_rq_from_pdu(io);
 	struct rnbd_msg_io msg;
 	const struct kvec vec = { .iov_base = &msg, .iov_len = sizeof(msg) };
@@ -286,7 +323,7 @@ static bool rnbd_clt_io_send(struct rnbd_clt_queue *queue, struct rnbd_clt_io *i
 	int err;
 
 	io->len = blk_rq_bytes(blk_mq_rq_from_pdu(io));
-	io->table.nents = 0;
+	io->table = (struct sg_table){};
 	io->cleans = false;
 	WRITE_ONCE(io->permit, permit);
 	err = rnbd_clt_io_submit(queue, io, more);
@@ -457,11 +494,14 @@ static bool rnbd_clt_forbid_resend(struct request *rq, void *unused)
  * Fails the requests that wait, while the disk is not running. Those that the transport has
  * are never sent again. A request that is back with blk-mq escapes the first pass.
  */
-void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd)
+int rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd)
 {
+	int err;
+
 	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_forbid_resend, NULL);
-	rnbd_clt_hwqs_await_returned(gd->queue);
+	err = rnbd_clt_hwqs_await_returned(gd->queue);
 	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_forbid_resend, NULL);
+	return err;
 }
 
 static bool rnbd_clt_abort_rq(struct request *rq, void *unused)
@@ -543,6 +583,7 @@ static const struct blk_mq_ops rnbd_clt_mq_ops = {
 	.commit_rqs = rnbd_clt_commit_rqs,
 	.complete = rnbd_clt_complete_rq,
 	.timeout = rnbd_clt_timeout,
+	.cleanup_rq = rnbd_clt_hwq_cleanup_rq,
 	.poll = rnbd_clt_poll,
 	.map_queues = rnbd_clt_map_queues,
 	.init_hctx = rnbd_clt_init_hctx,

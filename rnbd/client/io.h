@@ -65,9 +65,10 @@ struct gendisk *rnbd_clt_queue_alloc_gendisk(struct rnbd_clt_queue *queue,
 void rnbd_clt_queue_put_gendisk(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_set_device(struct rnbd_clt_queue *queue, const struct rnbd_disk_info *info);
 void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue);
-void rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd);
+int rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace);
 void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue);
+void rnbd_clt_ios_done(void *const *ios, unsigned int count);
 
 static inline u32 rnbd_clt_queue_device_id(const struct rnbd_clt_queue *queue)
 {

@@ -277,9 +277,13 @@ static int rnbd_clt_claim_anew(struct rnbd_clt_disk *disk, struct rnbd_clt_reope
 	int err;
 
 	/* A page that is under writeback cannot be submitted again until that has failed. */
-	rnbd_clt_queue_fail_started(&disk->queue, disk->gd);
+	err = rnbd_clt_queue_fail_started(&disk->queue, disk->gd);
+	if (err)
+		return err;
 	rnbd_clt_submit_dirty_pages(disk->gd);
-	rnbd_clt_queue_fail_started(&disk->queue, disk->gd);
+	err = rnbd_clt_queue_fail_started(&disk->queue, disk->gd);
+	if (err)
+		return err;
 	rnbd_clt_opening_init(opening, disk, flags);
 	old = opening->claim;
 	rnbd_clt_claim_init(&opening->claim);

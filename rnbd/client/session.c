@@ -9,6 +9,7 @@
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
 
+#include "io.h"
 #include "map-options.h"
 #include "session.h"
 
@@ -321,6 +322,7 @@ static int rnbd_clt_sess_open(struct rnbd_clt_sess *sess, const struct rnbd_map_
 		.allow_partial = opts->allow_partial,
 		.tos = opts->tos,
 		.has_flows = true,
+		.batch_fn = rnbd_clt_ios_done,
 	};
 	struct rtrs_clt_sess *rtrs = rtrs_clt_open_config(&ops, &cfg);
 

@@ -33,6 +33,28 @@ case_pressure_tags_and_turns() {
 	expect_that "$(calls rtrs_clt_await_permit clt) > 0" 'the requests that found no permit'
 }
 
+# dm-multipath frees a request that the disk has refused, and makes a new one.
+testcase pressure-dm-multipath
+case_pressure_dm_multipath() {
+	local disk other job
+
+	plain_session sess_queue_depth=8
+	ram_disk disk1 8
+	other=$(map /dev/disk1)
+	clt "modprobe -a dm-multipath dm-round-robin
+		dmsetup create paths --table '0 16384 multipath 0 0 1 1 round-robin 0 1 1 /dev/$other 1'"
+	count_calls rnbd_clt_hwq_check rtrs_clt_await_permit
+	deep_load "$disk" &
+	job=$!
+	fio_verify mapper/paths --iodepth=16 --size=1m
+	wait $job
+	expect_that "$(calls rtrs_clt_await_permit clt) > 0" 'the requests that found no permit'
+	wait_until 10 has_settled rnbd_clt_hwq_check clt
+	clt dmsetup remove --retry paths
+	unmap "$other"
+	deep_load "$disk"
+}
+
 client_regions() {
 	clt rdma resource show mr | grep -c ' mrn '
 }

@@ -75,13 +75,5 @@ case_fast_path_busy_poll() {
 	interrupts_of_server
 	expect_that "$interrupts < $before / 2" 'the interrupts of a server that polls'
 	count_calls rtrs_srv_queues_serve
-	wait_until 30 server_rests
-}
-
-server_rests() {
-	local runs
-
-	runs=$(calls rtrs_srv_queues_serve srv)
-	sleep 0.5
-	(($(calls rtrs_srv_queues_serve srv) - runs < 10))
+	wait_until 30 has_settled rtrs_srv_queues_serve srv
 }

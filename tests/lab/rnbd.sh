@@ -184,7 +184,8 @@ fio_verify() {
 verify_sizes() {
 	local size bytes offset=512 jobs=()
 
-	for size in 512 4096 4608 7680 8192 8704 15872 16384 16896 65536 126976 127488 131072 1048576 1049088; do
+	for size in 512 4096 4608 7680 8192 8704 15872 16384 16896 65536 126976 127488 131072 \
+		1048576 1049088; do
 		bytes=$((size * (size > 200000 ? 1 : size > 10000 ? 3 : 8)))
 		jobs+=("--name=$size" --stonewall "--bs=$size" "--size=$bytes" "--offset=$offset")
 		jobs+=("--iomem_align=$((size % 4096))")
@@ -222,4 +223,13 @@ count_calls() {
 calls() {
 	"${2:-on_both}" cat /sys/kernel/tracing/kprobe_profile |
 		awk -v name="$1" '$1 == name { sum += $2; found = 1 } END { print sum; exit !found }'
+}
+
+# has_settled FUNCTION SIDE: is that counted function no longer called again and again?
+has_settled() {
+	local before
+
+	before=$(calls "$@")
+	sleep 1
+	(($(calls "$@") - before < 10))
 }
