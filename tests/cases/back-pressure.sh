@@ -21,7 +21,7 @@ case_pressure_tags_and_turns() {
 	other=$(map /dev/disk1)
 	expect_eq "$(get clt "/sys/block/$disk/mq/*/nr_tags" | sort -u)" 32 'the tags that all CPUs share'
 	clt "echo mq-deadline >/sys/block/$other/queue/scheduler"
-	count_calls rtrs_clt_await_permit
+	COUNT_ON=clt count_calls rtrs_clt_await_permit
 	deep_load "$disk"
 	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
 	for name in "$disk" "$other"; do
@@ -43,7 +43,7 @@ case_pressure_dm_multipath() {
 	other=$(map /dev/disk1)
 	clt "modprobe -a dm-multipath dm-round-robin
 		dmsetup create paths --table '0 16384 multipath 0 0 1 1 round-robin 0 1 1 /dev/$other 1'"
-	count_calls rnbd_clt_hwq_check rtrs_clt_await_permit
+	COUNT_ON=clt count_calls rnbd_clt_hwq_check rtrs_clt_await_permit
 	deep_load "$disk" &
 	job=$!
 	fio_verify mapper/paths --iodepth=16 --size=1m

@@ -58,7 +58,7 @@ case_fast_path_counts_mainline() {
 
 # interrupts_of_server: sets "interrupts" to the count for 100 reads, one at a time.
 interrupts_of_server() {
-	count_calls rtrs_srv_con_interrupt
+	COUNT_ON=srv count_calls rtrs_srv_con_interrupt
 	clt "taskset 1 dd if=/dev/$disk of=/dev/null iflag=direct bs=4k count=100 status=none"
 	interrupts=$(calls rtrs_srv_con_interrupt srv)
 }
@@ -74,6 +74,6 @@ case_fast_path_busy_poll() {
 	put srv $setting 100000
 	interrupts_of_server
 	expect_that "$interrupts < $before / 2" 'the interrupts of a server that polls'
-	count_calls rtrs_srv_queues_serve
+	COUNT_ON=srv count_calls rtrs_srv_queues_serve
 	wait_until 30 has_settled rtrs_srv_queues_serve srv
 }

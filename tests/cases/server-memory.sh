@@ -95,7 +95,7 @@ case_memory_moves_with_load() {
 	load session_memory_mb=2
 	null_disk disk0 16
 	disk=$(map /dev/disk0 "path=$(path 1)")
-	count_calls rtrs_srv_loan_ask
+	COUNT_ON=srv count_calls rtrs_srv_loan_ask
 	clt "for turn in {1..10}; do
 		taskset \$((1 + turn % 2)) dd if=/dev/zero of=/dev/$disk bs=1M count=1 oflag=direct status=none; done"
 	expect_eq "$(calls rtrs_srv_loan_ask srv)" 0 'the requests that had to borrow buffers'

@@ -209,14 +209,14 @@ expect_same_data() {
 	expect_eq "$seen" "$stored" "the checksum of $1"
 }
 
-# count_calls FUNCTION...: start counting these kernel functions in each guest.
+# [COUNT_ON=SIDE] count_calls FUNCTION...: start counting these kernel functions in each guest.
 count_calls() {
 	local name script='cd /sys/kernel/tracing; [[ ! -e events/lab ]] || echo 0 >events/lab/enable; : >kprobe_events'
 
 	for name; do
 		script+="; echo 'p:lab/$name $name' >>kprobe_events"
 	done
-	on_both "$script; echo 1 >events/lab/enable"
+	"${COUNT_ON:-on_both}" "$script; echo 1 >events/lab/enable"
 }
 
 # calls FUNCTION [SIDE]: the count so far, in one guest or in all.
