@@ -205,7 +205,7 @@ clean_guests() {
 	for side in $(sides); do
 		[[ ! -e $VM/$side/paused ]] || power_on "$side"
 	done
-	LIMIT=90 on_both guest clean_up || status=1
+	LIMIT=90 on_both guest clean_up && on_both guest renew_rdma_devices || status=1
 	check_consoles || status=1
 	rm -rf "${SHARE:?}"/* "$VM"/*/flavour
 	return $status
