@@ -11,26 +11,43 @@ deep_load() {
 		--cpus_allowed_policy=split
 }
 
-# A lone disk's tasks wait for its tags. Disks that use up the permits together take turns.
-testcase pressure-tags-and-turns on=latest,debug,6.1
-case_pressure_tags_and_turns() {
-	local disk other name jobs=()
+# hold_deep_load DEPTH HELD: in a session of that depth, the server holds so many of the requests.
+hold_deep_load() {
+	load "sess_queue_depth=$1"
+	gated_disk
+	disk=$(map "$GATED")
+	clt "echo 2 >/sys/block/$disk/queue/nomerges"
+	COUNT_ON=clt count_calls rtrs_clt_await_permit
+	close_gate 1 0 128
+	deep_load "$disk" &
+	writer=$!
+	await_held "$2"
+}
 
-	plain_session sess_queue_depth=64
+# A lone disk's tasks wait for its tags, which all CPUs share.
+testcase pressure-tags
+case_pressure_tags() {
+	local disk writer
+
+	hold_deep_load 64 32
+	open_gate 1
+	wait $writer
+	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
+}
+
+# The first disk has all permits but one, which the CPUs of the second take in turn.
+testcase pressure-turns on=latest,6.1 long=debug
+case_pressure_turns() {
+	local disk writer other
+
+	hold_deep_load 8 7
 	ram_disk disk1 8
 	other=$(map /dev/disk1)
-	expect_eq "$(get clt "/sys/block/$disk/mq/*/nr_tags" | sort -u)" 32 'the tags that all CPUs share'
 	clt "echo mq-deadline >/sys/block/$other/queue/scheduler"
-	COUNT_ON=clt count_calls rtrs_clt_await_permit
-	deep_load "$disk"
-	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
-	for name in "$disk" "$other"; do
-		deep_load "$name" &
-		jobs+=($!)
-	done
-	wait "${jobs[0]}"
-	wait "${jobs[1]}"
-	expect_that "$(calls rtrs_clt_await_permit clt) > 0" 'the requests that found no permit'
+	deep_load "$other"
+	expect_that "$(calls rtrs_clt_await_permit clt) > 2" 'the requests that found no permit'
+	open_gate 1
+	wait $writer
 }
 
 # dm-multipath frees a request that the disk has refused, and makes a new one.
@@ -68,7 +85,9 @@ testcase pressure-client-memory on=latest,debug
 case_pressure_client_memory() {
 	local disk writer
 
-	gated_session
+	load
+	gated_disk
+	disk=$(map "$GATED")
 	clt "echo 2 >/sys/block/$disk/queue/nomerges"
 	wait_until 30 has_regions 12
 	close_gate 1 0 128

@@ -33,6 +33,12 @@ struct bio_vec;
 struct kvec;
 struct scatterlist;
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+bool list_empty_careful(const struct list_head *head);
+
 #define U64_MAX			(~0ULL)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define EXPORT_SYMBOL(name)	struct name
