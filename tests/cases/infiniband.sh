@@ -76,6 +76,12 @@ case_infiniband_slow_routes() {
 	adapter srv route_ms 2500
 	disk=$(map /dev/disk0 "path=$(gid_path 1)")
 	expect_working "$disk"
+
+	# The administrator is still busy with repeats of that query, and its device must not go
+	# under them. It answers in order, so one more route shows that it has finished.
+	adapter srv route_ms 0
+	unmap "$disk"
+	map /dev/disk0 "path=$(gid_path 1)" >/dev/null
 }
 
 gids_with_mainline() {
