@@ -21,7 +21,7 @@ rtrs-client-y += client/quirks.o client/recv.o client/replace.o client/request.o
 rtrs-client-y += client/session-state.o client/session.o client/settings.o
 rtrs-client-y += client/slots.o client/stale.o client/trace.o client/work.o
 
-rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o server/admission.o server/budget.o
+rtrs-server-y := rtrs-srv.o rtrs-srv-sysfs.o server/addresses.o server/admission.o server/budget.o
 rtrs-server-y += server/buffers.o server/con-end.o server/con.o server/connect.o
 rtrs-server-y += server/events.o server/handshake-ext.o
 rtrs-server-y += server/handshake-legacy.o server/handshake.o

@@ -9,6 +9,7 @@
 
 #include "rtrs-srv.h"
 #include "core/addr.h"
+#include "server/addresses.h"
 #include "server/ctx.h"
 #include "server/handshake-ext.h"
 #include "server/identity-sysfs.h"
@@ -207,6 +208,24 @@ const uuid_t *rtrs_srv_get_uuid(struct rtrs_srv_sess *sess)
 	return &sess->uuid;
 }
 EXPORT_SYMBOL_GPL(rtrs_srv_get_uuid);
+
+/**
+ * rtrs_srv_get_addrs() - list the addresses at which a session's server can be reached
+ * @sess: the session
+ * @addrs: where to store them, without a port
+ * @max: how many fit there
+ *
+ * These are the routable IP addresses of RoCE ports, and the GIDs of InfiniBand ports with
+ * the IPv4 addresses of IPoIB, as far as the server serves them.
+ *
+ * Context: May sleep.
+ * Return: how many have been stored.
+ */
+size_t rtrs_srv_get_addrs(struct rtrs_srv_sess *sess, struct sockaddr_storage *addrs, size_t max)
+{
+	return rtrs_srv_list_addrs(sess->ctx, addrs, max);
+}
+EXPORT_SYMBOL_GPL(rtrs_srv_get_addrs);
 
 /**
  * rtrs_srv_is_connected() - find out whether a session can still get requests

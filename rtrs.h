@@ -318,6 +318,7 @@ int rtrs_srv_get_path_name(struct rtrs_srv_sess *sess, char *pathname,
 int rtrs_srv_get_queue_depth(struct rtrs_srv_sess *sess);
 const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess);
 const uuid_t *rtrs_srv_get_uuid(struct rtrs_srv_sess *sess);
+size_t rtrs_srv_get_addrs(struct rtrs_srv_sess *sess, struct sockaddr_storage *addrs, size_t max);
 bool rtrs_srv_is_connected(struct rtrs_srv_sess *sess);
 
 #endif /* RTRS_H */

@@ -9,8 +9,30 @@
 #include "conn.h"
 #include "port.h"
 
+struct rtrs_port_device {
+	struct ib_event_handler handler;
+	struct list_head entry;
+};
+
 static BLOCKING_NOTIFIER_HEAD(rtrs_port_chain);
 static struct ib_client rtrs_port_client;
+/* This mutex guards the list, and keeps its devices from going. */
+static DEFINE_MUTEX(rtrs_port_mutex);
+static LIST_HEAD(rtrs_port_devices);
+
+/* Calls @fn for each port of each RDMA device. It may sleep. */
+void rtrs_port_for_each(void (*fn)(struct ib_device *dev, u32 port, void *arg), void *arg)
+{
+	struct rtrs_port_device *device;
+	u32 port;
+
+	mutex_lock(&rtrs_port_mutex);
+	list_for_each_entry(device, &rtrs_port_devices, entry)
+		rdma_for_each_port(device->handler.device, port)
+			fn(device->handler.device, port, arg);
+	mutex_unlock(&rtrs_port_mutex);
+}
+EXPORT_SYMBOL_GPL(rtrs_port_for_each);
 
 /* @nb is called with the event's type as its action, and the ib_event as its data. */
 void rtrs_port_subscribe(struct notifier_block *nb)
@@ -75,22 +97,30 @@ static void rtrs_port_event(struct ib_event_handler *handler, struct ib_event *e
 
 static int rtrs_port_add(struct ib_device *dev)
 {
-	struct ib_event_handler *handler = kzalloc_obj(*handler);
+	struct rtrs_port_device *device = kzalloc_obj(*device);
 	struct ib_event event = { .device = dev, .event = IB_EVENT_PORT_ACTIVE };
 
-	if (!handler)
+	if (!device)
 		return -ENOMEM;
-	INIT_IB_EVENT_HANDLER(handler, dev, rtrs_port_event);
-	ib_set_client_data(dev, &rtrs_port_client, handler);
-	ib_register_event_handler(handler);
-	rtrs_port_event(handler, &event);
+	INIT_IB_EVENT_HANDLER(&device->handler, dev, rtrs_port_event);
+	ib_set_client_data(dev, &rtrs_port_client, device);
+	ib_register_event_handler(&device->handler);
+	mutex_lock(&rtrs_port_mutex);
+	list_add_tail(&device->entry, &rtrs_port_devices);
+	mutex_unlock(&rtrs_port_mutex);
+	rtrs_port_event(&device->handler, &event);
 	return 0;
 }
 
-static void rtrs_port_remove(struct ib_device *dev, void *handler)
+static void rtrs_port_remove(struct ib_device *dev, void *data)
 {
-	ib_unregister_event_handler(handler);
-	kfree(handler);
+	struct rtrs_port_device *device = data;
+
+	mutex_lock(&rtrs_port_mutex);
+	list_del(&device->entry);
+	mutex_unlock(&rtrs_port_mutex);
+	ib_unregister_event_handler(&device->handler);
+	kfree(device);
 }
 
 static struct ib_client rtrs_port_client = {

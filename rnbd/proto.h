@@ -22,9 +22,11 @@ enum rnbd_feature {
 	RNBD_FEAT_IDENTITY	= 0x1,
 	RNBD_FEAT_SIZES		= 0x2,
 	RNBD_FEAT_CLAIMS	= 0x4,
+	RNBD_FEAT_DISCOVERY	= 0x8,
 };
 
-#define RNBD_FEATURES		(RNBD_FEAT_IDENTITY | RNBD_FEAT_SIZES | RNBD_FEAT_CLAIMS)
+#define RNBD_FEATURES		(RNBD_FEAT_IDENTITY | RNBD_FEAT_SIZES | RNBD_FEAT_CLAIMS | \
+				 RNBD_FEAT_DISCOVERY)
 
 enum rnbd_msg_type {
 	RNBD_MSG_SESS_INFO	= 0,
@@ -39,6 +41,10 @@ enum rnbd_msg_type {
 	RNBD_MSG_STATUS		= 0x102,
 	RNBD_MSG_RELEASE	= 0x103,
 	RNBD_MSG_LOST_RSP	= 0x104,
+	RNBD_MSG_SERVER		= 0x105,
+	RNBD_MSG_SERVER_RSP	= 0x106,
+	RNBD_MSG_EXPORTS	= 0x107,
+	RNBD_MSG_EXPORTS_RSP	= 0x108,
 };
 
 /* Each mode allows more than the one before it. */
@@ -249,6 +255,66 @@ struct rnbd_msg_sizes_rsp {
 	__le64 nsectors[RNBD_SIZES_MAX];
 };
 
+enum rnbd_addr_kind {
+	RNBD_ADDR_NONE		= 0,
+	RNBD_ADDR_IPV4		= 1,
+	RNBD_ADDR_IPV6		= 2,
+	RNBD_ADDR_GID		= 3,
+};
+
+struct rnbd_msg_addr {
+	u8 kind;
+	u8 reserved[3];
+	u8 bytes[16];
+};
+
+#define RNBD_ADDRS_MAX		200
+#define RNBD_SERVER_OPEN	0x1	/* it has no exports, and serves devices by their path */
+
+/* The request is a bare header. */
+struct rnbd_msg_server_rsp {
+	struct rnbd_msg_hdr hdr;
+	__le32 count;
+	__le32 flags;
+	u8 reserved[4];
+	u8 boot_id[RNBD_ID_SIZE];
+	struct rnbd_msg_addr addrs[RNBD_ADDRS_MAX];
+};
+
+/* With a @name, this asks for that export alone. */
+struct rnbd_msg_exports {
+	struct rnbd_msg_hdr hdr;
+	__le32 from;
+	char name[RNBD_NAME_MAX + 1];
+	u8 reserved;
+};
+
+enum rnbd_export_state {
+	RNBD_EXPORT_UNKNOWN	= 0,
+	RNBD_EXPORT_FREE	= 1,
+	RNBD_EXPORT_TAKEN	= 2,
+	RNBD_EXPORT_MISSING	= 3,
+};
+
+struct rnbd_msg_export {
+	__le64 nsectors;
+	u8 access_mode;
+	u8 state;
+	u8 reserved1[6];
+	char name[RNBD_NAME_MAX + 1];
+	u8 reserved2;
+};
+
+#define RNBD_EXPORTS_PER_REPLY	15
+
+struct rnbd_msg_exports_rsp {
+	struct rnbd_msg_hdr hdr;
+	__le32 count;
+	__le32 next;
+	u8 reserved[4];
+	struct rnbd_msg_export exports[RNBD_EXPORTS_PER_REPLY];
+};
+
 static_assert(sizeof(struct rnbd_msg_sess_info) == 44);
 static_assert(sizeof(struct rnbd_msg_sess_info_rsp) == 36);
 static_assert(sizeof(struct rnbd_msg_open) == 296);
@@ -260,5 +326,8 @@ static_assert(sizeof(struct rnbd_msg_release) == 24);
 static_assert(sizeof(struct rnbd_msg_status) == 136);
 static_assert(sizeof(struct rnbd_msg_sizes) == 264);
 static_assert(sizeof(struct rnbd_msg_sizes_rsp) == 520);
+static_assert(sizeof(struct rnbd_msg_server_rsp) == 4032);
+static_assert(sizeof(struct rnbd_msg_exports) == 264);
+static_assert(sizeof(struct rnbd_msg_exports_rsp) == 4096);
 
 #endif /* RNBD_PROTO_H */

@@ -6,22 +6,13 @@
  * Anyone on the network can send one, and nothing in it is proved yet. So a
  * request alone never ends an admitted link of the extended protocol.
  */
+#include "addresses.h"
 #include "core/addr.h"
 #include "core/quirks.h"
 #include "connect.h"
 #include "ctx.h"
 #include "pace.h"
 #include "params.h"
-
-static bool rtrs_srv_serves(const struct rtrs_srv_ctx *ctx, const struct sockaddr_storage *addr)
-{
-	size_t i;
-
-	for (i = 0; i < ctx->addr_cnt; i++)
-		if (rtrs_addr_same_host(&ctx->addrs[i], addr))
-			return true;
-	return !ctx->addr_cnt;
-}
 
 /* Fills in the zeroed @cr, and makes the checks that depend on no other link. */
 int rtrs_srv_connect_decode(struct rtrs_srv_connect *cr, const struct rdma_conn_param *param)

@@ -415,6 +415,24 @@ int rnbd_clt_admin_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_siz
 	return 0;
 }
 
+/* Returns the number of addresses in @rsp, or an error. */
+int rnbd_clt_admin_server(const struct rnbd_clt_scope *scope, struct rnbd_msg_server_rsp *rsp)
+{
+	struct rnbd_msg_hdr msg = { .type = cpu_to_le16(RNBD_MSG_SERVER) };
+
+	return rnbd_clt_call(scope, &msg, sizeof(msg), rsp, sizeof(*rsp)) ?:
+	       rnbd_check_server_rsp(rsp);
+}
+
+/* The caller has filled in @msg but for its header. Returns the number of exports, or an error. */
+int rnbd_clt_admin_exports(const struct rnbd_clt_scope *scope, struct rnbd_msg_exports *msg,
+			   struct rnbd_msg_exports_rsp *rsp)
+{
+	msg->hdr = (struct rnbd_msg_hdr){ .type = cpu_to_le16(RNBD_MSG_EXPORTS) };
+	return rnbd_clt_call(scope, &msg->hdr, sizeof(*msg), rsp, sizeof(*rsp)) ?:
+	       rnbd_check_exports_rsp(rsp, le32_to_cpu(msg->from));
+}
+
 /* Takes over @call. Once the server is @out_of_reach, no more time is spent on it. */
 static void rnbd_clt_release_orphan(struct rnbd_clt_call *call, bool *out_of_reach)
 {

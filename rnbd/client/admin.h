@@ -101,5 +101,8 @@ int rnbd_clt_admin_status(const struct rnbd_clt_scope *scope, struct rnbd_msg_st
 void rnbd_clt_admin_close(const struct rnbd_clt_scope *scope, const char *name, u32 device_id);
 int rnbd_clt_admin_sizes(const struct rnbd_clt_scope *scope, struct rnbd_msg_sizes *msg,
 			 u32 count, struct rnbd_msg_sizes_rsp *rsp);
+int rnbd_clt_admin_server(const struct rnbd_clt_scope *scope, struct rnbd_msg_server_rsp *rsp);
+int rnbd_clt_admin_exports(const struct rnbd_clt_scope *scope, struct rnbd_msg_exports *msg,
+			   struct rnbd_msg_exports_rsp *rsp);
 
 #endif /* RNBD_CLT_ADMIN_H */

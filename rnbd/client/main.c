@@ -6,6 +6,7 @@
 #include <linux/module.h>
 #include <linux/reboot.h>
 
+#include "discover.h"
 #include "disk.h"
 #include "hw-queue.h"
 #include "map.h"
@@ -40,12 +41,17 @@ static int __init rnbd_clt_init(void)
 	err = rnbd_clt_register_major();
 	if (err)
 		goto destroy_unmap_wq;
-	err = rnbd_clt_sysfs_init();
+	err = rnbd_clt_discover_init();
 	if (err)
 		goto unregister_major;
+	err = rnbd_clt_sysfs_init();
+	if (err)
+		goto exit_discover;
 	register_reboot_notifier(&rnbd_clt_reboot_notifier);
 	return 0;
 
+exit_discover:
+	rnbd_clt_discover_exit();
 unregister_major:
 	rnbd_clt_unregister_major();
 destroy_unmap_wq:
@@ -59,6 +65,7 @@ destroy_io_wq:
 
 static void __exit rnbd_clt_exit(void)
 {
+	rnbd_clt_discover_exit();
 	rnbd_clt_sysfs_stop();
 	rnbd_clt_unmap_all();
 	unregister_reboot_notifier(&rnbd_clt_reboot_notifier);

@@ -137,6 +137,7 @@ int rnbd_parse_map_options(char *text, const struct rnbd_map_defaults *defaults,
 	int option;
 
 	*opts = (struct rnbd_map_options){
+		.device_path = defaults->device_path,
 		.dest_port = RNBD_DEFAULT_PORT,
 		.access_mode = RNBD_ACCESS_RW,
 		.hold_time = defaults->hold_time,

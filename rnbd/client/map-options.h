@@ -37,11 +37,15 @@ struct rnbd_map_options {
 	int take_over;
 };
 
-/* The values for options that are left out. nr_poll_queues=-1 means @nr_cpus. */
+/*
+ * The values for options that are left out. nr_poll_queues=-1 means @nr_cpus. Without a
+ * @device_path here, that option is required.
+ */
 struct rnbd_map_defaults {
 	int hold_time;
 	int io_timeout;
 	int nr_cpus;
+	const char *device_path;
 };
 
 bool rnbd_parse_hold_time(const char *text, int *seconds);

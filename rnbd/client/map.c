@@ -56,7 +56,7 @@ struct rnbd_clt_scan {
 
 static struct workqueue_struct *rnbd_clt_unmap_wq;
 
-static const struct rnbd_clt_sess_ops rnbd_clt_sess_ops = {
+const struct rnbd_clt_sess_ops rnbd_clt_sess_ops = {
 	.close_disks = rnbd_clt_close_disks,
 	.reopen_disks = rnbd_clt_reopen_disks,
 	.wants_device = rnbd_clt_disk_wanted,

@@ -22,6 +22,9 @@ struct rnbd_clt_disk_files {
 	void (*del)(struct rnbd_clt_disk *disk);
 };
 
+/* Any session can get disks, whoever has opened it. */
+extern const struct rnbd_clt_sess_ops rnbd_clt_sess_ops;
+
 int rnbd_clt_unmap_wq_create(void);
 void rnbd_clt_unmap_wq_destroy(void);
 

@@ -12,6 +12,7 @@
 #include "error.h"
 #include "map-options.h"
 #include "map.h"
+#include "paths.h"
 #include "recovery.h"
 #include "sysfs.h"
 
@@ -321,48 +322,18 @@ static const struct rnbd_clt_disk_files rnbd_clt_disk_files = {
 	.del = rnbd_clt_sysfs_del_disk,
 };
 
-/* The paths of a map, and the storage for the two ends of each. */
-struct rnbd_clt_paths {
-	struct rtrs_addr addrs[RNBD_MAP_PATHS_MAX];
-	struct sockaddr_storage ends[RNBD_MAP_PATHS_MAX][2];
-};
-
-static int rnbd_clt_parse_paths(const struct rnbd_map_options *opts, struct rnbd_clt_paths *paths)
-{
-	int i, err;
-
-	for (i = 0; i < opts->nr_paths; i++) {
-		const char *text = opts->paths[i].text;
-
-		paths->addrs[i] = (struct rtrs_addr){ &paths->ends[i][0], &paths->ends[i][1] };
-		err = rtrs_addr_to_sockaddr(text, strlen(text), opts->paths[i].port,
-					    &paths->addrs[i]);
-		if (err) {
-			pr_err("map_device: path %.160s is not [<source>@]<destination>, each an address after ip: or gid:\n",
-			       text);
-			return err;
-		}
-	}
-	return 0;
-}
-
 static int rnbd_clt_map_parsed(const struct rnbd_map_options *opts)
 {
-	struct rnbd_clt_paths *paths = kzalloc_obj(*paths);
+	struct rnbd_clt_paths *paths = rnbd_clt_parse_paths("map_device", opts);
 	const char *why = NULL;
-	int err = -ENOMEM;
+	int err;
 
-	if (!paths)
-		goto report;
-	err = rnbd_clt_parse_paths(opts, paths);
-	if (err)
-		goto free_paths;
+	if (IS_ERR(paths))
+		return PTR_ERR(paths);
 	err = rnbd_clt_map(opts, paths->addrs, &rnbd_clt_disk_files, &why);
-report:
 	if (err)
 		pr_err("map_device: %s@%s: %s (%pe)\n", opts->device_path, opts->sessname,
 		       why ?: rnbd_strerror(err), ERR_PTR(err));
-free_paths:
 	kfree(paths);
 	return err;
 }
@@ -404,7 +375,7 @@ static DEVICE_ATTR_RW(map_device);
 
 static ssize_t features_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "identity sizes claims\n");
+	return sysfs_emit(buf, "identity sizes claims discovery\n");
 }
 static DEVICE_ATTR_RO(features);
 

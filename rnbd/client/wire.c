@@ -119,6 +119,32 @@ int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 }
 EXPORT_SYMBOL_IF_KUNIT(rnbd_decode_open_rsp);
 
+/* Returns the number of addresses, or -EPROTO. */
+int rnbd_check_server_rsp(const struct rnbd_msg_server_rsp *rsp)
+{
+	u32 count = le32_to_cpu(rsp->count);
+
+	if (le16_to_cpu(rsp->hdr.type) != RNBD_MSG_SERVER_RSP || count > RNBD_ADDRS_MAX)
+		return -EPROTO;
+	return count;
+}
+
+/* Returns the number of exports in the reply to a request that began at @from, or -EPROTO. */
+int rnbd_check_exports_rsp(const struct rnbd_msg_exports_rsp *rsp, u32 from)
+{
+	u32 i, count = le32_to_cpu(rsp->count), next = le32_to_cpu(rsp->next);
+
+	if (le16_to_cpu(rsp->hdr.type) != RNBD_MSG_EXPORTS_RSP || count > RNBD_EXPORTS_PER_REPLY ||
+	    (next && next <= from))
+		return -EPROTO;
+	for (i = 0; i < count; i++)
+		if (!rnbd_name_is_valid(rsp->exports[i].name) ||
+		    rsp->exports[i].access_mode > RNBD_ACCESS_MIGRATION ||
+		    le64_to_cpu(rsp->exports[i].nsectors) > RNBD_DISK_SECTORS_MAX)
+			return -EPROTO;
+	return count;
+}
+
 void rnbd_decode_lost_rsp(const struct rnbd_msg_lost_rsp *rsp, struct rnbd_claim_loss *loss)
 {
 	u64 time = le64_to_cpu(rsp->time);

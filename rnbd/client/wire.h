@@ -60,6 +60,8 @@ struct rnbd_claim_loss {
 int rnbd_decode_open_rsp(const struct rnbd_msg_open_rsp *rsp,
 			 u32 features, u32 max_block_size,
 			 struct rnbd_disk_info *info);
+int rnbd_check_server_rsp(const struct rnbd_msg_server_rsp *rsp);
+int rnbd_check_exports_rsp(const struct rnbd_msg_exports_rsp *rsp, u32 from);
 void rnbd_decode_lost_rsp(const struct rnbd_msg_lost_rsp *rsp, struct rnbd_claim_loss *loss);
 
 #endif /* RNBD_CLIENT_WIRE_H */

@@ -89,6 +89,15 @@ void rnbd_srv_gather_disk_ids(struct rnbd_disk_ids *ids, struct block_device *bd
 	rnbd_srv_ask_volume(ids, bdev->bd_disk);
 }
 
+/* @place is an export's name or, if there is no export, the device's path. */
+void rnbd_srv_digest_place(u8 to[RNBD_ID_SIZE], const char *place)
+{
+	u8 digest[SHA256_DIGEST_SIZE];
+
+	sha256(place, strlen(place), digest);
+	memcpy(to, digest, RNBD_ID_SIZE);
+}
+
 /*
  * Returns the kind of evidence that serves as the disk id, from which clients make
  * a disk's stable name. A volume's UUID comes last, so that no disk has another

@@ -35,13 +35,6 @@ struct rnbd_export_options {
 	const char *value[RNBD_EXPORT_OPTIONS];
 };
 
-enum rnbd_addr_kind {
-	RNBD_ADDR_NONE,
-	RNBD_ADDR_IPV4,
-	RNBD_ADDR_IPV6,
-	RNBD_ADDR_GID,
-};
-
 /* The leading @bits of an address. */
 struct rnbd_prefix {
 	enum rnbd_addr_kind kind;

@@ -19,6 +19,8 @@
 #include "release.h"
 
 #define RNBD_EXPORTS_MAX	16384
+/* How many exports a client can have looked at while rnbd_srv_mutex is held once. */
+#define RNBD_EXPORTS_STRIDE	256
 #define RNBD_SESSNAME_TOKEN	"%SESSNAME%"
 
 /**
@@ -26,6 +28,7 @@
  * @kobj: its directory in sysfs, and its reference count
  * @node: in the table
  * @id_node: in the table of ids, if it has an id
+ * @number: its place in the order in which exports are listed
  * @opts: its own copies of its options
  * @devt: the device that it led to when it was last edited, or 0
  * @cgroup: a reference to the cgroup that its options name, or NULL
@@ -34,6 +37,7 @@ struct rnbd_export {
 	struct kobject kobj;
 	struct hlist_node node;
 	struct hlist_node id_node;
+	u32 number;
 	struct rnbd_export_options opts;
 	dev_t devt;
 	struct cgroup *cgroup;
@@ -46,7 +50,7 @@ struct rnbd_export {
 static DEFINE_MUTEX(rnbd_exports_mutex);
 static DEFINE_HASHTABLE(rnbd_exports, 10);
 static DEFINE_HASHTABLE(rnbd_export_ids, 10);
-static unsigned int rnbd_nr_exports;
+static DEFINE_XARRAY_ALLOC1(rnbd_export_numbers);
 static struct kobject *rnbd_exports_dir;
 /* Once set, under rnbd_srv_mutex, this stays set: removing the last export opens nothing up. */
 static bool rnbd_exports_required;
@@ -161,6 +165,56 @@ static int rnbd_search_path(const char *sess_name, const char *name, char path[P
 	return len < PATH_MAX ? 0 : -EINVAL;
 }
 
+static const char *rnbd_export_own_id(const struct rnbd_export *export)
+{
+	return rnbd_export_find_clash(export) ? "" : export->opts.value[RNBD_EXPORT_ID];
+}
+
+static bool rnbd_export_offer(const struct rnbd_export *export, const struct rnbd_requester *who,
+			      struct rnbd_srv_offer *offer)
+{
+	if (!export || rnbd_match_allow(export->opts.value[RNBD_EXPORT_ALLOW], who) <= 0)
+		return false;
+	*offer = (struct rnbd_srv_offer){
+		.name = export->opts.value[RNBD_EXPORT_NAME],
+		.path = export->opts.value[RNBD_EXPORT_DEVICE],
+		.id = rnbd_export_own_id(export),
+		.mode = rnbd_parse_access_mode(export->opts.value[RNBD_EXPORT_ACCESS_MODE]),
+	};
+	return true;
+}
+
+/* Fills in @offer and returns true if there is an export @name that allows @who. */
+bool rnbd_srv_export_find_offer(const char *name, const struct rnbd_requester *who,
+				struct rnbd_srv_offer *offer)
+{
+	lockdep_assert_held(&rnbd_srv_mutex);
+	return rnbd_export_offer(rnbd_export_find(name), who, offer);
+}
+
+/*
+ * Fills in up to @max @offers of the exports from the number *@from on that allow @who, and
+ * returns how many. Sets *@from to where the list goes on, or to 0 at its end.
+ */
+unsigned int rnbd_srv_exports_list(const struct rnbd_requester *who, u32 *from,
+				   struct rnbd_srv_offer *offers, unsigned int max)
+{
+	unsigned int count = 0, seen = 0;
+	const struct rnbd_export *export;
+	unsigned long number;
+
+	lockdep_assert_held(&rnbd_srv_mutex);
+	xa_for_each_start(&rnbd_export_numbers, number, export, *from) {
+		if (count == max || seen++ == RNBD_EXPORTS_STRIDE) {
+			*from = number;
+			return count;
+		}
+		count += rnbd_export_offer(export, who, &offers[count]);
+	}
+	*from = 0;
+	return count;
+}
+
 /* Fills in @grant if the client of the session @sess_name may have what it asks for. */
 int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_name,
 			      struct rnbd_srv_grant *grant)
@@ -181,8 +235,7 @@ int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_n
 	grant->rights = rnbd_export_rights(&export->opts);
 	grant->cgroup = export->cgroup;
 	strscpy(grant->path, export->opts.value[RNBD_EXPORT_DEVICE], sizeof(grant->path));
-	if (!rnbd_export_find_clash(export))
-		strscpy(grant->id, export->opts.value[RNBD_EXPORT_ID], sizeof(grant->id));
+	strscpy(grant->id, rnbd_export_own_id(export), sizeof(grant->id));
 	return rnbd_export_permits(&export->opts, ask);
 }
 
@@ -361,6 +414,17 @@ static const struct kobj_type rnbd_export_ktype = {
 	.default_groups = rnbd_export_groups,
 };
 
+static int rnbd_export_reserve_number(struct rnbd_export *export, const char **why)
+{
+	int err = xa_alloc(&rnbd_export_numbers, &export->number, NULL,
+			   XA_LIMIT(1, RNBD_EXPORTS_MAX), GFP_KERNEL);
+
+	if (err != -EBUSY)
+		return err;
+	*why = "there are " __stringify(RNBD_EXPORTS_MAX) " exports already";
+	return -ENOSPC;
+}
+
 static int rnbd_export_add(const struct rnbd_export_options *given, const char **why)
 {
 	const char *name = given->value[RNBD_EXPORT_NAME];
@@ -373,10 +437,6 @@ static int rnbd_export_add(const struct rnbd_export_options *given, const char *
 		*why = "there is an export of that name";
 		return -EEXIST;
 	}
-	if (rnbd_nr_exports == RNBD_EXPORTS_MAX) {
-		*why = "there are " __stringify(RNBD_EXPORTS_MAX) " exports already";
-		return -ENOSPC;
-	}
 	export = kzalloc_obj(*export);
 	if (!export)
 		return -ENOMEM;
@@ -385,20 +445,25 @@ static int rnbd_export_add(const struct rnbd_export_options *given, const char *
 	if (err)
 		goto put_export;
 	rnbd_export_adopt_terms(export, &terms);
-	err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
+	err = rnbd_export_reserve_number(export, why);
 	if (err)
 		goto put_export;
+	err = kobject_add(&export->kobj, rnbd_exports_dir, "%s", name);
+	if (err)
+		goto release_number;
 
 	mutex_lock(&rnbd_srv_mutex);
+	xa_store(&rnbd_export_numbers, export->number, export, GFP_KERNEL);
 	hash_add(rnbd_exports, &export->node, rnbd_export_hash(name));
 	rnbd_export_index_id(export);
-	rnbd_nr_exports++;
 	WRITE_ONCE(rnbd_exports_required, true);
 	/* Clients may have opened this name by way of dev_search_path. */
 	rnbd_srv_maps_close_unless(name, rnbd_export_keeps, &terms);
 	mutex_unlock(&rnbd_srv_mutex);
 	return 0;
 
+release_number:
+	xa_release(&rnbd_export_numbers, export->number);
 put_export:
 	kobject_put(&export->kobj);
 	return err;
@@ -430,7 +495,7 @@ static void rnbd_export_withdraw(struct rnbd_export *export)
 	mutex_lock(&rnbd_srv_mutex);
 	hash_del(&export->node);
 	hash_del(&export->id_node);
-	rnbd_nr_exports--;
+	xa_erase(&rnbd_export_numbers, export->number);
 	rnbd_srv_maps_close_unless(export->opts.value[RNBD_EXPORT_NAME], NULL, NULL);
 	mutex_unlock(&rnbd_srv_mutex);
 	kobject_del(&export->kobj);

@@ -29,6 +29,20 @@ struct rnbd_srv_grant {
 	char path[PATH_MAX];
 };
 
+/**
+ * struct rnbd_srv_offer - an export as a client may see it, until rnbd_srv_mutex is dropped
+ * @name: its name
+ * @path: the block device's file
+ * @id: its id option, or empty if it has none of its own
+ * @mode: the most that it allows
+ */
+struct rnbd_srv_offer {
+	const char *name;
+	const char *path;
+	const char *id;
+	enum rnbd_access_mode mode;
+};
+
 enum rnbd_srv_export_edit {
 	RNBD_SRV_EXPORT_ADD,
 	RNBD_SRV_EXPORT_CHANGE,
@@ -37,6 +51,10 @@ enum rnbd_srv_export_edit {
 
 int rnbd_srv_export_authorize(const struct rnbd_srv_ask *ask, const char *sess_name,
 			      struct rnbd_srv_grant *grant);
+bool rnbd_srv_export_find_offer(const char *name, const struct rnbd_requester *who,
+				struct rnbd_srv_offer *offer);
+unsigned int rnbd_srv_exports_list(const struct rnbd_requester *who, u32 *from,
+				   struct rnbd_srv_offer *offers, unsigned int max);
 int rnbd_srv_exports_edit(const char *file, enum rnbd_srv_export_edit edit,
 			  const struct rnbd_export_options *given);
 bool rnbd_srv_exports_are_required(void);

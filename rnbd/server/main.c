@@ -13,6 +13,7 @@
 #include "io.h"
 #include "map.h"
 #include "request.h"
+#include "probe.h"
 #include "service.h"
 #include "session.h"
 #include "sysfs.h"
@@ -157,11 +158,16 @@ static int __init rnbd_srv_init(void)
 	err = rnbd_srv_sessions_init();
 	if (err)
 		goto exit_sysfs;
-	err = rnbd_srv_listen(server_id);
+	err = rnbd_srv_probes_init();
 	if (err)
 		goto exit_sessions;
+	err = rnbd_srv_listen(server_id);
+	if (err)
+		goto exit_probes;
 	return 0;
 
+exit_probes:
+	rnbd_srv_probes_exit();
 exit_sessions:
 	rnbd_srv_sessions_exit();
 exit_sysfs:
@@ -182,6 +188,7 @@ static void __exit rnbd_srv_exit(void)
 	/* These two end every session, and so every mapping. */
 	rtrs_srv_close(rnbd_srv_ctx);
 	rnbd_srv_sessions_exit();
+	rnbd_srv_probes_exit();
 	rnbd_srv_sysfs_exit();
 	rnbd_srv_service_exit();
 	rnbd_srv_io_exit();

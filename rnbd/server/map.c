@@ -8,7 +8,6 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <crypto/sha2.h>
 #include <linux/blkdev.h>
 #include <linux/fs_struct.h>
 #include <linux/module.h>
@@ -181,7 +180,6 @@ void rnbd_srv_map_discard(struct rnbd_srv_map *map)
 int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id,
 			   const char *place)
 {
-	u8 digest[SHA256_DIGEST_SIZE];
 	blk_mode_t mode = BLK_OPEN_READ;
 	void *holder = NULL;
 	struct file *file;
@@ -210,9 +208,16 @@ int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const cha
 	map->block_size = bdev_logical_block_size(map->bdev);
 	map->honours_nowait = rnbd_srv_bdev_honours_nowait(map->bdev);
 	rnbd_srv_gather_disk_ids(&map->ids, map->bdev, given_id);
-	sha256(place, strlen(place), digest);
-	memcpy(map->place, digest, sizeof(map->place));
+	rnbd_srv_digest_place(map->place, place);
 	return 0;
+}
+
+/* Is @bdev open exclusively, for anything but a mapping? The answer can be stale at once. */
+bool rnbd_srv_bdev_is_held(struct block_device *bdev)
+{
+	void *holder = READ_ONCE(bdev->bd_holder);
+
+	return holder && holder != &rnbd_srv_maps;
 }
 
 void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map)

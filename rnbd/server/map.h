@@ -220,6 +220,7 @@ void rnbd_srv_map_discard(struct rnbd_srv_map *map);
 void rnbd_srv_map_free(struct kobject *kobj);
 int rnbd_srv_map_open_bdev(struct rnbd_srv_map *map, const char *path, const char *given_id,
 			   const char *place);
+bool rnbd_srv_bdev_is_held(struct block_device *bdev);
 void rnbd_srv_map_close_bdev(struct rnbd_srv_map *map);
 void rnbd_srv_map_set_cgroup(struct rnbd_srv_map *map, struct cgroup *cgroup);
 int rnbd_srv_map_prepare(struct rnbd_srv_map *map);

@@ -87,6 +87,13 @@ struct rnbd_srv_claim *rnbd_srv_find_partner(const struct rnbd_srv_claim *claim)
 	return rival;
 }
 
+/* Does @claim keep other writers out? */
+bool rnbd_srv_claim_is_firm(const struct rnbd_srv_claim *claim)
+{
+	return rnbd_srv_claim_is_valid(claim) &&
+	       (rnbd_srv_claim_is_in_use(claim) || rnbd_srv_claim_is_awaited(claim));
+}
+
 /* Makes a claim that of an ordinary writer. */
 void rnbd_srv_demote(struct rnbd_srv_claim *claim)
 {

@@ -27,6 +27,7 @@ static inline struct rnbd_srv_target rnbd_srv_target_of(const struct rnbd_srv_cl
 struct rnbd_srv_claim *rnbd_srv_next_rival(const struct rnbd_srv_target *target,
 					   struct rnbd_srv_claim *after);
 struct rnbd_srv_claim *rnbd_srv_find_partner(const struct rnbd_srv_claim *claim);
+bool rnbd_srv_claim_is_firm(const struct rnbd_srv_claim *claim);
 void rnbd_srv_demote(struct rnbd_srv_claim *claim);
 void rnbd_srv_end_claim(struct rnbd_srv_claim *claim, enum rnbd_claim_state state,
 			const char *successor);

@@ -8,13 +8,12 @@
 
 #include <crypto/sha2.h>
 #include <linux/blkdev.h>
-#include <linux/in.h>
-#include <linux/in6.h>
+#include <linux/slab.h>
 #include <linux/uio.h>
-#include <rdma/ib.h>
 
 #include "describe.h"
 #include "device.h"
+#include "discover.h"
 #include "map.h"
 #include "opener.h"
 #include "release.h"
@@ -62,31 +61,12 @@ static int rnbd_srv_msg_sess_info(struct rnbd_srv_sess *sess, const struct rnbd_
 	return 0;
 }
 
-/* An export allows clients by their identity, or by the address that the OPEN came from. */
+/* An export allows clients by their identity, or by the address that the request came from. */
 static void rnbd_srv_get_requester(struct rnbd_srv_sess *sess, const struct rtrs_srv_op *op,
 				   struct rnbd_requester *who)
 {
-	const struct sockaddr *peer = rtrs_srv_op_peer(op);
-	struct rnbd_prefix *addr = &who->addr;
-
-	*who = (struct rnbd_requester){ .identity = sess->identity[0] ? sess->identity : NULL };
-	addr->bits = 128;
-	switch (peer->sa_family) {
-	case AF_INET:
-		addr->kind = RNBD_ADDR_IPV4;
-		addr->bits = 32;
-		memcpy(addr->bytes, &((const struct sockaddr_in *)peer)->sin_addr, 4);
-		break;
-	case AF_INET6:
-		addr->kind = RNBD_ADDR_IPV6;
-		memcpy(addr->bytes, &((const struct sockaddr_in6 *)peer)->sin6_addr, 16);
-		rnbd_prefix_unmap_ipv4(addr);
-		break;
-	case AF_IB:
-		addr->kind = RNBD_ADDR_GID;
-		memcpy(addr->bytes, &((const struct sockaddr_ib *)peer)->sib_addr, 16);
-		break;
-	}
+	who->identity = sess->identity[0] ? sess->identity : NULL;
+	rnbd_srv_encode_addr(rtrs_srv_op_peer(op), &who->addr);
 }
 
 /* A session's UUID stays the same when its client returns, and a new client has another. */
@@ -241,6 +221,41 @@ static int rnbd_srv_msg_sizes(struct rnbd_srv_job *job)
 	return 0;
 }
 
+static int rnbd_srv_msg_server(struct rnbd_srv_job *job)
+{
+	struct rnbd_msg_server_rsp *rsp;
+	int err;
+
+	if (!rnbd_srv_can_reply(&job->req, sizeof(*rsp)))
+		return -EINVAL;
+	rsp = kzalloc_obj(*rsp);
+	if (!rsp)
+		return -ENOMEM;
+	err = rnbd_srv_discover_server(job->sess->rtrs, rsp);
+	if (!err)
+		rnbd_srv_reply(&job->req, rsp, sizeof(*rsp));
+	kfree(rsp);
+	return err;
+}
+
+static int rnbd_srv_msg_exports(struct rnbd_srv_job *job)
+{
+	const struct rnbd_srv_request *req = &job->req;
+	struct rnbd_msg_exports_rsp *rsp;
+	struct rnbd_requester who;
+
+	if (rnbd_check_exports(req->msg, req->msglen) || !rnbd_srv_can_reply(req, sizeof(*rsp)))
+		return -EINVAL;
+	rsp = kzalloc_obj(*rsp);
+	if (!rsp)
+		return -ENOMEM;
+	rnbd_srv_get_requester(job->sess, req->op, &who);
+	rnbd_srv_discover_exports(&who, req->msg, rsp);
+	rnbd_srv_reply(req, rsp, sizeof(*rsp));
+	kfree(rsp);
+	return 0;
+}
+
 static void rnbd_srv_log_invalid(struct rnbd_srv_job *job)
 {
 	const struct rnbd_msg_hdr *hdr = job->req.msg;
@@ -319,6 +334,10 @@ static int rnbd_srv_accept(struct rnbd_srv_job *job, u16 type)
 		return rnbd_srv_job_start(job, rnbd_srv_msg_sizes);
 	case RNBD_MSG_STATUS:
 		return rnbd_srv_job_start(job, rnbd_srv_msg_status);
+	case RNBD_MSG_SERVER:
+		return rnbd_srv_job_start(job, rnbd_srv_msg_server);
+	case RNBD_MSG_EXPORTS:
+		return rnbd_srv_job_start(job, rnbd_srv_msg_exports);
 	default:
 		return -EINVAL;
 	}

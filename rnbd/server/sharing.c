@@ -116,9 +116,7 @@ static bool rnbd_srv_is_abandoned(const struct rnbd_srv_claim *rival,
 /* Does it take a take-over to get the disk from @rival? */
 static bool rnbd_srv_stands_firm(const struct rnbd_srv_claim *rival, const struct rnbd_srv_map *map)
 {
-	if (!rnbd_srv_claim_is_valid(rival) || rnbd_srv_is_abandoned(rival, map))
-		return false;
-	return rnbd_srv_claim_is_in_use(rival) || rnbd_srv_claim_is_awaited(rival);
+	return rnbd_srv_claim_is_firm(rival) && !rnbd_srv_is_abandoned(rival, map);
 }
 
 /* A migration joins the writer that has the disk open or, if none has, the oldest. */

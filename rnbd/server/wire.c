@@ -33,6 +33,11 @@ int rnbd_check_sizes(const struct rnbd_msg_sizes *msg, size_t len)
 }
 EXPORT_SYMBOL_IF_KUNIT(rnbd_check_sizes);
 
+int rnbd_check_exports(const struct rnbd_msg_exports *msg, size_t len)
+{
+	return len < sizeof(*msg) || (*msg->name && !rnbd_name_is_valid(msg->name)) ? -EINVAL : 0;
+}
+
 /* Returns the number of devices, or -EINVAL. */
 int rnbd_check_status(const struct rnbd_msg_status *msg, size_t len)
 {

@@ -12,6 +12,7 @@
 #define RNBD_PRIO_CLASS_MAX	3
 
 int rnbd_check_open(const struct rnbd_msg_open *msg, size_t len, u32 features);
+int rnbd_check_exports(const struct rnbd_msg_exports *msg, size_t len);
 int rnbd_check_status(const struct rnbd_msg_status *msg, size_t len);
 int rnbd_check_sizes(const struct rnbd_msg_sizes *msg, size_t len);
 

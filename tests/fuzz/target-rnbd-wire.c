@@ -9,6 +9,7 @@ static void check_control(struct input *in)
 	size_t size;
 	void *msg = take_rest(in, &size);
 	const struct rnbd_msg_open *open = msg;
+	const struct rnbd_msg_exports *exports = msg;
 	int count = rnbd_check_sizes(msg, size), devices = rnbd_check_status(msg, size);
 
 	assert(count == -EINVAL || (count <= RNBD_SIZES_MAX && 8 + 4 * (size_t)count <= size));
@@ -20,6 +21,8 @@ static void check_control(struct input *in)
 		assert(open->access_mode <= RNBD_ACCESS_MIGRATION && *open->dev_name &&
 		       memchr(open->dev_name, 0, sizeof(open->dev_name)) &&
 		       !strstr(open->dev_name, "..") && !strchr(open->dev_name, '\n'));
+	if (!rnbd_check_exports(msg, size))
+		assert(size >= sizeof(*exports) && memchr(exports->name, 0, sizeof(exports->name)));
 	free(msg);
 }
 
@@ -87,10 +90,26 @@ static void check_lost_rsp(struct input *in)
 	assert(memchr(loss.successor, 0, sizeof(loss.successor)) && !strchr(loss.successor, '\n'));
 }
 
+static void check_exports_rsp(struct input *in)
+{
+	struct rnbd_msg_exports_rsp rsp;
+	u32 from = take_u32(in);
+	int count;
+
+	take(in, &rsp, sizeof(rsp));
+	rsp.hdr.type ^= RNBD_MSG_EXPORTS_RSP;
+	count = rnbd_check_exports_rsp(&rsp, from);
+	assert(count == -EPROTO ||
+	       (count <= RNBD_EXPORTS_PER_REPLY && (!rsp.next || rsp.next > from)));
+	for (int i = 0; i < count; i++)
+		assert(memchr(rsp.exports[i].name, 0, sizeof(rsp.exports[i].name)) &&
+		       !strchr(rsp.exports[i].name, '\n'));
+}
+
 void fuzz(struct input *in)
 {
 	static void (*const checks[])(struct input *in) = {
-		check_control, check_io, check_open_rsp, check_lost_rsp,
+		check_control, check_io, check_open_rsp, check_lost_rsp, check_exports_rsp,
 	};
 
 	checks[take_u32(in) % ARRAY_SIZE(checks)](in);

@@ -191,7 +191,7 @@ enum rnbd_mode { MODE_RO, MODE_RW, MODE_MIGRATION };
 #define MAX_LIST		15
 #define RNBD_VERSION		2
 #define RNBD_MARKER		0x58424e52
-#define RNBD_FEATURES		0x7
+#define RNBD_FEATURES		0xf
 #define RNBD_FEATURE_CLAIMS	0x4
 #define MAX_STATUS		16
 #define MAX_SIZES		64
