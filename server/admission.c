@@ -17,6 +17,8 @@
 
 /* A link that has been draining for this long is taken to wait for a disk. */
 #define RTRS_SRV_SLOW_DRAIN	(HZ / 10)
+/* How long a link may wait for a session of its identity to make room. */
+#define RTRS_SRV_ROOM_WAIT	HZ
 
 static int rtrs_srv_may_join(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
 {
@@ -57,6 +59,15 @@ static int rtrs_srv_may_create(struct rtrs_srv_link *link)
 	return -EAGAIN;
 }
 
+/* A client that closes one session and opens another does not wait for the server between. */
+static int rtrs_srv_await_room(struct rtrs_srv_link *link)
+{
+	if (time_before(jiffies, link->worker.state_since + RTRS_SRV_ROOM_WAIT) &&
+	    rtrs_srv_sess_any_leaving(link->handshake.hello.identity))
+		return -EAGAIN;
+	return rtrs_srv_refuse_identity(link, -EUSERS);
+}
+
 /* Adds @link to @sess, or to a new session if @sess is NULL. */
 static int rtrs_srv_enter(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess)
 {
@@ -75,7 +86,7 @@ static int rtrs_srv_enter(struct rtrs_srv_link *link, struct rtrs_srv_sess *sess
 	if (limit)
 		return rtrs_srv_refuse(link, -EUSERS, limit);
 	if (!sess && rtrs_srv_identity_is_full(hello->identity))
-		return rtrs_srv_refuse_identity(link, -EUSERS);
+		return rtrs_srv_await_room(link);
 
 	if (!sess)
 		sess = rtrs_srv_sess_create(link->ctx, &link->origin.sess_uuid,

@@ -40,6 +40,28 @@ struct rtrs_srv_sess *rtrs_srv_sess_find_name(const char *name)
 	return NULL;
 }
 
+static bool rtrs_srv_sess_is_leaving(struct rtrs_srv_sess *sess)
+{
+	struct rtrs_srv_link *link;
+
+	rtrs_srv_sess_for_each_link(link, sess)
+		if (!rtrs_srv_link_is_ending(link))
+			return false;
+	return !sess->nameless;
+}
+
+/* Is a session that counts against @identity about to end? */
+bool rtrs_srv_sess_any_leaving(const char *identity)
+{
+	struct rtrs_srv_sess *sess;
+
+	lockdep_assert_held(&rtrs_srv_mutex);
+	list_for_each_entry(sess, &rtrs_srv_sessions, entry)
+		if (!strcmp(sess->identity, identity) && rtrs_srv_sess_is_leaving(sess))
+			return true;
+	return false;
+}
+
 static struct rtrs_srv_link *rtrs_srv_sess_find_link(struct rtrs_srv_sess *sess, u32 id)
 {
 	struct rtrs_srv_link *link;

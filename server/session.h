@@ -66,6 +66,7 @@ struct rtrs_srv_sess {
 
 struct rtrs_srv_sess *rtrs_srv_sess_find(struct rtrs_srv_ctx *ctx, const uuid_t *uuid);
 struct rtrs_srv_sess *rtrs_srv_sess_find_name(const char *name);
+bool rtrs_srv_sess_any_leaving(const char *identity);
 const char *rtrs_srv_sess_limit_reached(struct rtrs_srv_sess *sess);
 
 struct rtrs_srv_sess *rtrs_srv_sess_create(struct rtrs_srv_ctx *ctx, const uuid_t *uuid,
