@@ -284,15 +284,40 @@ static ssize_t rtrs_clt_emit_text(struct rtrs_clt_path *path, const char *text, 
 	return len;
 }
 
+static ssize_t rtrs_clt_emit_time(struct rtrs_clt_path *path, const time64_t *time, char *buf)
+{
+	int len;
+
+	spin_lock(&path->base.lock);
+	len = sysfs_emit(buf, "%lld\n", *time);
+	spin_unlock(&path->base.lock);
+	return len;
+}
+
+static ssize_t last_error_time_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return rtrs_clt_emit_time(to_clt_path(kobj), &to_clt_path(kobj)->last_error.time, buf);
+}
+
+static ssize_t last_connect_error_time_show(struct kobject *kobj, struct kobj_attribute *attr,
+					    char *buf)
+{
+	struct rtrs_clt_path *path = to_clt_path(kobj);
+
+	return rtrs_clt_emit_time(path, &path->last_connect_error.time, buf);
+}
+
 static ssize_t last_error_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return rtrs_clt_emit_text(to_clt_path(kobj), to_clt_path(kobj)->last_error, buf);
+	return rtrs_clt_emit_text(to_clt_path(kobj), to_clt_path(kobj)->last_error.text, buf);
 }
 
 static ssize_t last_connect_error_show(struct kobject *kobj, struct kobj_attribute *attr,
 				       char *buf)
 {
-	return rtrs_clt_emit_text(to_clt_path(kobj), to_clt_path(kobj)->last_connect_error, buf);
+	struct rtrs_clt_path *path = to_clt_path(kobj);
+
+	return rtrs_clt_emit_text(path, path->last_connect_error.text, buf);
 }
 
 static ssize_t cur_latency_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -322,6 +347,8 @@ static struct kobj_attribute path_state_attr = __ATTR(state, 0444, path_state_sh
 static struct kobj_attribute detailed_state_attr = __ATTR_RO(detailed_state);
 static struct kobj_attribute last_error_attr = __ATTR_RO(last_error);
 static struct kobj_attribute last_connect_error_attr = __ATTR_RO(last_connect_error);
+static struct kobj_attribute last_error_time_attr = __ATTR_RO(last_error_time);
+static struct kobj_attribute last_connect_error_time_attr = __ATTR_RO(last_connect_error_time);
 static struct kobj_attribute cur_latency_attr = __ATTR_RO(cur_latency);
 static struct kobj_attribute io_latency_attr = __ATTR_RO(io_latency);
 static struct kobj_attribute tos_attr = __ATTR_RW(tos);
@@ -337,6 +364,8 @@ static struct attribute *rtrs_clt_path_attrs[] = {
 	&detailed_state_attr.attr,
 	&last_error_attr.attr,
 	&last_connect_error_attr.attr,
+	&last_error_time_attr.attr,
+	&last_connect_error_time_attr.attr,
 	&cur_latency_attr.attr,
 	&io_latency_attr.attr,
 	&tos_attr.attr,

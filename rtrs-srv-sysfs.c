@@ -49,11 +49,24 @@ static ssize_t last_error_show(struct device *dev, struct device_attribute *attr
 }
 static DEVICE_ATTR_RO(last_error);
 
+static ssize_t last_error_time_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct rtrs_srv_sess *sess = to_srv_sess(dev);
+	time64_t time;
+
+	spin_lock(&sess->lock);
+	time = sess->last_error_time;
+	spin_unlock(&sess->lock);
+	return sysfs_emit(buf, "%lld\n", time);
+}
+static DEVICE_ATTR_RO(last_error_time);
+
 static struct attribute *rtrs_srv_sess_attrs[] = {
 	&dev_attr_identity.attr,
 	&dev_attr_port.attr,
 	&dev_attr_memory.attr,
 	&dev_attr_last_error.attr,
+	&dev_attr_last_error_time.attr,
 	NULL
 };
 ATTRIBUTE_GROUPS(rtrs_srv_sess);
@@ -71,6 +84,15 @@ static ssize_t detailed_state_show(struct kobject *kobj, struct kobj_attribute *
 	if (state > RTRS_SRV_CONNECTED)
 		state = RTRS_SRV_DRAINING;
 	return sysfs_emit(buf, "%s\n", rtrs_srv_state_name(state));
+}
+
+/* A path is in sysfs only after its link has proved its secret. */
+static ssize_t key_fingerprint_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	struct rtrs_srv_link *link = to_srv_link(kobj);
+	int len = link->terms.features & RTRS_FEAT_AUTH ? RTRS_FINGERPRINT_SIZE : 0;
+
+	return sysfs_emit(buf, "%*phN\n", len, link->handshake.key.fingerprint);
 }
 
 static ssize_t disconnect_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
@@ -110,12 +132,14 @@ static ssize_t inflight_show(struct kobject *kobj, struct kobj_attribute *attr, 
 }
 
 static struct kobj_attribute detailed_state_attr = __ATTR_RO(detailed_state);
+static struct kobj_attribute key_fingerprint_attr = __ATTR_RO_MODE(key_fingerprint, 0400);
 static struct kobj_attribute disconnect_attr = __ATTR_RW(disconnect);
 static struct kobj_attribute rdma_attr = __ATTR_RW(rdma);
 static struct kobj_attribute inflight_attr = __ATTR_RO(inflight);
 
 static struct attribute *rtrs_srv_path_attrs[] = {
 	&detailed_state_attr.attr,
+	&key_fingerprint_attr.attr,
 	&disconnect_attr.attr,
 	NULL
 };

@@ -53,13 +53,15 @@ static void rtrs_clt_path_log(struct rtrs_clt_path *path, const char *level, con
 		dev_printk(level, path->parent->dev, "path %s %s%s\n", path->base.name, what, why);
 }
 
-/* Returns whether @text differs from what @field held. */
-static bool rtrs_clt_path_set_text(struct rtrs_clt_path *path, char *field, const char *text)
+/* Returns whether @text differs from what @error held. */
+static bool rtrs_clt_path_set_error(struct rtrs_clt_path *path, struct rtrs_clt_path_error *error,
+				    const char *text)
 {
-	bool changed = strcmp(field, text);
+	bool changed = strcmp(error->text, text);
 
 	spin_lock(&path->base.lock);
-	strscpy(field, text, RTRS_REASON_SIZE);
+	strscpy(error->text, text, sizeof(error->text));
+	error->time = *text ? ktime_get_real_seconds() : 0;
 	spin_unlock(&path->base.lock);
 	return changed;
 }
@@ -82,7 +84,7 @@ static void rtrs_clt_path_note_connected(struct rtrs_clt_path *path)
 	path->retry.transient_failures = 0;
 	path->retry.deferrals = 0;
 	path->retry.long_wait_until = get_jiffies_64();
-	rtrs_clt_path_set_text(path, path->last_connect_error, "");
+	rtrs_clt_path_set_error(path, &path->last_connect_error, "");
 }
 
 static void rtrs_clt_path_note_lost(struct rtrs_clt_path *path, const struct rtrs_reason *reason)
@@ -92,7 +94,7 @@ static void rtrs_clt_path_note_lost(struct rtrs_clt_path *path, const struct rtr
 	path->retry.down_since = jiffies;
 	path->retry.attempt_since = jiffies;
 	rtrs_reason_format(reason, text, sizeof(text));
-	rtrs_clt_path_set_text(path, path->last_error, text);
+	rtrs_clt_path_set_error(path, &path->last_error, text);
 	if (reason->err == -ECANCELED)
 		return;
 	WRITE_ONCE(path->losses, path->losses + 1);
@@ -123,7 +125,7 @@ static void rtrs_clt_path_note_failure(struct rtrs_clt_path *path,
 		path->reconnects_failed++;
 	rtrs_reason_format(reason, text, sizeof(text));
 	if (reason->err != -ECANCELED &&
-	    rtrs_clt_path_set_text(path, path->last_connect_error, text))
+	    rtrs_clt_path_set_error(path, &path->last_connect_error, text))
 		rtrs_clt_path_log(path, KERN_WARNING, "cannot connect: ", text);
 }
 
@@ -327,7 +329,7 @@ static void rtrs_clt_path_count_attempt(struct rtrs_clt_path *path)
 	if (rtrs_clt_link_was_deferred(link) && rtrs_clt_path_has_time(path) &&
 	    ++retry->deferrals <= RTRS_CLT_MAX_DEFERRALS) {
 		rtrs_reason_format(&link->failure.reason, text, sizeof(text));
-		rtrs_clt_path_set_text(path, path->last_connect_error, text);
+		rtrs_clt_path_set_error(path, &path->last_connect_error, text);
 		return;
 	}
 	retry->deferrals = 0;
@@ -379,7 +381,7 @@ static int rtrs_clt_path_close_link(struct rtrs_clt_path *path)
 	rtrs_clt_link_drain(link);
 	if (link->up) {
 		parent->ops->link_drained(link);
-		rtrs_path_announce(&path->base, parent->dev, path->last_error);
+		rtrs_path_announce(&path->base, parent->dev, path->last_error.text);
 	}
 	rtrs_clt_link_free(link);
 	rtrs_clt_event_drop(&path->events, RTRS_CLT_EV_FAILED);

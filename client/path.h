@@ -101,6 +101,16 @@ struct rtrs_clt_path_member {
 };
 
 /**
+ * struct rtrs_clt_path_error - a failure, as sysfs shows it
+ * @text: its reason, or empty if there is none
+ * @time: when it happened, in seconds since 1970, or 0
+ */
+struct rtrs_clt_path_error {
+	char text[RTRS_REASON_SIZE];
+	time64_t time;
+};
+
+/**
  * struct rtrs_clt_path - a pair of addresses that a session keeps connected
  * @base: its name, folder and counters, as on the server
  * @parent: its session
@@ -126,7 +136,7 @@ struct rtrs_clt_path_member {
  * Once the path is started, the worker alone changes the members from @link on,
  * except that anyone raises @events and sysfs resets the three counts.
  * The worker holds the session's lock to change @link and @src, and the lock in
- * @base to change the two texts.
+ * @base to change the two errors.
  */
 struct rtrs_clt_path {
 	struct rtrs_path base;
@@ -148,8 +158,8 @@ struct rtrs_clt_path {
 	int reconnects_ok;
 	int reconnects_failed;
 	unsigned int losses;
-	char last_error[RTRS_REASON_SIZE];
-	char last_connect_error[RTRS_REASON_SIZE];
+	struct rtrs_clt_path_error last_error;
+	struct rtrs_clt_path_error last_connect_error;
 };
 
 struct rtrs_clt_path *rtrs_clt_path_alloc(struct rtrs_clt_path_parent *parent,

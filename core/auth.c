@@ -8,6 +8,7 @@
  */
 #include <crypto/algapi.h>
 #include <crypto/hash.h>
+#include <crypto/sha2.h>
 #include <keys/user-type.h>
 #include <linux/cred.h>
 #include <linux/key.h>
@@ -17,6 +18,7 @@
 
 #define RTRS_SECRET_MIN		16
 #define RTRS_SECRET_MAX		256
+#define RTRS_FINGERPRINT_LABEL	"rtrs-fingerprint:"
 
 /*
  * The transform is allocated when the module loads, because a reconnect must
@@ -76,6 +78,19 @@ void rtrs_keyring_destroy(struct key *keyring)
 }
 EXPORT_SYMBOL_GPL(rtrs_keyring_destroy);
 
+/* HMAC replaces a long secret with its plain digest, so this one has a label in front. */
+static void rtrs_auth_fingerprint(const struct user_key_payload *secret, struct rtrs_link_key *key)
+{
+	u8 input[sizeof(RTRS_FINGERPRINT_LABEL) + RTRS_SECRET_MAX] = RTRS_FINGERPRINT_LABEL;
+	size_t start = strlen(RTRS_FINGERPRINT_LABEL);
+	u8 digest[SHA256_DIGEST_SIZE];
+
+	memcpy(input + start, secret->data, secret->datalen);
+	sha256(input, start + secret->datalen, digest);
+	memzero_explicit(input, sizeof(input));
+	memcpy(key->fingerprint, digest, sizeof(key->fingerprint));
+}
+
 /*
  * Derives a link's key from the client's @hello and the server's @nonce. The
  * secret is the one named "<prefix>:<identity>" in @keyring. Returns -ENOKEY if
@@ -103,6 +118,8 @@ int rtrs_auth_derive(struct key *keyring, const char *prefix,
 	    payload->datalen <= RTRS_SECRET_MAX)
 		err = rtrs_hmac_of(payload->data, payload->datalen, hello,
 				   sizeof(*hello), nonce, RTRS_NONCE_SIZE, key->bytes);
+	if (!err)
+		rtrs_auth_fingerprint(payload, key);
 	up_read(&secret->sem);
 	key_put(secret);
 	return err;

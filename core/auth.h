@@ -22,9 +22,13 @@ struct rtrs_tag_subject {
 #define RTRS_TAG(_label, _cid, _generation) \
 	((struct rtrs_tag_subject){ RTRS_TAG_##_label, (_cid), (_generation) })
 
+#define RTRS_FINGERPRINT_SIZE	8
+
 /* The key that both ends derive for one link, and make its tags with. */
 struct rtrs_link_key {
 	u8 bytes[RTRS_TAG_SIZE];
+	/* Tells people which secret it comes from. */
+	u8 fingerprint[RTRS_FINGERPRINT_SIZE];
 };
 
 int rtrs_auth_init(void);

@@ -18,7 +18,7 @@ rnbd-server-y += server/flush.o server/hand-over.o server/io.o
 rnbd-server-y += server/kernel-ids.o server/log.o server/main.o server/map.o
 rnbd-server-y += server/open.o server/opener.o server/order.o server/probe.o server/release.o
 rnbd-server-y += server/rivals.o server/service.o server/session.o server/sharing.o
-rnbd-server-y += server/state-dir.o server/submitter.o server/sysfs.o
+rnbd-server-y += server/state-dir.o server/stats.o server/submitter.o server/sysfs.o
 rnbd-server-y += server/trace.o server/wire.o
 rnbd-server-$(CONFIG_BLK_CGROUP) += server/cgroup.o
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The files of /sys/kernel/rtrs-server, which set the limits of identities. They
- * are not in the server's class, where every entry is taken for a session.
+ * The files of /sys/kernel/rtrs-server, which set the limits of identities and count
+ * refusals. They are not in the server's class, where every entry is taken for a session.
  */
 #include <linux/kobject.h>
 #include <linux/mutex.h>
@@ -10,6 +10,7 @@
 #include "core/wire.h"
 #include "identity.h"
 #include "identity-sysfs.h"
+#include "log.h"
 
 /* The most identities that can have limits. */
 #define RTRS_SRV_MAX_IDENTITIES	4096
@@ -219,6 +220,19 @@ static ssize_t remove_identity_store(struct kobject *kobj, struct kobj_attribute
 	return rtrs_srv_dirs_change(rtrs_srv_dir_remove, buf, count);
 }
 
+static ssize_t refused_paths_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%lu\n", atomic_long_read(&rtrs_srv_refusals.paths));
+}
+
+static ssize_t failed_authentications_show(struct kobject *kobj, struct kobj_attribute *attr,
+					   char *buf)
+{
+	return sysfs_emit(buf, "%lu\n", atomic_long_read(&rtrs_srv_refusals.authentications));
+}
+
+static struct kobj_attribute refused_paths_attr = __ATTR_RO(refused_paths);
+static struct kobj_attribute failed_authentications_attr = __ATTR_RO(failed_authentications);
 static struct kobj_attribute add_identity_attr =
 	__ATTR(add_identity, 0644, rtrs_srv_usage_show, add_identity_store);
 static struct kobj_attribute remove_identity_attr =
@@ -227,6 +241,8 @@ static struct kobj_attribute remove_identity_attr =
 static struct attribute *rtrs_srv_control_attrs[] = {
 	&add_identity_attr.attr,
 	&remove_identity_attr.attr,
+	&refused_paths_attr.attr,
+	&failed_authentications_attr.attr,
 	NULL
 };
 

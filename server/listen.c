@@ -96,6 +96,7 @@ static int rtrs_srv_listener_event(struct rdma_cm_id *cm_id, struct rdma_cm_even
 	if (!err)
 		return 0;
 	if (cr.refusal) {
+		rtrs_srv_count_refusal(err);
 		rtrs_addr_to_str(&addr, name, sizeof(name));
 		rtrs_srv_log(false, "path %s refused: %s (%pe)\n", name, cr.refusal, ERR_PTR(err));
 	}

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Log messages about clients. What a client does is no fault of this kernel, so
- * the messages are notices, never warnings, and their rate is limited.
+ * the messages are notices, never warnings, and their rate is limited. Refusals
+ * are counted too, since the log may leave some out.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/errno.h>
 #include <linux/printk.h>
 #include <linux/ratelimit.h>
 
@@ -31,4 +33,13 @@ void rtrs_srv_log(bool admitted, const char *fmt, ...)
 	vaf.va = &args;
 	pr_notice("%pV", &vaf);
 	va_end(args);
+}
+
+struct rtrs_srv_refusals rtrs_srv_refusals;
+
+void rtrs_srv_count_refusal(int err)
+{
+	atomic_long_inc(&rtrs_srv_refusals.paths);
+	if (err == -EKEYREJECTED || err == -ENOKEY)
+		atomic_long_inc(&rtrs_srv_refusals.authentications);
 }

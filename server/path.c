@@ -87,6 +87,8 @@ void rtrs_srv_path_report_down(struct rtrs_srv_link *link, const char *reason)
 	const char *name = sess ? sess->name : link->handshake.hello.name;
 
 	rtrs_path_set_phase(&path->base, RTRS_PHASE_IDLE);
+	if (link->handshake.refused)
+		rtrs_srv_count_refusal(link->events.reason.err);
 	rtrs_srv_log(sess, "%s%s%spath %s %s: %s\n", *name ? "session " : "", name,
 		     *name ? ": " : "", path->base.name, path->was_up ? "is down" : verdict,
 		     reason);

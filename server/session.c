@@ -350,5 +350,6 @@ void rtrs_srv_sess_set_error(struct rtrs_srv_sess *sess, const char *path, const
 {
 	spin_lock(&sess->lock);
 	scnprintf(sess->last_error, sizeof(sess->last_error), "%s: %s", path, reason);
+	sess->last_error_time = ktime_get_real_seconds();
 	spin_unlock(&sess->lock);
 }

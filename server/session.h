@@ -47,12 +47,13 @@ struct rtrs_srv_sess {
 	bool nameless;
 
 	/*
-	 * Guards @last_error. @links changes under both this lock and
+	 * Guards the last error. @links changes under both this lock and
 	 * rtrs_srv_mutex, so either is enough to walk it.
 	 */
 	spinlock_t lock;
 	struct list_head links;
 	char last_error[RTRS_PATH_NAME_SIZE + RTRS_REASON_SIZE];
+	time64_t last_error_time;
 
 	struct rtrs_srv_account account;
 	struct rtrs_srv_loans loans;

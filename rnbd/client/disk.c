@@ -65,6 +65,13 @@ static void rnbd_clt_disk_uevent(struct rnbd_clt_disk *disk, unsigned int action
 	}
 }
 
+static void rnbd_clt_disk_set_error(struct rnbd_clt_disk *disk, const char *why)
+{
+	lockdep_assert_held(&disk->lock);
+	strscpy(disk->last_error, why, sizeof(disk->last_error));
+	disk->last_error_time = ktime_get_real_seconds();
+}
+
 /* The server has closed @device_id. If the disk still uses that id, it asks why. Any context. */
 void rnbd_clt_disk_device_gone(struct rnbd_clt_disk *disk, u32 device_id)
 {
@@ -75,7 +82,7 @@ void rnbd_clt_disk_device_gone(struct rnbd_clt_disk *disk, u32 device_id)
 	if (rnbd_clt_queue_device_id(&disk->queue) == device_id)
 		actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_ID_GONE);
 	if (actions & RNBD_CLT_DISK_DO_ASK) {
-		strscpy(disk->last_error, RNBD_CLT_CLOSED_BY_SERVER, sizeof(disk->last_error));
+		rnbd_clt_disk_set_error(disk, RNBD_CLT_CLOSED_BY_SERVER);
 		if (!rnbd_clt_disk_leaving(disk))
 			disk->device_gone(disk);
 	}
@@ -216,7 +223,7 @@ bool rnbd_clt_disk_outage(struct rnbd_clt_disk *disk)
 	spin_lock_irq(&disk->lock);
 	actions = rnbd_clt_disk_move(disk, RNBD_CLT_DISK_EV_OUTAGE);
 	if (actions & RNBD_CLT_DISK_DO_OFFLINE)
-		strscpy(disk->last_error, rnbd_strerror(-ECONNABORTED), sizeof(disk->last_error));
+		rnbd_clt_disk_set_error(disk, rnbd_strerror(-ECONNABORTED));
 	spin_unlock_irq(&disk->lock);
 	rnbd_clt_disk_uevent(disk, actions);
 	return actions & RNBD_CLT_DISK_DO_OFFLINE;
@@ -238,7 +245,8 @@ bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_e
 	before = disk->state;
 	actions = rnbd_clt_disk_move(disk, event);
 	news = disk->state != before || strcmp(disk->last_error, why);
-	strscpy(disk->last_error, why, sizeof(disk->last_error));
+	if (news)
+		rnbd_clt_disk_set_error(disk, why);
 	spin_unlock_irq(&disk->lock);
 	if (news)
 		rnbd_clt_disk_uevent(disk, actions);
@@ -246,11 +254,16 @@ bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_e
 	return news;
 }
 
-void rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE])
+/* Copies the last error, and returns its time. */
+time64_t rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE])
 {
+	time64_t time;
+
 	spin_lock_irq(&disk->lock);
 	strscpy(text, disk->last_error, RNBD_CLT_ERROR_SIZE);
+	time = disk->last_error_time;
 	spin_unlock_irq(&disk->lock);
+	return time;
 }
 
 /* Copies the disk id, and returns true if it is of a kind that outlasts the server's reboot. */

@@ -53,11 +53,12 @@ struct rnbd_clt_opening {
  * @recovery: its reopening after an outage
  * @device_gone: starts a reopen when the server has closed the device; called under @lock
  * @sess: its session, until the end of the unmap
- * @lock: guards the members from @state to @last_error; completions take it
+ * @lock: guards the members from @state to @last_error_time; completions take it
  * @state: see disk-state.h. Only a stale device id changes it without the session's mutex
  * @phase: see disk-state.h. It changes under the session's mutex as well
  * @openers: how often it is open on this machine
  * @last_error: why IO is or was held or failing
+ * @last_error_time: since when that was the reason, in seconds since 1970
  * @info: the server's description. The session's mutex guards the members from
  *	here to @position; what the server said of the disk id changes under @lock too
  * @claim: its claim
@@ -84,6 +85,7 @@ struct rnbd_clt_disk {
 	enum rnbd_clt_disk_phase phase;
 	unsigned int openers;
 	char last_error[RNBD_CLT_ERROR_SIZE];
+	time64_t last_error_time;
 
 	struct rnbd_disk_info info;
 	struct rnbd_clt_claim claim;
@@ -137,7 +139,7 @@ bool rnbd_clt_disk_stays_closed(struct rnbd_clt_disk *disk, enum rnbd_clt_disk_e
 				const char *why);
 
 bool rnbd_clt_disk_wanted(struct rnbd_clt_sess *sess, const char *name, const u8 *token);
-void rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE]);
+time64_t rnbd_clt_disk_last_error(struct rnbd_clt_disk *disk, char text[RNBD_CLT_ERROR_SIZE]);
 bool rnbd_clt_disk_lasting_id(struct rnbd_clt_disk *disk, u8 id[RNBD_ID_SIZE]);
 
 static inline enum rnbd_clt_disk_state rnbd_clt_disk_state(const struct rnbd_clt_disk *disk)

@@ -154,8 +154,9 @@ void rnbd_clt_hold_add(struct rnbd_clt_hold *hold, struct rnbd_clt_waiter *waite
 }
 
 /* Ends a request that is in no list, and that the transport does not have. */
-static void rnbd_clt_waiter_fail(struct rnbd_clt_waiter *waiter)
+static void rnbd_clt_waiter_fail(struct rnbd_clt_hold *hold, struct rnbd_clt_waiter *waiter)
 {
+	atomic_long_inc(&hold->errors);
 	blk_mq_end_request(blk_mq_rq_from_pdu(waiter),
 			   errno_to_blk_status(READ_ONCE(waiter->cancel) ?: -EIO));
 }
@@ -174,7 +175,7 @@ bool rnbd_clt_hold_cancel(struct rnbd_clt_hold *hold, struct rnbd_clt_waiter *wa
 	waiter->parked = false;
 	spin_unlock_irqrestore(&hold->lock, flags);
 	if (parked)
-		rnbd_clt_waiter_fail(waiter);
+		rnbd_clt_waiter_fail(hold, waiter);
 	return parked;
 }
 
@@ -193,7 +194,7 @@ bool rnbd_clt_hold_review(struct rnbd_clt_hold *hold, struct rnbd_clt_waiter *wa
 		rnbd_clt_hold_add_locked(hold, waiter);
 	spin_unlock_irqrestore(&hold->lock, flags);
 	if (verdict == RNBD_CLT_FAILING)
-		rnbd_clt_waiter_fail(waiter);
+		rnbd_clt_waiter_fail(hold, waiter);
 	return verdict == RNBD_CLT_RUNNING;
 }
 
@@ -251,7 +252,7 @@ static void rnbd_clt_hold_work(struct work_struct *work)
 	if (just_expired)
 		hold->expired(hold);
 	list_for_each_entry_safe(waiter, next, &failed, node)
-		rnbd_clt_waiter_fail(waiter);
+		rnbd_clt_waiter_fail(hold, waiter);
 }
 
 /* Even if this fails, rnbd_clt_hold_stop() may be called. */

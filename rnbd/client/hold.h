@@ -50,6 +50,7 @@ enum rnbd_clt_drain {
  * @expired: tells the disk that @hold_time is over; called without the lock
  * @held: requests that have to wait for more than a permit
  * @work: reviews @held
+ * @errors: counts the requests that have failed, held or not; needs no lock
  */
 struct rnbd_clt_hold {
 	bool running;
@@ -66,6 +67,7 @@ struct rnbd_clt_hold {
 	void (*expired)(struct rnbd_clt_hold *hold);
 	struct list_head held;
 	struct delayed_work work;
+	atomic_long_t errors;
 };
 
 int rnbd_clt_hold_init(struct rnbd_clt_hold *hold, struct rtrs_clt_sess *rtrs, int hold_time,

@@ -111,6 +111,7 @@ static void rnbd_clt_io_failed(struct rnbd_clt_queue *queue, struct rnbd_clt_io 
 		rnbd_clt_hold_add(&queue->hold, &io->waiter);
 		return;
 	}
+	atomic_long_inc(&queue->hold.errors);
 	io->status = rnbd_clt_blk_status(READ_ONCE(io->waiter.cancel) ?: err);
 	blk_mq_complete_request(blk_mq_rq_from_pdu(io));
 }
@@ -445,6 +446,25 @@ static int rnbd_clt_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *iob)
 	struct rnbd_clt_queue *queue = hctx->queue->queuedata;
 
 	return rtrs_clt_rdma_cq_direct(queue->transport->rtrs, rnbd_clt_rtrs_queue(hctx));
+}
+
+static bool rnbd_clt_note_age(struct request *rq, void *arg)
+{
+	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
+	unsigned long start = READ_ONCE(io->start), *earliest = arg;
+
+	if (time_before(start, *earliest))
+		*earliest = start;
+	return true;
+}
+
+/* Returns for how many jiffies the oldest request has been sent or held. */
+unsigned long rnbd_clt_queue_oldest(struct rnbd_clt_queue *queue)
+{
+	unsigned long now = jiffies, earliest = now;
+
+	blk_mq_tagset_busy_iter(&queue->tag_set, rnbd_clt_note_age, &earliest);
+	return now - earliest;
 }
 
 /* Taking requests back */

@@ -68,6 +68,7 @@ void rnbd_clt_queue_gain_cache(struct rnbd_clt_queue *queue);
 int rnbd_clt_queue_fail_started(struct rnbd_clt_queue *queue, struct gendisk *gd);
 void rnbd_clt_queue_drain(struct rnbd_clt_queue *queue, unsigned long grace);
 void rnbd_clt_queue_stop(struct rnbd_clt_queue *queue);
+unsigned long rnbd_clt_queue_oldest(struct rnbd_clt_queue *queue);
 void rnbd_clt_ios_done(void *const *ios, unsigned int count);
 
 static inline u32 rnbd_clt_queue_device_id(const struct rnbd_clt_queue *queue)

@@ -90,6 +90,24 @@ static ssize_t last_error_show(struct kobject *kobj, struct kobj_attribute *attr
 	return sysfs_emit(buf, "%s\n", text);
 }
 
+static ssize_t last_error_time_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	char text[RNBD_CLT_ERROR_SIZE];
+
+	return sysfs_emit(buf, "%lld\n", rnbd_clt_disk_last_error(to_disk(kobj), text));
+}
+
+static ssize_t errors_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%lu\n", atomic_long_read(&to_disk(kobj)->queue.hold.errors));
+}
+
+static ssize_t oldest_request_ms_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%llu\n",
+			  jiffies64_to_msecs(rnbd_clt_queue_oldest(&to_disk(kobj)->queue)));
+}
+
 static ssize_t session_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "%s\n", to_disk(kobj)->sess->name);
@@ -232,6 +250,9 @@ static ssize_t remap_device_store(struct kobject *kobj, struct kobj_attribute *a
 static struct kobj_attribute rnbd_clt_attr_state = __ATTR_RO(state);
 static struct kobj_attribute rnbd_clt_attr_io_state = __ATTR_RO(io_state);
 static struct kobj_attribute rnbd_clt_attr_last_error = __ATTR_RO(last_error);
+static struct kobj_attribute rnbd_clt_attr_last_error_time = __ATTR_RO(last_error_time);
+static struct kobj_attribute rnbd_clt_attr_errors = __ATTR_RO(errors);
+static struct kobj_attribute rnbd_clt_attr_oldest_request_ms = __ATTR_RO(oldest_request_ms);
 static struct kobj_attribute rnbd_clt_attr_session = __ATTR_RO(session);
 static struct kobj_attribute rnbd_clt_attr_mapping_path = __ATTR_RO(mapping_path);
 static struct kobj_attribute rnbd_clt_attr_access_mode = __ATTR_RO(access_mode);
@@ -247,6 +268,9 @@ static struct attribute *rnbd_clt_disk_attrs[] = {
 	&rnbd_clt_attr_state.attr,
 	&rnbd_clt_attr_io_state.attr,
 	&rnbd_clt_attr_last_error.attr,
+	&rnbd_clt_attr_last_error_time.attr,
+	&rnbd_clt_attr_errors.attr,
+	&rnbd_clt_attr_oldest_request_ms.attr,
 	&rnbd_clt_attr_session.attr,
 	&rnbd_clt_attr_mapping_path.attr,
 	&rnbd_clt_attr_access_mode.attr,

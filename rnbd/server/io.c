@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The server's data path. Each request becomes the one bio that its slot owns;
- * the block layer splits it for the device. Nothing here allocates or takes a
- * lock (guarantee 7), but for a flush that fails and a migration's first write.
+ * the block layer splits it for the device. Nothing here allocates or takes a lock
+ * that all CPUs share (guarantee 7), but for a failed flush and a migration's first write.
  *
  * The transport's thread serves other disks too, so it submits only the bios that
  * cannot make it sleep. The mapping's submitter gets the rest.
@@ -75,6 +75,12 @@ static int rnbd_srv_io_error(const struct rnbd_srv_map *map, int err)
 	return rnbd_srv_map_device_gone(map) ? -ENOTCONN : err;
 }
 
+static void rnbd_srv_leave_map(struct rnbd_srv_io *io, int err)
+{
+	rnbd_srv_tally_end(&io->tally, &io->desc, err);
+	rnbd_srv_turn_put(io->turn);
+}
+
 /* Drops the request's turn, and returns the errno to answer it with. */
 static int rnbd_srv_refuse(struct rnbd_srv_io *io, int err)
 {
@@ -85,7 +91,7 @@ static int rnbd_srv_refuse(struct rnbd_srv_io *io, int err)
 	rnbd_srv_log(map->table->log, pr_warn,
 		     "refused operation %u on %u bytes at sector %llu of %s (%pe)", desc->op,
 		     desc->bytes, desc->sector, map->ask.name, ERR_PTR(err));
-	rnbd_srv_turn_put(io->turn);
+	rnbd_srv_leave_map(io, err);
 	return err;
 }
 
@@ -102,7 +108,7 @@ static void rnbd_srv_answer(struct rnbd_srv_io *io)
 	if (io->is_flush && err != -ENOTCONN)
 		err = rnbd_srv_flush_result(map->claim, io->receipt, err);
 	bio_uninit(&io->bio);
-	rnbd_srv_turn_put(io->turn);
+	rnbd_srv_leave_map(io, err);
 	/* The answer comes last, because it frees the slot, and @io with it, for reuse. */
 	rtrs_srv_resp_rdma(io->op, err);
 }
@@ -299,12 +305,13 @@ int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *r
 			     desc->device_id);
 		return -ENOTCONN;
 	}
+	rnbd_srv_tally_start(&io->tally, io->turn->map->stats);
 	err = rnbd_srv_check_access(io->turn->map, desc);
 	if (unlikely(err))
 		return rnbd_srv_refuse(io, err);
 	/* A reader has nothing to flush, and its flush could consume a writer's error. */
 	if (unlikely(desc->op == RNBD_OP_FLUSH && !io->turn->map->claim)) {
-		rnbd_srv_turn_put(io->turn);
+		rnbd_srv_leave_map(io, 0);
 		rtrs_srv_resp_rdma(req->op, 0);
 		return 0;
 	}

@@ -19,6 +19,7 @@
 #include "disk-id.h"
 #include "log.h"
 #include "map.h"
+#include "stats.h"
 #include "submitter.h"
 
 static unsigned int max_devices = 1024;
@@ -142,6 +143,7 @@ void rnbd_srv_map_free(struct kobject *kobj)
 		rnbd_srv_claim_put(map->claim);
 	rnbd_srv_cgroup_put(rcu_access_pointer(map->cgroup));
 	free_percpu(map->submitters);
+	free_percpu(map->stats);
 	kfree(map);
 }
 
@@ -160,7 +162,8 @@ struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
 	init_completion(&map->gone);
 	kobject_init(&map->kobj, ktype);
 	map->submitters = rnbd_srv_submitters_alloc();
-	if (map->submitters && !rnbd_srv_map_start_turn(map))
+	map->stats = rnbd_srv_stats_alloc();
+	if (map->submitters && map->stats && !rnbd_srv_map_start_turn(map))
 		return map;
 	kobject_put(&map->kobj);
 	return NULL;

@@ -18,6 +18,7 @@
 struct cgroup;
 struct rnbd_srv_dev;
 struct rnbd_srv_log;
+struct rnbd_srv_stats;
 struct rnbd_srv_submitter;
 
 /* How long a client's request, and an operator's, wait for a closing mapping's IO. */
@@ -92,6 +93,7 @@ struct rnbd_srv_turn {
  * @claim: a reference to a writer's claim, or NULL for a reader
  * @cgroup: a reference to the cgroup that its IO is charged to, or NULL; read under RCU
  * @submitters: take the steps of its requests that can sleep; valid while a turn is held
+ * @stats: counts its requests
  * @honours_nowait: a bio with REQ_NOWAIT can be submitted to @bdev without sleeping
  * @ids: what is known of the disk
  * @id: the device id on the wire
@@ -122,6 +124,7 @@ struct rnbd_srv_map {
 	struct rnbd_srv_claim *claim;
 	struct cgroup __rcu *cgroup;
 	struct rnbd_srv_submitter __percpu *submitters;
+	struct rnbd_srv_stats __percpu *stats;
 	bool honours_nowait;
 	struct rnbd_disk_ids ids;
 	u32 id;

@@ -9,7 +9,9 @@
 #include "device.h"
 #include "export.h"
 #include "map.h"
+#include "opener.h"
 #include "release.h"
+#include "stats.h"
 #include "sysfs.h"
 
 static struct rnbd_ctl rnbd_srv_ctl;
@@ -34,6 +36,11 @@ static ssize_t mapping_path_show(struct kobject *kobj, struct kobj_attribute *at
 	return sysfs_emit(buf, "%s\n", to_map(kobj)->ask.name);
 }
 
+static ssize_t stat_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
+{
+	return rnbd_srv_stats_emit(to_map(kobj)->stats, buf);
+}
+
 static ssize_t force_close_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
 	return sysfs_emit(buf, "Usage: echo 1 > force_close\n");
@@ -53,12 +60,14 @@ static ssize_t force_close_store(struct kobject *kobj, struct kobj_attribute *at
 static struct kobj_attribute rnbd_srv_read_only = __ATTR_RO(read_only);
 static struct kobj_attribute rnbd_srv_access_mode = __ATTR_RO(access_mode);
 static struct kobj_attribute rnbd_srv_mapping_path = __ATTR_RO(mapping_path);
+static struct kobj_attribute rnbd_srv_stat = __ATTR_RO(stat);
 static struct kobj_attribute rnbd_srv_force_close = __ATTR_RW(force_close);
 
 static struct attribute *rnbd_srv_map_attrs[] = {
 	&rnbd_srv_read_only.attr,
 	&rnbd_srv_access_mode.attr,
 	&rnbd_srv_mapping_path.attr,
+	&rnbd_srv_stat.attr,
 	/*
 	 * This file must be the last. If adding a later one failed, sysfs would remove it
 	 * under rnbd_srv_mutex, and wait for a writer that waits for that mutex.
@@ -197,12 +206,19 @@ static ssize_t exports_required_store(struct device *dev, struct device_attribut
 }
 static DEVICE_ATTR_RW(exports_required);
 
+static ssize_t refused_opens_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%lu\n", rnbd_srv_refused_opens());
+}
+static DEVICE_ATTR_RO(refused_opens);
+
 static struct attribute *rnbd_exports_ctl_attrs[] = {
 	&dev_attr_add_export.attr,
 	&dev_attr_change_export.attr,
 	&dev_attr_remove_export.attr,
 	&dev_attr_evict.attr,
 	&dev_attr_exports_required.attr,
+	&dev_attr_refused_opens.attr,
 	NULL
 };
 
