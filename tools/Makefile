@@ -10,7 +10,7 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
-libraries := json-c libkeyutils libudev smartcols
+libraries := json-c libkeyutils libmd libudev smartcols
 objects := $(patsubst rtrsctl/%.c,$(O)/%.o,$(wildcard rtrsctl/*.c))
 objects += $(patsubst rtrsctl/selftest/%.c,$(O)/selftest-%.o,$(wildcard rtrsctl/selftest/*.c))
 units := $(patsubst systemd/%,$(O)/%,$(wildcard systemd/*.service))
@@ -52,6 +52,7 @@ install: $(O)/rtrsctl $(units) $(rules)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" man/rtrsctl.8
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man5" man/rtrs.conf.5
 	install -D -m 644 rtrsctl.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/rtrsctl"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/rtrs" prometheus/alerts.yml
 	install -d "$(DESTDIR)/etc/rtrs/conf.d"
 
 clean:

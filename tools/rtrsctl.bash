@@ -41,6 +41,7 @@ _rtrsctl_operands() {
 	'path '*' '*) _rtrsctl_names "class/rtrs-*/${words[2]}/paths/*" | sed 's/.*@\(ip:\)\?//' ;;
 	'path '*) _rtrsctl_names "$sessions" ;;
 	'identity limit') _rtrsctl_names 'kernel/rtrs-server/identities/*' | cut -d: -f2 ;;
+	'identity evict') "$program" key list --server 2>/dev/null | sed '1d; s/ .*//' | uniq ;;
 	'link '*) _rtrsctl_names 'class/net/*' 'class/infiniband/*' ;;
 	path | link | export | identity | key | selftest) _rtrsctl_commands | sed -n "s/^${words[0]} //p" ;;
 	'' | help) _rtrsctl_commands | cut -d' ' -f1 | uniq ;;

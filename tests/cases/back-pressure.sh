@@ -31,7 +31,7 @@ case_pressure_tags() {
 
 	hold_deep_load 64 32
 	open_gate 1
-	wait $writer
+	wait "$writer"
 	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
 }
 
@@ -47,7 +47,7 @@ case_pressure_turns() {
 	deep_load "$other"
 	expect_that "$(calls rtrs_clt_await_permit clt) > 2" 'the requests that found no permit'
 	open_gate 1
-	wait $writer
+	wait "$writer"
 }
 
 # dm-multipath frees a request that the disk has refused, and makes a new one.
@@ -96,7 +96,7 @@ case_pressure_client_memory() {
 	await_held 48
 	expect_that "$(client_regions) >= 12 + 48" 'the memory regions under load'
 	open_gate 1
-	wait $writer
+	wait "$writer"
 	wait_until 30 has_regions 12
 	fio_verify "$disk" --bsrange=4k-64k --iodepth=16 --size=1m
 	expect_no_path_lost

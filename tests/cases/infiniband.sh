@@ -54,8 +54,10 @@ testcase infiniband-rtrsctl "$ADAPTER_GUESTS"
 case_infiniband_rtrsctl() {
 	infiniband_hosts
 	use_rtrsctl
-	clt 'rtrsctl map /dev/disk0 gid:fd00:1::1 --session lab'
+	expect_exit 0 'gid:fd00.* connects over RDMA' clt 'rtrsctl doctor gid:fd00:1::1'
+	clt 'rtrsctl map /dev/disk0 gid:fd00:1::1 --session lab --discover'
 	gid_path_is 1 connected
+	gid_path_is 2 connected
 	expect_working rnbd0
 }
 

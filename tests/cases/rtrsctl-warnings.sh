@@ -127,7 +127,9 @@ case_rtrsctl_warnings() {
 	command='rtrsctl map vm1 127.0.0.1 --session new --identity one --key-file host1.key'
 	expect_exit 0 '^/dev/rnbd0$' eval "$command"
 	make_up_session client lab one 127.0.0.1@127.0.0.1
-	expect_exit 0 "warning: host1.key is not used.*'rtrsctl key add --client one host1.key'" eval "$command"
+	rtrsctl key generate other.key
+	expect_exit 0 "warning: other.key is not used.*'rtrsctl key add --client one other.key'" \
+		eval "${command/host1.key/other.key}"
 	make_up sys/class/rtrs-client/lab nr_io_cons=4
 	expect_exit 1 'warning: --connections is not used' rtrsctl map vm2 --session lab --connections 2
 

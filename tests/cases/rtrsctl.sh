@@ -3,28 +3,7 @@
 #
 # rtrsctl against real kernels, and what the kernel tells it.
 
-. "$LAB/rtrsctl.sh"
-
-BOTH='10.0.1.1 10.0.2.1'
-
-# rtrsctl is left to load the modules.
-prepare() {
-	use_rtrsctl
-	use_modules srv "${1:-ours}"
-	use_modules clt "${2:-ours}"
-	ram_disk disk0 64
-}
-
-export_and_map() {
-	prepare
-	srv rtrsctl export add vm1 /dev/disk0 --allow 10.0.0.0/16,fd00::/16
-	expect_eq "$(clt "rtrsctl map vm1 $BOTH --session lab $*")" /dev/rnbd0
-}
-
-# query SIDE ARGUMENTS JQ_FILTER: the results, on one line.
-query() {
-	on "$1" "rtrsctl $2 --json" | jq -r "[$3] | map(tostring) | join(\" \")"
-}
+. "$LAB/rtrsctl-guests.sh"
 
 # state_is SIDE JQ_FILTER VALUE, of the first session
 state_is() {
@@ -280,27 +259,6 @@ case_rtrsctl_watch() {
 		wait_until 10 saw_event srv ".event == \"$event\" and .session == \"a!\\\\xff\""
 	done
 	saw_event clt '.event == "disk_online" and .disk == "rnbd0"'
-}
-
-testcase rtrsctl-doctor
-case_rtrsctl_doctor() {
-	prepare
-	expect_eq "$(query clt "doctor $BOTH fd00:1::1" '[.findings[].result] | unique[]')" ok
-	remove_rdma_device clt 2
-	expect_exit 1 'link2, which has no RDMA device.*--soft-roce link2' clt "rtrsctl doctor $BOTH"
-	expect_exit 4 'link2, which has no RDMA device' clt "rtrsctl map vm1 $BOTH"
-	expect_exit 3 'no network interface named link3' clt rtrsctl doctor --soft-roce link3
-	expect_exit 0 'ok +rxe_link2/1 is active' clt "rtrsctl doctor --soft-roce link2 $BOTH"
-	clt rdma link delete rxe_link2
-	restore_links clt
-
-	srv "nft 'add table inet small; add chain inet small input { type filter hook input priority 0; }
-		add rule inet small input iifname link1 meta length > 1500 drop'"
-	cut_link 2
-	expect_exit 1 '10.0.1.1 answers small packets but not large.*10.0.2.1 does not answer' \
-		clt "rtrsctl doctor $BOTH"
-	load_server
-	expect_exit 0 'warning +any client can map any block device' srv rtrsctl doctor
 }
 
 # apply_text SIDE TEXT [OPTION...]: '|' in TEXT ends a line.

@@ -28,7 +28,7 @@ make_up_server() {
 	echo '[server]' >none.conf
 }
 
-# Prints the milliseconds of CPU that three commands take for that many exports.
+# Prints the milliseconds of CPU that five commands take for that many exports.
 cost_of_exports() {
 	local TIMEFORMAT='%3U %3S'
 
@@ -37,11 +37,16 @@ cost_of_exports() {
 		rtrsctl apply --server --dry-run --config all.conf >same
 		rtrsctl apply --server --dry-run --config none.conf >removed 2>kept || true
 		rtrsctl export list --json >list
-	}; } 2>&1 | awk '{ print int(($1 + $2) * 1000) }'
+		rtrsctl status --json >shown
+		rtrsctl metrics >counted
+	}; } 2>took
+	awk '{ print int(($1 + $2) * 1000) }' took
 	expect_eq "$(<same)" 'Nothing to change.'
 	expect_eq "$(grep -c 'is mapped by host' kept) $(grep -c 'would remove export' removed)" \
 		"$(($1 / 16)) $(($1 - $1 / 16))" 'the exports that are kept and removed'
 	expect_eq "$(jq '.exports | length' list)" "$1"
+	expect_eq "$(jq '[.sessions[].disks[]] | length' shown) $(grep -c '^rtrs_disk_up' counted)" \
+		"$(($1 / 16)) $(($1 / 16))" 'the mappings that are shown'
 }
 
 testcase scale-many-exports on= long=host

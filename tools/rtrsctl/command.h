@@ -17,6 +17,7 @@ enum option_id {
 	OPT_CONFIG,
 	OPT_CONNECTIONS,
 	OPT_COUNT,
+	OPT_DISCOVER,
 	OPT_DRY_RUN,
 	OPT_FORCE,
 	OPT_HELP,
@@ -84,6 +85,7 @@ static inline bool wants_side(const struct args *args, enum side side)
 }
 
 enum status cmd_apply(const struct args *args);
+enum status cmd_discover(const struct args *args);
 enum status cmd_doctor(const struct args *args);
 enum status cmd_events(const struct args *args);
 enum status cmd_export_add(const struct args *args);
@@ -93,6 +95,7 @@ enum status cmd_export_list(const struct args *args);
 enum status cmd_export_refresh(const struct args *args);
 enum status cmd_export_remove(const struct args *args);
 enum status cmd_get(const struct args *args);
+enum status cmd_identity_evict(const struct args *args);
 enum status cmd_identity_limit(const struct args *args);
 enum status cmd_identity_list(const struct args *args);
 enum status cmd_key_add(const struct args *args);

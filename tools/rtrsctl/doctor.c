@@ -5,36 +5,12 @@
 #include <unistd.h>
 
 #include "config.h"
+#include "exam.h"
 #include "mistake.h"
 #include "path.h"
-#include "ping.h"
 #include "rdma.h"
+#include "setting.h"
 #include "state.h"
-
-/* RoCE's largest packets carry 4096 bytes, and headers come on top. */
-#define FULL_ROCE_MTU	4200
-
-enum verdict { FINE, WARNING, PROBLEM };
-
-struct exam {
-	struct json_object *findings;
-	struct list ports;
-	struct list routes;	/* to the servers that were named or configured */
-	bool has_problem;
-};
-
-static void report(struct exam *exam, enum verdict verdict, const char *check, const char *text,
-		   const char *fix)
-{
-	static const char * const verdicts[] = { "ok", "warning", "problem" };
-	struct json_object *finding = json_append_object(exam->findings);
-
-	json_set_text(finding, "check", check);
-	json_set_text(finding, "result", verdicts[verdict]);
-	json_set_text(finding, "text", text);
-	json_set_text(finding, "fix", fix);
-	exam->has_problem |= verdict == PROBLEM;
-}
 
 static void check_modules(struct exam *exam, enum side side)
 {
@@ -64,7 +40,7 @@ static void check_interface(struct exam *exam, const struct rdma_port *port, con
 						     without_ip_prefixes(address)), NULL);
 	else
 		report(exam, WARNING, "address", format("%s has no routable address", interface),
-		       format("ip address add ADDRESS/BITS dev %s", interface));
+		       "give it an address in the storage network");
 	if (port->ethernet && mtu < FULL_ROCE_MTU)
 		report(exam, WARNING, "mtu",
 		       format("%s has MTU %d, so RoCE sends small packets", interface, mtu),
@@ -74,11 +50,12 @@ static void check_interface(struct exam *exam, const struct rdma_port *port, con
 
 static void check_ports(struct exam *exam)
 {
+	struct list ports = rdma_ports();
 	const struct rdma_port *port;
 	const char *interface;
 	bool any_active = false;
 
-	list_for_each(port, &exam->ports) {
+	list_for_each(port, &ports) {
 		if (port->unfit) {
 			report(exam, WARNING, "rdma",
 			       format("%s cannot be used: %s", port->name, port->unfit),
@@ -103,7 +80,7 @@ static void check_ports(struct exam *exam)
 	}
 	if (!any_active)
 		report(exam, PROBLEM, "rdma", "there is no active RDMA port",
-		       "load the adapter's driver or, without one, run 'rtrsctl doctor --soft-roce INTERFACE'");
+		       "load the adapter's driver or, without one, set up Soft-RoCE with the option --soft-roce");
 }
 
 static void check_state_dir(struct exam *exam)
@@ -135,6 +112,7 @@ static void check_export(struct exam *exam, const struct export_spec *export)
 		report(exam, PROBLEM, "limits",
 		       format("the limits of export %s are not in force", export->name),
 		       "run 'rtrsctl export refresh'");
+	check_export_holders(exam, export);
 }
 
 static void check_server(struct exam *exam)
@@ -155,54 +133,6 @@ static void check_server(struct exam *exam)
 		check_export(exam, export);
 }
 
-static void check_ping(struct exam *exam, const struct route *route)
-{
-	const char *server = without_ip_prefixes(route->dst);
-	const char *interface = address_interface(route->src) ?: "";
-	int mtu = interface_mtu(interface);
-
-	if (geteuid())
-		report(exam, WARNING, "reach", format("%s was not pinged", server), "run as root");
-	else if (!ping(route, PING_SMALL))
-		report(exam, PROBLEM, "reach",
-		       format("%s does not answer pings from %s", server, interface),
-		       "check the cable, the server's address and any firewall; RoCE uses UDP port 4791");
-	else if (!ping(route, mtu < FULL_ROCE_MTU ? mtu : FULL_ROCE_MTU))
-		report(exam, PROBLEM, "mtu",
-		       format("%s answers small packets but not large ones", server),
-		       format("give the server and the switches the MTU of %s, %d, or lower that",
-			      interface, mtu));
-	else
-		report(exam, FINE, "reach", format("%s answers through %s", server, interface),
-		       NULL);
-}
-
-static void check_route(struct exam *exam, const struct route *route)
-{
-	const char *obstacle = route_obstacle(route);
-	const char *interface = route->src ? address_interface(route->src) : NULL;
-
-	if (obstacle && interface)
-		report(exam, PROBLEM, "route", obstacle,
-		       format("use the server's RDMA address, or 'rtrsctl doctor --soft-roce %s'",
-			      interface));
-	else if (obstacle)
-		report(exam, PROBLEM, "route", obstacle,
-		       "give an RDMA interface an address in the server's network");
-	else if (after_prefix(route->dst, "gid:"))
-		report(exam, WARNING, "reach", format("%s was not pinged", route->dst),
-		       "use ibping to try a GID");
-	else
-		check_ping(exam, route);
-}
-
-static void add_server(struct exam *exam, const char *text)
-{
-	if (routes_resolve(parse_route(text), &exam->routes))
-		report(exam, PROBLEM, "route", format("%s cannot be resolved", text),
-		       "correct the name, or use the address");
-}
-
 /* Adds the configured servers to those to be checked. A fault in the file ends the program. */
 static void check_config(struct exam *exam, const char *given)
 {
@@ -217,7 +147,7 @@ static void check_config(struct exam *exam, const char *given)
 		report(exam, WARNING, "config", text, "correct that section");
 	list_for_each(section, &config->sections[SECTION_SESSION])
 		list_for_each(text, &section->session.paths)
-			add_server(exam, text);
+			exam_add_path(exam, &section->session, text);
 }
 
 static const char *disk_remedy(struct json_object *session, struct json_object *disk)
@@ -229,7 +159,7 @@ static const char *disk_remedy(struct json_object *session, struct json_object *
 			      name,
 			      "to use it as it is now, with --take-over if another host has it");
 	if (!same(json_text(session, "state"), "online"))
-		return "bring a path back; if it was not resumed, see 'rtrsctl remap'";
+		return "bring a path back";
 	if (strstr(error, "is missing"))
 		return "bring the device back on the server; the disk then reopens by itself";
 	return format("mend that on the server, then run 'rtrsctl remap %s'", name);
@@ -247,40 +177,108 @@ static void check_disk(struct exam *exam, struct json_object *session, struct js
 	else if (state_disk_write_protected(disk))
 		report(exam, PROBLEM, "disk",
 		       format("/dev/%s is mapped for writing, but has become read-only", name),
-		       "make its device writable on the server, with 'blockdev --setrw'");
+		       "make its device writable on the server; blockdev(8) has --setrw for that");
 }
 
-static void check_session(struct exam *exam, struct json_object *session)
+static bool is_client(struct json_object *session)
 {
-	const char *name = json_text(session, "name");
+	return same(json_text(session, "side"), side_names[CLIENT]);
+}
+
+static void check_stuck(struct exam *exam, struct json_object *session, struct json_object *disk)
+{
+	const char *age = state_disk_stuck(disk);
+
+	if (age)
+		report(exam, PROBLEM, "disk",
+		       format("/dev/%s (export %s, session %s) is stuck: a request has waited %s",
+			      json_text(disk, "name"), json_text(disk, "export"),
+			      json_text(session, "name"), age),
+		       is_client(session) ?
+		       "see whether 'rtrsctl status' on the server shows it as stuck too" :
+		       "see whether that device is suspended, failing or limited too much");
+}
+
+static void check_path(struct exam *exam, const char *session, struct json_object *state)
+{
+	const char *path = without_ip_prefixes(json_text(state, "name"));
+	const char *reason = json_text(state, "last_connect_error") ?:
+			     json_text(state, "last_error") ?: "no reason is known";
+
+	if (same(json_text(state, "state"), "connected"))
+		report(exam, FINE, "path", format("%s of %s is connected", path, session), NULL);
+	else
+		report(exam, PROBLEM, "path",
+		       format("%s of %s is not connected: %s", path, session, reason),
+		       format("mend any fault above, then run 'rtrsctl path reconnect %s %s'",
+			      shell_word(session), path));
+}
+
+static void check_client_session(struct exam *exam, struct json_object *session)
+{
 	struct json_object *member;
 
-	json_for_each(member, session, "paths") {
-		const char *path = without_ip_prefixes(json_text(member, "name"));
-		const char *reason = json_text(member, "last_connect_error") ?:
-				     json_text(member, "last_error") ?: "no reason is known";
-
-		if (same(json_text(member, "state"), "connected"))
-			report(exam, FINE, "path", format("%s of %s is connected", path, name),
-			       NULL);
-		else
-			report(exam, PROBLEM, "path",
-			       format("%s of %s is not connected: %s", path, name, reason),
-			       format("check the link with 'rtrsctl doctor %s', then the server",
-				      path));
-	}
-	json_for_each(member, session, "disks")
+	json_for_each(member, session, "paths")
+		check_path(exam, json_text(session, "name"), member);
+	json_for_each(member, session, "disks") {
 		check_disk(exam, session, member);
+		check_disk_in_raid(exam, session, member);
+	}
 }
 
-static void check_sessions(struct exam *exam)
+static void check_sessions(struct exam *exam, struct json_object *state)
 {
-	struct json_object *state = state_read(&(struct state_filter){ .sides[CLIENT] = true });
-	struct json_object *session;
+	struct json_object *session, *disk;
+	bool has_disks = false;
 
-	json_for_each(session, state, "sessions")
-		check_session(exam, session);
-	json_object_put(state);
+	json_for_each(session, state, "sessions") {
+		has_disks |= is_client(session);
+		if (is_client(session))
+			check_client_session(exam, session);
+		json_for_each(disk, session, "disks")
+			check_stuck(exam, session, disk);
+	}
+	if (has_disks)
+		check_lvm(exam);
+}
+
+static const struct session_spec *spec_of(struct json_object *session, struct json_object *path)
+{
+	struct session_spec *spec = scratch(sizeof(*spec));
+
+	spec->name = json_text(session, "name");
+	spec->port = json_text(session, "port");
+	spec->identity = json_text(session, "identity");
+	if (json_number(path, "tos") > 0)
+		assignments_add(&spec->settings, setting_find("tos", OF_SESSION),
+				json_text(path, "tos"));
+	return spec;
+}
+
+/* The paths of open sessions are tried if they are down, or if the command line names them. */
+static void add_session_paths(struct exam *exam, struct json_object *session,
+			      const struct list *named)
+{
+	struct json_object *path;
+
+	json_for_each(path, session, "paths") {
+		const char *name = json_text(path, "name");
+
+		/* A path's name lacks the interface that a link-local address needs. */
+		if (strstr(name, "ip:fe80:"))
+			continue;
+		if (!same(json_text(path, "state"), "connected") ||
+		    list_has(named, without_ip_prefixes(path_destination(name))))
+			exam_add_path(exam, spec_of(session, path), name);
+	}
+}
+
+static void load_client(void)
+{
+	const char *load[] = { "modprobe", "rnbd-client", NULL };
+
+	if (!modules_loaded(CLIENT) && !geteuid() && !sysfs_copy())
+		run_program(load, true);
 }
 
 static void set_up_soft_roce(const struct list *interfaces)
@@ -309,25 +307,33 @@ static void print_findings(struct json_object *document)
 
 enum status cmd_doctor(const struct args *args)
 {
-	struct json_object *document = json_object_new_object();
+	struct json_object *document = json_object_new_object(), *state, *session;
 	struct exam exam = { .findings = json_set_array(document, "findings") };
-	const struct route *route;
+	struct session_spec named = {};
 	const char *text;
 
+	session_parse_access(args, &named);
+	list_for_each(text, &args->operands)
+		parse_route(text);
 	if (option(args, OPT_CONFIG) || config_exists())
 		check_config(&exam, option(args, OPT_CONFIG));
-	list_for_each(text, &args->operands)
-		add_server(&exam, text);
 	set_up_soft_roce(&args->options[OPT_SOFT_ROCE]);
+	state = state_read(&(struct state_filter){ .sides = { true, true } });
+	json_for_each(session, state, "sessions")
+		if (is_client(session))
+			add_session_paths(&exam, session, &args->operands);
+	list_for_each(text, &args->operands)
+		exam_add_path(&exam, &named, text);
+	if (exam.targets.count)
+		load_client();
 
-	exam.ports = rdma_ports();
 	check_modules(&exam, CLIENT);
 	check_modules(&exam, SERVER);
 	check_ports(&exam);
 	check_server(&exam);
-	list_for_each(route, &exam.routes)
-		check_route(&exam, route);
-	check_sessions(&exam);
+	check_paths(&exam);
+	check_sessions(&exam, state);
+	json_object_put(state);
 	document_print(document, option(args, OPT_JSON), print_findings);
 	return exam.has_problem ? FAILED : OK;
 }

@@ -153,6 +153,18 @@ static bool is_connected(struct json_object *path)
 	return same(json_text(path, "state"), "connected");
 }
 
+/* Finds @session, which is from another reading, in @state. Returns NULL if it is not there. */
+static struct json_object *same_session(struct json_object *state, struct json_object *session)
+{
+	struct json_object *other;
+
+	json_for_each(other, state, "sessions")
+		if (same(json_text(other, "name"), json_text(session, "name")) &&
+		    same(json_text(other, "side"), json_text(session, "side")))
+			return other;
+	return NULL;
+}
+
 /* Reports the event @name for each path that is connected in @state but not in @other. */
 static void report_difference(struct follower *follower, struct json_object *state,
 			      struct json_object *other, const char *name)
@@ -160,7 +172,7 @@ static void report_difference(struct follower *follower, struct json_object *sta
 	struct json_object *session, *path;
 
 	json_for_each(session, state, "sessions") {
-		struct json_object *twin = state_same_session(other, session);
+		struct json_object *twin = same_session(other, session);
 		struct event event = { .name = name, .session = json_text(session, "name") };
 
 		event.side = same(json_text(session, "side"), "server") ? SERVER : CLIENT;

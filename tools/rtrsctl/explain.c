@@ -7,6 +7,7 @@
 
 #include "address.h"
 #include "explain.h"
+#include "spec.h"
 #include "sysfs.h"
 
 #define LOG_RECORD_MAX	8192
@@ -20,17 +21,17 @@ struct cause {
 	enum status status;
 	enum { NOTHING, SERVERS, SESSION, EXPORT } subject;
 	const char *before, *after;
+	bool see_doctor;
 };
 
 /* The errors of a client that connects a path or opens a disk. An empty row ends the table. */
 static const struct cause client_causes[] = {
-	{ EHOSTUNREACH, UNREACHABLE, SERVERS, "cannot reach ",
-	  " over an RDMA device; try 'rtrsctl doctor'" },
+	{ EHOSTUNREACH, UNREACHABLE, SERVERS, "cannot reach ", " over an RDMA device", true },
 	{ EADDRNOTAVAIL, UNREACHABLE, SERVERS, "cannot reach ",
 	  ": the source is no address of an RDMA device here" },
-	{ ENETUNREACH, UNREACHABLE, SERVERS, "no route to ", "; try 'rtrsctl doctor'" },
+	{ ENETUNREACH, UNREACHABLE, SERVERS, "no route to ", "", true },
 	{ ENETDOWN, UNREACHABLE, SERVERS, "the network link to ", " is down" },
-	{ ETIMEDOUT, UNREACHABLE, SERVERS, "no answer from ", "; try 'rtrsctl doctor'" },
+	{ ETIMEDOUT, UNREACHABLE, SERVERS, "no answer from ", "", true },
 	{ ECONNRESET, UNREACHABLE, SERVERS, "no RTRS server listens at ", ", or it hung up" },
 	{ ECONNABORTED, UNREACHABLE, SESSION, "session ", " has no path up" },
 	{ EADDRINUSE, IN_USE, SESSION, "server refused: another client has a session named " },
@@ -117,22 +118,38 @@ static void read_log(struct attempt *attempt, int fd)
 	}
 }
 
-/*
- * Writes as sysfs_write() does, and after a failure keeps what the kernel logged about
- * the session meanwhile. Only that log tells which of several paths failed.
- */
+/* Only the kernel's log tells which of several paths failed, and why. */
+void attempt_begin(struct attempt *attempt)
+{
+	attempt->kmsg = sysfs_copy() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (attempt->kmsg >= 0)
+		lseek(attempt->kmsg, 0, SEEK_END);
+}
+
+/* After a failure, keeps what the kernel has logged about the session. Returns @error. */
+int attempt_end(struct attempt *attempt, int error)
+{
+	if (attempt->kmsg < 0)
+		return error;
+	if (error)
+		read_log(attempt, attempt->kmsg);
+	close(attempt->kmsg);
+	return error;
+}
+
 int attempt_write(struct attempt *attempt, const char *dir, const char *file, const char *value)
 {
-	int log = sysfs_copy() ? -1 : open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC), error;
+	attempt_begin(attempt);
+	return attempt_end(attempt, sysfs_write(dir, file, value));
+}
 
-	if (log < 0)
-		return sysfs_write(dir, file, value);
-	lseek(log, 0, SEEK_END);
-	error = sysfs_write(dir, file, value);
-	if (error)
-		read_log(attempt, log);
-	close(log);
-	return error;
+/* Returns the kernel's words for the last path that failed, or those of the C library. */
+const char *attempt_reason(const struct attempt *attempt, int error)
+{
+	const char *failure = list_at(&attempt->failures, attempt->failures.count - 1);
+
+	return failure ? after_prefix(strstr(failure, CANNOT_CONNECT), CANNOT_CONNECT) :
+			 strerror(error);
 }
 
 /* A cause that is about an export does not count if the attempt named none. */
@@ -188,6 +205,22 @@ static const char *refusal_of(const struct attempt *attempt, int error)
 	return NULL;
 }
 
+static const char *doctor_hint(const struct attempt *attempt)
+{
+	const char *command = "rtrsctl doctor";
+	const struct route *route;
+
+	for (size_t i = 0; attempt->routes && (route = list_at(attempt->routes, i)); i++)
+		command = format("%s %s", command,
+				 without_ip_prefixes(route->src_given ? route_text(route) :
+									route->dst));
+	if (attempt->port && !same(attempt->port, DEFAULT_PORT))
+		command = format("%s --port %s", command, attempt->port);
+	if (attempt->identity && *attempt->identity)
+		command = format("%s --identity %s", command, attempt->identity);
+	return format("; try '%s'", command);
+}
+
 static enum status report_cause(const struct cause *cause, const struct attempt *attempt)
 {
 	const char *subjects[] = {
@@ -197,8 +230,8 @@ static enum status report_cause(const struct cause *cause, const struct attempt 
 		[EXPORT] = attempt->export,
 	};
 
-	return fail(cause->status, "%s%s%s", cause->before, subjects[cause->subject],
-		    cause->after ?: "");
+	return fail(cause->status, "%s%s%s%s", cause->before, subjects[cause->subject],
+		    cause->after ?: "", cause->see_doctor ? doctor_hint(attempt) : "");
 }
 
 /*

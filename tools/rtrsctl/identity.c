@@ -8,8 +8,7 @@
 #include "key.h"
 #include "result.h"
 
-#define CONTROL		"kernel/rtrs-server"
-#define IDENTITIES	CONTROL "/identities"
+#define IDENTITIES	SERVER_TRANSPORT "/identities"
 
 static const char *identity_dir(const char *name)
 {
@@ -41,10 +40,11 @@ enum status identity_write_limits(const char *name, const char *const *limits)
 	int error;
 
 	if (!limits_any(identity_limits, limits))
-		return sysfs_has(dir, "") ? sysfs_set(CONTROL, "remove_identity", name) : OK;
-	if (!sysfs_has(CONTROL, "add_identity"))
+		return sysfs_has(dir, "") ? sysfs_set(SERVER_TRANSPORT, "remove_identity", name) :
+					    OK;
+	if (!sysfs_has(SERVER_TRANSPORT, "add_identity"))
 		return fail(FAILED, "the loaded rtrs-server is too old for limits per identity");
-	error = sysfs_write(CONTROL, "add_identity", name);
+	error = sysfs_write(SERVER_TRANSPORT, "add_identity", name);
 	if (error == ENOSPC)
 		return fail(FAILED, "the server has limits for as many identities as it can have");
 	if (error && error != EEXIST)

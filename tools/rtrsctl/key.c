@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "fingerprint.h"
 #include "key.h"
-#include "output.h"
 #include "result.h"
 
 #define IDENTITY_MAX	63
@@ -159,9 +159,36 @@ bool key_is_loaded(enum side side, const char *name)
 	return list_has(&names, name);
 }
 
-/* A loaded secret cannot be read back, so nobody can tell whether @file has the same one. */
-void key_warn_not_replaced(const char *identity, const char *file)
+/* Returns the fingerprint of each of the @names, or "" where it is not known. */
+struct list key_fingerprints(enum side side, struct list *names)
 {
+	struct list fingerprints = {};
+	key_serial_t *serials;
+	const char *name;
+
+	*names = read_keyring(side, &serials);
+	list_for_each(name, names)
+		list_add(&fingerprints, fingerprint_stored(side, name, serials[name_i]) ?: "");
+	return fingerprints;
+}
+
+/* Returns NULL if the key is not loaded, or its fingerprint is not known. */
+const char *key_fingerprint(enum side side, const char *name)
+{
+	key_serial_t *serials;
+	struct list names = read_keyring(side, &serials);
+
+	for (size_t i = 0; i < names.count; i++)
+		if (same(names.items[i], name))
+			return fingerprint_stored(side, name, serials[i]);
+	return NULL;
+}
+
+/* @secret, from @file, does not take the place of the client's key. */
+void key_warn_not_replaced(const char *identity, const char *secret, const char *file)
+{
+	if (same(key_fingerprint(CLIENT, key_name(identity, false)), fingerprint_of(secret)))
+		return;
 	warning("%s is not used, as the key for %s that is loaded may be in use; %s", file,
 		identity, format("'rtrsctl key add --client %s %s' replaces it", identity, file));
 }
@@ -183,6 +210,7 @@ enum status key_load(enum side side, const char *name, const char *secret)
 	if (key < 0 || keyctl_link(key, keyring_of(side)))
 		return fail(FAILED, "cannot load the key %s: %s", name, strerror(errno));
 	keyctl_unlink(key, KEY_SPEC_THREAD_KEYRING);
+	fingerprint_store(side, name, key, secret);
 	return OK;
 }
 
@@ -241,12 +269,8 @@ enum status cmd_key_add(const struct args *args)
 
 static void warn_of_sessions(enum side side, const char *identity)
 {
-	struct list sessions = sysfs_list(session_dir(side, ""), ""), users = {};
-	const char *session;
+	struct list users = sessions_of(side, identity);
 
-	list_for_each(session, &sessions)
-		if (same(session_identity(side, session), identity))
-			list_add(&users, session);
 	if (users.count)
 		warning("these sessions may no longer be able to reconnect: %s",
 			list_join(&users, ", "));
@@ -261,46 +285,5 @@ enum status cmd_key_remove(const struct args *args)
 	if (!key_is_old(name))
 		warn_of_sessions(side, key_identity(name));
 	result_note(CHANGE("remove_key", name), "remove the %s's key %s", side_names[side], name);
-	return OK;
-}
-
-static void add_keys(struct json_object *keys, enum side side)
-{
-	struct list names = key_names(side);
-	const char *name;
-
-	list_sort(&names);
-	list_for_each(name, &names) {
-		struct json_object *key = json_append_object(keys);
-
-		json_set_text(key, "identity", key_identity(name));
-		json_set_text(key, "side", side_names[side]);
-		json_set_flag(key, "old", key_is_old(name));
-	}
-}
-
-static void print_keys(struct json_object *document)
-{
-	struct libscols_table *table = table_new("IDENTITY,SIDE,SECRET");
-	struct json_object *key;
-
-	json_for_each(key, document, "keys")
-		table_add(table, NULL, (const char *[]){
-			json_text(key, "identity"), json_text(key, "side"),
-			json_number(key, "old") ? "old" : "current" });
-	if (scols_table_is_empty(table))
-		puts("No keys.");
-	table_print(table);
-}
-
-enum status cmd_key_list(const struct args *args)
-{
-	struct json_object *document = json_object_new_object();
-	struct json_object *keys = json_set_array(document, "keys");
-
-	for (enum side side = CLIENT; side <= SERVER; side++)
-		if (wants_side(args, side))
-			add_keys(keys, side);
-	document_print(document, option(args, OPT_JSON), print_keys);
 	return OK;
 }

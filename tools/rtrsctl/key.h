@@ -14,7 +14,9 @@ const char *key_read_file(const char *file, const char *typed);
 struct list key_names(enum side side);
 struct list keys_in_use(void);
 bool key_is_loaded(enum side side, const char *name);
-void key_warn_not_replaced(const char *identity, const char *file);
+struct list key_fingerprints(enum side side, struct list *names);
+const char *key_fingerprint(enum side side, const char *name);
+void key_warn_not_replaced(const char *identity, const char *secret, const char *file);
 enum status key_load(enum side side, const char *name, const char *secret);
 enum status key_unload(enum side side, const char *name);
 

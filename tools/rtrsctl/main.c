@@ -19,6 +19,7 @@
 #define WITH(name)	(1ULL << OPT_##name)
 #define WITH_SIDES	(WITH(CLIENT) | WITH(SERVER))
 #define WITH_READING	(WITH_SIDES | WITH(SESSION) | WITH(JSON))
+#define WITH_LOGIN	(WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE))
 #define WITH_IO_LIMITS	(WITH(MAX_READ_IOPS) | WITH(MAX_WRITE_IOPS) | \
 			 WITH(MAX_READ_BANDWIDTH) | WITH(MAX_WRITE_BANDWIDTH))
 #define WITH_TERMS	(WITH(ALLOW) | WITH(ACCESS) | WITH(ID) | WITH(ALLOW_TAKE_OVER) | \
@@ -39,6 +40,7 @@ static const struct {
 	[OPT_CONFIG] = { "config", "FILE", "a file or a folder, instead of /etc/rtrs" },
 	[OPT_CONNECTIONS] = { "connections", "N", "IO connections per path; one per CPU if 0" },
 	[OPT_COUNT] = { "count", "N", "stop after N" },
+	[OPT_DISCOVER] = { "discover", NULL, "add a path to each other address of the server" },
 	[OPT_DRY_RUN] = { "dry-run", NULL, "only say what would change" },
 	[OPT_FORCE] = { "force", NULL, "even if IO fails or data is lost" },
 	[OPT_HELP] = { "help", NULL, "show this help" },
@@ -81,8 +83,10 @@ static const struct command {
 	const char *help;
 	void (*more_help)(void);
 } commands[] = {
+	{ "discover", cmd_discover, "[[SOURCE@]SERVER]", 0, 1,
+	  WITH(SESSION) | WITH_LOGIN | WITH(JSON), "List the exports that this client may map" },
 	{ "map", cmd_map, "EXPORT [SOURCE@]SERVER...", 1, MANY,
-	  WITH(SESSION) | WITH(ACCESS) | WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) |
+	  WITH(SESSION) | WITH(ACCESS) | WITH_LOGIN | WITH(DISCOVER) |
 	  WITH(ALLOW_PARTIAL) | WITH(CONNECTIONS) | WITH(POLL_QUEUES) | WITH(SET) | WITH(JSON) |
 	  WITH(TAKE_OVER),
 	  "Map a server's disk" },
@@ -115,6 +119,8 @@ static const struct command {
 	  "Set the limits again for devices that have come back" },
 	{ "identity limit", cmd_identity_limit, "IDENTITY", 1, 1,
 	  WITH(MAX_SESSIONS) | WITH(MAX_MEMORY), "Limit a client's sessions and memory" },
+	{ "identity evict", cmd_identity_evict, "IDENTITY", 1, 1, 0,
+	  "Unload a client's secrets, and end its sessions" },
 	{ "identity list", cmd_identity_list, "", 0, 0, WITH(JSON),
 	  "Show those limits, and what is used" },
 	{ "key generate", cmd_key_generate, "FILE", 1, 1, 0, "Write a new secret to a file" },
@@ -122,19 +128,21 @@ static const struct command {
 	  "Load or replace a secret; the server's, unless --client" },
 	{ "key remove", cmd_key_remove, "IDENTITY", 1, 1, WITH_SIDES | WITH(OLD),
 	  "Unload a secret" },
-	{ "key list", cmd_key_list, "", 0, 0, WITH_SIDES | WITH(JSON), "Show who has a secret" },
+	{ "key list", cmd_key_list, "", 0, 0, WITH_SIDES | WITH(JSON),
+	  "Show the secrets' fingerprints, and who uses them" },
 	{ "status", cmd_status, "[SESSION]", 0, 1, WITH_READING, "Show sessions, paths and disks" },
 	{ "top", cmd_top, "[SESSION]", 0, 1, WITH_READING | WITH(INTERVAL) | WITH(COUNT),
-	  "Show the load on each path" },
+	  "Show the load on each path and disk" },
 	{ "events", cmd_events, "[SESSION]", 0, 1, WITH_READING | WITH(COUNT), "Follow changes" },
 	{ "metrics", cmd_metrics, "[SESSION]", 0, 1, WITH_READING,
 	  "Print counters for Prometheus" },
 	{ "doctor", cmd_doctor, "[[SOURCE@]SERVER...]", 0, MANY,
-	  WITH(CONFIG) | WITH(SOFT_ROCE) | WITH(JSON), "Check this machine and its links" },
+	  WITH(CONFIG) | WITH(SOFT_ROCE) | WITH_LOGIN | WITH(JSON),
+	  "Check this machine and its links" },
 	{ "selftest serve", cmd_selftest_serve, "", 0, 0, WITH(ALLOW) | WITH(TIMEOUT) | WITH(JSON),
 	  "Offer a scratch disk in memory to one self-test" },
 	{ "selftest run", cmd_selftest_run, "[SOURCE@]SERVER...", 1, MANY,
-	  WITH(PORT) | WITH(IDENTITY) | WITH(KEY_FILE) | WITH(QUICK) | WITH(SECONDS) |
+	  WITH_LOGIN | WITH(QUICK) | WITH(SECONDS) |
 	  WITH(TIMEOUT) | WITH(JSON), "Test IO, failover and speed on it, and print a report" },
 	{ "apply", cmd_apply, "", 0, 0,
 	  WITH_SIDES | WITH(CONFIG) | WITH(DRY_RUN) | WITH(FORCE) | WITH(RETRY),

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include "discover.h"
 #include "disk.h"
 #include "explain.h"
 #include "key.h"
@@ -17,97 +17,6 @@
 #include "state.h"
 
 #define PATHS_AT_MAP	6
-
-const char *parse_session_name(const char *text)
-{
-	check_word("a session's name", text, NAME_LEN_MAX, "/.");
-	return text;
-}
-
-const char *parse_export_name(const char *text)
-{
-	check_word("an export's name", text, NAME_LEN_MAX, "!");
-	if (same(text, ".") || strstr(text, ".."))
-		die(BAD_INPUT, "an export's name cannot be '.' or contain '..'");
-	return text;
-}
-
-const char *parse_access(const char *text)
-{
-	static const char * const modes[] = { "ro", "rw", "migration" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
-		if (is_word(text, modes[i]))
-			return modes[i];
-	die(BAD_INPUT, "the access must be ro, rw or migration, not '%s'", text);
-}
-
-const char *parse_port(const char *text)
-{
-	return format("%lld", parse_number("the port", text, 1, UINT16_MAX));
-}
-
-const char *parse_connections(const char *text)
-{
-	return format("%lld", parse_number("the number of connections", text, 0, UINT16_MAX));
-}
-
-const char *parse_poll_queues(const char *text)
-{
-	return format("%lld",
-		      parse_number("the number of poll queues", text, -1, get_nprocs_conf()));
-}
-
-bool disk_polls(const struct disk_spec *disk)
-{
-	return disk->poll_queues && !same(disk->poll_queues, "0");
-}
-
-/*
- * Adds a route for each of the session's paths. A name that cannot be looked up is
- * reported, and does not stop the others.
- */
-enum status session_resolve(const struct session_spec *session, struct list *routes)
-{
-	enum status status = OK;
-	const char *text;
-
-	list_for_each(text, &session->paths)
-		note_status(&status, routes_resolve(text, routes));
-	if (routes->count > PATHS_MAX)
-		die(BAD_INPUT, "a session has at most %d paths", PATHS_MAX);
-	return status;
-}
-
-static const char *differs(const char *dir, const char *file, const char *wanted)
-{
-	const char *actual = sysfs_read(dir, file);
-
-	if (!wanted || !actual || same(actual, wanted))
-		return NULL;
-	return *actual ? format("%s %s", file, actual) : format("no %s", file);
-}
-
-/*
- * A session keeps its port and its identity for life. If the open session of this name
- * differs from @session in either, returns what it has, such as "port 1234"; else
- * NULL.
- */
-const char *session_mismatch(const struct session_spec *session)
-{
-	const char *dir = session_dir(CLIENT, session->name);
-	const char *port = differs(dir, "port", session->port);
-
-	if (port)
-		return port;
-	return differs(dir, "identity", session->identity);
-}
-
-static void add_option(struct list *options, const char *name, const char *value)
-{
-	if (value)
-		list_add(options, format("%s=%s", name, value));
-}
 
 /*
  * Adds a path= option for each route that map_device has room for. While a network
@@ -123,7 +32,7 @@ static enum status add_path_options(struct list *options, const struct session_s
 		if (!session->allow_partial && route_check_usable(route))
 			return UNREACHABLE;
 		if (route_i < PATHS_AT_MAP)
-			add_option(options, "path", route->src_given || !route_obstacle(route) ?
+			option_add(options, "path", route->src_given || !route_obstacle(route) ?
 				   route_text(route) : route->dst);
 	}
 	return OK;
@@ -133,10 +42,10 @@ static enum status add_session_options(struct list *options, const struct sessio
 				       const struct list *routes)
 {
 	/* Mainline's dest_port holds only for the paths that follow it. */
-	add_option(options, "dest_port", session->port);
-	add_option(options, "nr_io_cons", session->connections);
-	add_option(options, "allow_partial", session->allow_partial ? "1" : NULL);
-	add_option(options, "tos",
+	option_add(options, "dest_port", session->port);
+	option_add(options, "nr_io_cons", session->connections);
+	option_add(options, "allow_partial", session->allow_partial ? "1" : NULL);
+	option_add(options, "tos",
 		   assigned_value(&session->settings, setting_find("tos", OF_SESSION)));
 	return add_path_options(options, session, routes);
 }
@@ -160,14 +69,15 @@ static enum status write_map_device(const struct session_spec *session,
 	enum status status;
 	int error;
 
-	add_option(&options, "sessname", session->name);
-	add_option(&options, "device_path", disk->export);
-	add_option(&options, "access_mode", disk->access);
-	add_option(&options, "nr_poll_queues", disk->poll_queues);
-	add_option(&options, "take_over", disk->take_over ? "1" : NULL);
+	option_add(&options, "sessname", session->name);
+	option_add(&options, "device_path", disk->export);
+	option_add(&options, "access_mode", disk->access);
+	option_add(&options, "nr_poll_queues", disk->poll_queues);
+	option_add(&options, "take_over", disk->take_over ? "1" : NULL);
 	attempt.takes_over = disk->take_over;
+	attempt.identity = session->identity;
 	if (session->identity && *session->identity)
-		add_option(&options, "identity", session->identity);
+		option_add(&options, "identity", session->identity);
 	if (!session_exists(CLIENT, session->name)) {
 		attempt.routes = routes;
 		attempt.port = session->port ?: DEFAULT_PORT;
@@ -269,15 +179,10 @@ static void parse_specs(const struct args *args, struct session_spec *session,
 
 	for (size_t i = 1; operand(args, i); i++)
 		list_add(&session->paths, parse_route(operand(args, i)));
-	session->port = parsed_option(args, OPT_PORT, parse_port);
+	session_parse_access(args, session);
 	session->connections = parsed_option(args, OPT_CONNECTIONS, parse_connections);
 	session->allow_partial = option(args, OPT_ALLOW_PARTIAL);
 	session->partial_hint = "--allow-partial";
-	session->identity = parsed_option(args, OPT_IDENTITY, parse_identity);
-	text = option(args, OPT_KEY_FILE);
-	if (text && !session->identity)
-		die(BAD_INPUT, "--key-file needs --identity");
-	session->secret = text ? key_read_file(text, text) : NULL;
 
 	session->name = parsed_option(args, OPT_SESSION, parse_session_name);
 	if (!session->paths.count && !(session->name && session_exists(CLIENT, session->name)))
@@ -294,8 +199,8 @@ static enum status check_open_session(const struct session_spec *session,
 {
 	const char *mismatch = session_mismatch(session);
 	const char *mapped = disk_find(session->name, disk->export);
-	const char *connections = differs(session_dir(CLIENT, session->name), "nr_io_cons",
-					  session->connections);
+	const char *connections = sysfs_differs(session_dir(CLIENT, session->name), "nr_io_cons",
+						session->connections);
 	const struct route *route;
 
 	list_for_each(route, routes)
@@ -325,7 +230,7 @@ static enum status prepare_key(const struct session_spec *session, const char *k
 	need_root();
 	if (key_is_loaded(CLIENT, name) && (!session->secret || list_has(&needed, name))) {
 		if (key_file)
-			key_warn_not_replaced(session->identity, key_file);
+			key_warn_not_replaced(session->identity, session->secret, key_file);
 		return OK;
 	}
 	if (!session->secret)
@@ -365,6 +270,8 @@ enum status cmd_map(const struct args *args)
 	die_on(prepare_client(&session, option(args, OPT_KEY_FILE)));
 	if (disk.take_over)
 		die_on(modules_need_claims(CLIENT, "--take-over"));
+	if (option(args, OPT_DISCOVER) && !session_exists(CLIENT, session.name))
+		die_on(discover_routes(&session, disk.export, &routes));
 	die_on(map_disk(&session, &disk, &routes));
 
 	name = disk_find(session.name, disk.export) ?: "";

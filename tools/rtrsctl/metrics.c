@@ -11,11 +11,14 @@
 struct metric {
 	const char *name;
 	const char *help;
-	const char *members;	/* "paths", "disks" or "identities"; NULL for a session */
+	const char *members;	/* "paths", "disks", "identities", "server"; NULL for a session */
 	const char *key;	/* the JSON member that has the value */
 	double per_unit;	/* divides the value, unless it is 0 */
 	const char *one_if;	/* the metric is 1 if the value is this text, else 0 */
+	bool names_identity;	/* a new label would break the series of an older metric */
 };
+
+#define OF_LOAD(key, per_unit)	"disks", key, per_unit, NULL, true
 
 static const struct metric metrics[] = {
 	{ "session_up", "Whether the session takes requests.", NULL, "state", 0, "online" },
@@ -23,6 +26,16 @@ static const struct metric metrics[] = {
 	{ "disk_up", "Whether the disk is open on the server.", "disks", "state", 0, "open" },
 	{ "disk_size_bytes", "The disk's size.", "disks", "size_bytes" },
 	{ "disk_read_only", "Whether the disk refuses writes.", "disks", "read_only", 0, "true" },
+	{ "disk_reads_total", "Read requests.", OF_LOAD("reads", 0) },
+	{ "disk_read_bytes_total", "Bytes of read requests.", OF_LOAD("read_bytes", 0) },
+	{ "disk_writes_total", "Write requests.", OF_LOAD("writes", 0) },
+	{ "disk_write_bytes_total", "Bytes of write requests.", OF_LOAD("write_bytes", 0) },
+	{ "disk_io_seconds_total", "Time that reads and writes took, summed up.",
+	  OF_LOAD("latency_sum_ns", 1e9) },
+	{ "disk_errors_total", "Requests that failed.", OF_LOAD("errors", 0) },
+	{ "disk_inflight_requests", "Requests in flight.", OF_LOAD("inflight", 0) },
+	{ "disk_oldest_request_seconds", "The age of the oldest request in flight.",
+	  OF_LOAD("oldest_request_ms", 1e3) },
 	{ "path_up", "Whether the path is connected.", "paths", "state", 0, "connected" },
 	{ "path_reads_total", "Read requests.", "paths", "reads" },
 	{ "path_read_bytes_total", "Bytes of read requests.", "paths", "read_bytes" },
@@ -55,6 +68,12 @@ static const struct metric metrics[] = {
 	  "memory_bytes" },
 	{ "identity_max_memory_bytes", "The identity's limit on memory.", "identities",
 	  "max_memory_bytes" },
+	{ "server_refused_paths_total", "Paths that the server refused.", "server",
+	  "refused_paths" },
+	{ "server_failed_authentications_total", "Paths refused for a missing or wrong secret.",
+	  "server", "failed_authentications" },
+	{ "server_refused_opens_total", "Times that a client was refused a disk.", "server",
+	  "refused_opens" },
 };
 
 static const char *label(const char *name, const char *value)
@@ -78,6 +97,10 @@ static const char *labels_of(const struct metric *metric, struct json_object *se
 
 	if (same(metric->members, "identities"))
 		return label("identity", json_text(object, "name"));
+	if (same(metric->members, "server"))
+		return label("side", "server");
+	if (metric->names_identity)
+		labels = format("%s,%s", labels, label("identity", json_text(session, "identity")));
 	if (same(metric->members, "paths"))
 		return format("%s,%s", labels, label("path", json_text(object, "name")));
 	if (same(metric->members, "disks"))
@@ -138,6 +161,10 @@ static void print_metric(const struct metric *metric, struct json_object *state)
 	if (same(metric->members, "identities")) {
 		json_for_each(member, state, "identities")
 			print_sample(metric, NULL, member);
+		return;
+	}
+	if (same(metric->members, "server")) {
+		print_sample(metric, NULL, json_object_object_get(state, "server"));
 		return;
 	}
 	json_for_each(session, state, "sessions") {

@@ -175,3 +175,13 @@ const char *human_time(double ns)
 		ns /= 1000;
 	return format("%.3g %s", ns, units[i]);
 }
+
+const char *human_date(time_t time)
+{
+	char text[sizeof("YYYY-MM-DD hh:mm:ss")];
+	struct tm local;
+
+	if (!localtime_r(&time, &local) || !strftime(text, sizeof(text), "%F %T", &local))
+		return "?";
+	return format("%s", text);
+}

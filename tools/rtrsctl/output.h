@@ -5,6 +5,7 @@
 
 #include <json.h>
 #include <libsmartcols.h>
+#include <time.h>
 
 #include "util.h"
 
@@ -40,5 +41,6 @@ void table_print(struct libscols_table *table);
 
 const char *human_size(double bytes);
 const char *human_time(double ns);
+const char *human_date(time_t time);
 
 #endif

@@ -129,6 +129,7 @@ enum status path_add(const char *session, const struct route *route)
 		return fail(FAILED, "session %s has %d paths, which is the most that it can have",
 			    session, PATHS_MAX);
 	list_add(&routes, route);
+	attempt.identity = session_identity(CLIENT, session);
 	error = attempt_write(&attempt, session_dir(CLIENT, session), "add_path",
 			      route_text(route));
 	return error ? explain(&attempt, error) : OK;

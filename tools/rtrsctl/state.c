@@ -3,6 +3,7 @@
  * Reads sessions, paths and disks from sysfs into one JSON document. A member is null
  * if the loaded modules lack its file, as mainline's often do.
  */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,11 @@
 #include "identity.h"
 #include "setting.h"
 #include "state.h"
+
+#define NS_PER_MS	1000000
+#define SECTOR_SIZE	512
+/* No disk that works takes this long for a request. */
+#define STUCK_MS	10000
 
 /* Reads a file of several numbers into the members @keys, which are separated by spaces. */
 static void read_numbers(struct json_object *object, const char *dir, const char *file,
@@ -32,6 +38,15 @@ static void copy_files(struct json_object *object, const char *dir, const char *
 
 	list_for_each(name, &names)
 		set(object, name, sysfs_read(dir, name));
+}
+
+/* Copies the text of a failure, and beside it when that happened. */
+static void read_error(struct json_object *object, const char *dir, const char *file)
+{
+	const char *key = format("%s_time", file), *time = sysfs_read(dir, key);
+
+	json_set_text(object, file, sysfs_read(dir, file));
+	json_set_number(object, key, same(time, "0") ? NULL : time);
 }
 
 static void read_histogram(struct json_object *path, const char *stats)
@@ -69,8 +84,9 @@ static void read_path(struct json_object *path, const char *dir, const char *nam
 
 	json_set_text(path, "name", name);
 	json_set_text(path, "state", path_state(dir));
-	copy_files(path, dir, "src_addr dst_addr hca_name last_error last_connect_error",
-		   json_set_text);
+	copy_files(path, dir, "src_addr dst_addr hca_name key_fingerprint", json_set_text);
+	read_error(path, dir, "last_error");
+	read_error(path, dir, "last_connect_error");
 	copy_files(path, dir, "hca_port tos", json_set_number);
 	json_set_texts(path, "features", &features);
 	read_numbers(path, dir, "io_latency", "io_latency_ns");
@@ -91,11 +107,70 @@ static struct json_object *add_disk(struct json_object *session, const char *nam
 	json_set_text(disk, "name", name);
 	json_set_text(disk, "export", sysfs_read(dir, "mapping_path"));
 	json_set_text(disk, "state", sysfs_read(dir, "state") ?: "open");
-	copy_files(disk, dir, "access_mode io_state last_error", json_set_text);
+	copy_files(disk, dir, "access_mode io_state", json_set_text);
+	read_error(disk, dir, "last_error");
 	json_set_number(disk, "size_bytes", format("%lld", disk_size(name)));
 	json_set_flag(disk, "read_only",
 		      same(sysfs_read("class/block", format("%s/ro", name)), "1"));
 	return disk;
+}
+
+/* Multiplies a number that was read in another unit. */
+static void scale(struct json_object *object, const char *key, int64_t factor)
+{
+	if (json_has(object, key))
+		json_object_set_int64(json_object_object_get(object, key),
+				      json_number(object, key) * factor);
+}
+
+/* Both sides count a disk's time in milliseconds, and over its reads and writes. */
+static void finish_latency(struct json_object *disk)
+{
+	int64_t count = json_number(disk, "reads") + json_number(disk, "writes");
+
+	scale(disk, "latency_sum_ns", NS_PER_MS);
+	json_set_number(disk, "latency_count",
+			json_has(disk, "reads") ? format("%" PRId64, count) : NULL);
+}
+
+/* The fields are those of the kernel's Documentation/block/stat.rst. */
+static void read_client_load(struct json_object *disk, const char *name)
+{
+	enum { READS, READ_SECTORS = 2, READ_MS, WRITES, WRITE_SECTORS = 6, WRITE_MS, INFLIGHT };
+	struct list stat = split(sysfs_read("block", format("%s/stat", name)), " ");
+	const char *ms = NULL;
+
+	/* Each time has 32 bits. If their sum wraps in the same way, it looks like a reset. */
+	if (stat.count > INFLIGHT)
+		ms = format("%" PRIu32,
+			    (uint32_t)(atoll(stat.items[READ_MS]) + atoll(stat.items[WRITE_MS])));
+	json_set_number(disk, "reads", list_at(&stat, READS));
+	json_set_number(disk, "read_bytes", list_at(&stat, READ_SECTORS));
+	json_set_number(disk, "writes", list_at(&stat, WRITES));
+	json_set_number(disk, "write_bytes", list_at(&stat, WRITE_SECTORS));
+	json_set_number(disk, "latency_sum_ns", ms);
+	json_set_number(disk, "inflight", list_at(&stat, INFLIGHT));
+	scale(disk, "read_bytes", SECTOR_SIZE);
+	scale(disk, "write_bytes", SECTOR_SIZE);
+	copy_files(disk, disk_dir(name), "errors oldest_request_ms", json_set_number);
+	finish_latency(disk);
+}
+
+static void read_client_disk(struct json_object *session, const char *name)
+{
+	struct json_object *disk = add_disk(session, name, disk_dir(name));
+
+	copy_files(disk, disk_dir(name), "nr_poll_queues hold_time io_timeout", json_set_number);
+	read_client_load(disk, name);
+}
+
+static void read_server_disk(struct json_object *session, const struct export_use *use)
+{
+	struct json_object *disk = add_disk(session, use->device, use->dir);
+
+	read_numbers(disk, use->dir, "stat",
+		     "reads read_bytes writes write_bytes latency_sum_ns errors inflight oldest_request_ms");
+	finish_latency(disk);
 }
 
 /* Adds each mapped disk to its session in @sessions, which has the sessions by name. */
@@ -105,24 +180,11 @@ static void read_client_disks(struct json_object *sessions)
 	const char *name;
 
 	list_for_each(name, &disks) {
-		const char *dir = disk_dir(name), *owner = sysfs_read(dir, "session");
-		struct json_object *session = json_object_object_get(sessions, owner ?: "");
+		const char *owner = sysfs_read(disk_dir(name), "session") ?: "";
 
-		if (session)
-			copy_files(add_disk(session, name, dir), dir,
-				   "nr_poll_queues hold_time io_timeout", json_set_number);
+		if (json_has(sessions, owner))
+			read_client_disk(json_object_object_get(sessions, owner), name);
 	}
-}
-
-static void read_server_disks(struct json_object *sessions)
-{
-	struct list uses = export_uses();
-	const struct export_use *use;
-
-	list_for_each(use, &uses)
-		if (json_has(sessions, use->session))
-			add_disk(json_object_object_get(sessions, use->session), use->device,
-				 use->dir);
 }
 
 static void read_session(struct json_object *session, enum side side, const char *name)
@@ -144,11 +206,32 @@ static void read_session(struct json_object *session, enum side side, const char
 		      sysfs_read(dir, "state") ?: online ? "online" : "offline");
 	json_set_text(session, "mpath_policy",
 		      setting_read(setting_find("mpath_policy", OF_SESSION), dir));
-	copy_files(session, dir, "identity last_error", json_set_text);
+	json_set_text(session, "identity", sysfs_read(dir, "identity"));
+	read_error(session, dir, "last_error");
 	copy_files(session, dir, "port queue_depth max_io_size nr_io_cons", json_set_number);
 	read_numbers(session, dir, "memory", "memory_bytes");
 	json_object_object_add(session, "paths", paths);
 	json_set_array(session, "disks");
+}
+
+/* A mapping outlasts its session for as long as a request of it is stuck in the disk. */
+static void read_server_disks(struct json_object *sessions, struct json_object *by_name,
+			      const char *only)
+{
+	struct list uses = export_uses();
+	const struct export_use *use;
+	struct json_object *session;
+
+	list_for_each(use, &uses) {
+		if (only && !same(use->session, only))
+			continue;
+		if (!json_has(by_name, use->session)) {
+			session = json_append_object(sessions);
+			read_session(session, SERVER, use->session);
+			json_object_object_add(by_name, use->session, json_object_get(session));
+		}
+		read_server_disk(json_object_object_get(by_name, use->session), use);
+	}
 }
 
 static void read_side(struct json_object *sessions, enum side side, const char *only)
@@ -169,7 +252,7 @@ static void read_side(struct json_object *sessions, enum side side, const char *
 	if (side == CLIENT)
 		read_client_disks(by_name);
 	else
-		read_server_disks(by_name);
+		read_server_disks(sessions, by_name, only);
 	json_object_put(by_name);
 }
 
@@ -183,17 +266,29 @@ static void read_identities(struct json_object *identities, const char *session)
 		identities_to_json(identities, NULL);
 }
 
+static struct json_object *read_refusals(void)
+{
+	struct json_object *server = json_object_new_object();
+
+	copy_files(server, SERVER_TRANSPORT, "refused_paths failed_authentications",
+		   json_set_number);
+	copy_files(server, SERVER_CTL, "refused_opens", json_set_number);
+	return server;
+}
+
 struct json_object *state_read(const struct state_filter *filter)
 {
 	struct json_object *state = json_object_new_object();
 	struct json_object *sessions = json_set_array(state, "sessions");
 	struct json_object *identities = json_set_array(state, "identities");
+	bool serves = filter->sides[SERVER] && !filter->session && modules_loaded(SERVER);
 
 	for (enum side side = CLIENT; side <= SERVER; side++)
 		if (filter->sides[side])
 			read_side(sessions, side, filter->session);
 	if (filter->sides[SERVER])
 		read_identities(identities, filter->session);
+	json_object_object_add(state, "server", serves ? read_refusals() : NULL);
 	return state;
 }
 
@@ -221,16 +316,12 @@ struct state_filter state_filter_from(const struct args *args)
 	};
 }
 
-/* Finds @session, which is from another reading, in @state. Returns NULL if it is not there. */
-struct json_object *state_same_session(struct json_object *state, struct json_object *session)
+/* Returns for how long the oldest request of @disk has waited, if that is too long, or NULL. */
+const char *state_disk_stuck(struct json_object *disk)
 {
-	struct json_object *other;
+	int64_t ms = json_number(disk, "oldest_request_ms");
 
-	json_for_each(other, state, "sessions")
-		if (same(json_text(other, "name"), json_text(session, "name")) &&
-		    same(json_text(other, "side"), json_text(session, "side")))
-			return other;
-	return NULL;
+	return ms < STUCK_MS ? NULL : format("%" PRId64 " s", ms / 1000);
 }
 
 /* Is @disk mapped for writing, and read-only all the same? */

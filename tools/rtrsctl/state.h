@@ -14,10 +14,10 @@ struct state_filter {
 struct state_filter state_filter_from(const struct args *args);
 struct json_object *state_read(const struct state_filter *filter);
 struct json_object *state_read_existing(const struct state_filter *filter);
-struct json_object *state_same_session(struct json_object *state, struct json_object *session);
 bool session_exists(enum side side, const char *name);
 const char *path_state(const char *dir);
 const char *state_session_operand(enum side side, const char *name);
+const char *state_disk_stuck(struct json_object *disk);
 bool state_disk_write_protected(struct json_object *disk);
 
 #endif

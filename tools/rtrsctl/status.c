@@ -13,6 +13,18 @@ static void add_detail(struct list *details, const char *label, const char *text
 		list_add(details, format("%s%s", label, text));
 }
 
+/* Adds the failure in the member @key, if there is one, and when it happened. */
+static void add_failure(struct list *details, const char *label, struct json_object *object,
+			const char *key)
+{
+	const char *text = json_text(object, key);
+	time_t time = json_number(object, format("%s_time", key));
+
+	if (text && time)
+		text = format("%s at %s", text, human_date(time));
+	add_detail(details, label, text);
+}
+
 /*
  * Returns the best latency that is known. That is the client's running average, or the
  * mean of all requests on the server, or for a path without IO a heartbeat's round
@@ -36,8 +48,8 @@ static void add_path(struct libscols_table *table, struct libscols_line *parent,
 	if (json_has(path, "hca_name"))
 		list_add(&details, format("%s/%d", json_text(path, "hca_name"),
 					  (int)json_number(path, "hca_port")));
-	add_detail(&details, "last lost: ", json_text(path, "last_error"));
-	add_detail(&details, "cannot connect: ", json_text(path, "last_connect_error"));
+	add_failure(&details, "last lost: ", path, "last_error");
+	add_failure(&details, "cannot connect: ", path, "last_connect_error");
 	table_add(table, parent, (const char *[]){
 		without_ip_prefixes(json_text(path, "name")), json_text(path, "state"),
 		path_latency(path), list_join(&details, ", ") });
@@ -55,7 +67,11 @@ static void add_disk(struct libscols_table *table, struct libscols_line *parent,
 	add_detail(&details, "", json_text(disk, "access_mode"));
 	if (state_disk_write_protected(disk))
 		list_add(&details, "now read-only");
-	add_detail(&details, "", troubled ? json_text(disk, "last_error") : NULL);
+	if (troubled)
+		add_failure(&details, "", disk, "last_error");
+	add_detail(&details, "stuck for ", state_disk_stuck(disk));
+	if (json_number(disk, "errors"))
+		add_detail(&details, "errors: ", json_text(disk, "errors"));
 	table_add(table, parent, (const char *[]){
 		format("/dev/%s", json_text(disk, "name")),
 		troubled ? io : json_text(disk, "state"), "", list_join(&details, ", ") });
@@ -72,7 +88,7 @@ static void add_session(struct libscols_table *table, struct json_object *sessio
 	add_detail(&details, "identity ", json_text(session, "identity"));
 	if (json_has(session, "memory_bytes"))
 		add_detail(&details, "buffers ", human_size(json_number(session, "memory_bytes")));
-	add_detail(&details, "last lost: ", json_text(session, "last_error"));
+	add_failure(&details, "last lost: ", session, "last_error");
 	line = table_add(table, NULL, (const char *[]){
 		json_text(session, "name"), json_text(session, "state"), "",
 		list_join(&details, ", ") });
@@ -81,6 +97,15 @@ static void add_session(struct libscols_table *table, struct json_object *sessio
 		add_path(table, line, member);
 	json_for_each(member, session, "disks")
 		add_disk(table, line, member);
+}
+
+static void print_refusals(struct json_object *server)
+{
+	if (json_number(server, "refused_paths") || json_number(server, "refused_opens"))
+		printf("\nRefused: %s paths (%s failed to authenticate), %s opens\n",
+		       json_text(server, "refused_paths"),
+		       json_text(server, "failed_authentications"),
+		       json_text(server, "refused_opens"));
 }
 
 static void print_tree(struct json_object *state)
@@ -97,6 +122,7 @@ static void print_tree(struct json_object *state)
 		putchar('\n');
 		identities_print(state);
 	}
+	print_refusals(json_object_object_get(state, "server"));
 }
 
 enum status cmd_status(const struct args *args)

@@ -87,8 +87,14 @@ struct list sysfs_list(const char *dir, const char *subdir)
 	return names;
 }
 
-/* Returns 0 or the kernel's errno, for the caller to explain. */
-int sysfs_write(const char *dir, const char *file, const char *value)
+/* Adds NAME=VALUE to the words that are to be written to a file, unless @value is NULL. */
+void option_add(struct list *options, const char *name, const char *value)
+{
+	if (value)
+		list_add(options, format("%s=%s", name, value));
+}
+
+static int write_file(const char *dir, const char *file, const char *value, bool must_exist)
 {
 	const char *path = sysfs_path(dir, file), *line = format("%s\n", value);
 	int fd, error = 0;
@@ -98,12 +104,26 @@ int sysfs_write(const char *dir, const char *file, const char *value)
 	if ((long)strlen(line) >= sysconf(_SC_PAGESIZE))
 		return E2BIG;
 	fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-	if (fd < 0)
+	if (fd < 0 && must_exist)
 		die(FAILED, "cannot open %s: %s", path, strerror(errno));
+	if (fd < 0)
+		return errno;
 	if (write(fd, line, strlen(line)) < 0)
 		error = errno;
 	close(fd);
 	return error;
+}
+
+/* Returns 0 or the kernel's errno, for the caller to explain. */
+int sysfs_write(const char *dir, const char *file, const char *value)
+{
+	return write_file(dir, file, value, true);
+}
+
+/* This is for an object that may have just gone. */
+void sysfs_try_write(const char *dir, const char *file, const char *value)
+{
+	write_file(dir, file, value, false);
 }
 
 /* Writes a file and reports a failure, for files whose errors strerror() explains well enough. */
@@ -136,6 +156,17 @@ const char *session_dir(enum side side, const char *session)
 const char *session_identity(enum side side, const char *session)
 {
 	return sysfs_read(session_dir(side, session), "identity") ?: "";
+}
+
+struct list sessions_of(enum side side, const char *identity)
+{
+	struct list all = sysfs_list(session_dir(side, ""), ""), sessions = {};
+	const char *session;
+
+	list_for_each(session, &all)
+		if (same(session_identity(side, session), identity))
+			list_add(&sessions, session);
+	return sessions;
 }
 
 const char *path_dir(enum side side, const char *session, const char *path)
@@ -227,12 +258,17 @@ enum status modules_load_ours(enum side side, const char *parameters, const char
 	return status;
 }
 
+bool client_has_feature(const char *feature)
+{
+	struct list features = split(sysfs_read(CLIENT_CTL, "features"), " ");
+
+	return list_has(&features, feature);
+}
+
 /* Mainline's modules have no claims, and neither have those of release 1.0.0. */
 bool modules_have_claims(enum side side)
 {
-	if (side == SERVER)
-		return sysfs_has(SERVER_CTL, "evict");
-	return strstr(sysfs_read(CLIENT_CTL, "features") ?: "", "claims");
+	return side == SERVER ? sysfs_has(SERVER_CTL, "evict") : client_has_feature("claims");
 }
 
 enum status modules_need_claims(enum side side, const char *feature)

@@ -285,6 +285,19 @@ const char *printable(const char *text)
 	return result;
 }
 
+/* Quotes @text if a shell would change it, for a command that the user is advised to run. */
+const char *shell_word(const char *text)
+{
+	const char *quoted = "";
+	bool plain = *text;
+
+	for (const char *c = text; *c; c++) {
+		plain &= isascii(*c) && (isalnum(*c) || strchr("%+,-./:=@_", *c));
+		quoted = *c == '\'' ? format("%s'\"'\"'", quoted) : format("%s%c", quoted, *c);
+	}
+	return plain ? text : format("'%s'", quoted);
+}
+
 /*
  * Ends the program unless @text is one word that the kernel will take whole. The
  * kernel splits its options at white space, so a name with any would become several

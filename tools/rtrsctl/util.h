@@ -77,6 +77,7 @@ char *trim(char *text);
 char *skip_bom(char *text);
 bool is_word(const char *text, const char *word);
 const char *printable(const char *text);
+const char *shell_word(const char *text);
 void check_word(const char *what, const char *text, size_t max, const char *forbidden);
 long long parse_number(const char *what, const char *text, long long min, long long max);
 bool is_yes(const char *text);

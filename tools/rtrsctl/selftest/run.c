@@ -127,12 +127,7 @@ static void parse_target(const struct args *args, struct target *target)
 	list_for_each(text, &args->operands)
 		list_add(&session->paths, parse_route(text));
 	session->name = format(SELFTEST_NAME "-%s", random_hex(4));
-	session->port = parsed_option(args, OPT_PORT, parse_port);
-	session->identity = parsed_option(args, OPT_IDENTITY, parse_identity);
-	text = option(args, OPT_KEY_FILE);
-	if (text && !session->identity)
-		die(BAD_INPUT, "--key-file needs --identity");
-	session->secret = text ? key_read_file(text, text) : NULL;
+	session_parse_access(args, session);
 	target->quick = option(args, OPT_QUICK);
 	target->job_seconds = parse_number("--seconds", option(args, OPT_SECONDS) ?: seconds,
 					   1, 3600);
@@ -166,7 +161,8 @@ enum status cmd_selftest_run(const struct args *args)
 	parse_target(args, &client.target);
 	if (session->secret && !geteuid() &&
 	    key_is_loaded(CLIENT, key_name(session->identity, false)))
-		key_warn_not_replaced(session->identity, option(args, OPT_KEY_FILE));
+		key_warn_not_replaced(session->identity, session->secret,
+				      option(args, OPT_KEY_FILE));
 	report = steps_begin(args, CLIENT);
 	json_set_flag(report, "quick", client.target.quick);
 	json_set_text(report, "note", NULL);
