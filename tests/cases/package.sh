@@ -88,6 +88,7 @@ follow_manual() {
 	follow_page Documentation/security.rst
 	start_over
 	follow_page Documentation/administration.rst
+	follow_page Documentation/monitoring.rst
 	follow_page Documentation/failover.rst
 	follow_page Documentation/troubleshooting.rst
 }
@@ -148,6 +149,57 @@ expect_stable_names() {
 	done
 }
 
+# start_checked_io DEVICE PAUSE: on the client, until stop_checked_io.
+start_checked_io() {
+	LIMIT=1800 clt "rm -f /run/stop; while [[ ! -e /run/stop ]]; do
+		head -c 64k /dev/urandom >/run/block
+		dd if=/run/block of=$1 bs=64k oflag=direct status=none
+		dd if=$1 bs=64k count=1 iflag=direct status=none | cmp - /run/block
+		touch /run/checked; sleep $2
+	done" &
+	checked_io=$!
+	await_checked_io
+}
+
+await_checked_io() {
+	clt 'rm -f /run/checked'
+	wait_until 120 clt '[[ -e /run/checked ]]'
+}
+
+stop_checked_io() {
+	await_checked_io
+	clt touch /run/stop
+	wait "$checked_io"
+}
+
+# The bound is generous, but less than what the array stalls for at the default settings.
+expect_array_outlives_server() {
+	local began
+
+	clt 'mdadm --wait /dev/md0 || :; rtrsctl doctor'
+	clt 'rtrsctl set half@raid-a hold_time=60; rtrsctl doctor | grep "stalls md0 for 62 s"
+		rtrsctl set half@raid-a hold_time=0'
+	pause_guest srv
+	began=$SECONDS
+	clt 'dd if=/dev/zero of=/dev/md0 bs=4k count=1 oflag=direct'
+	remark "the array stalled for $((SECONDS - began)) s"
+	expect_that "SECONDS - began < 10 * SLOW" 'the stall'
+	expect_eq "$(get clt /sys/block/md0/md/degraded)" 1
+	resume_guest srv
+}
+
+follow_recipes() {
+	local checked_io
+
+	clt 'ip address add 10.0.1.3/24 dev eth1; rtrsctl doctor | grep "LVM ignores mapped disks"'
+	start_checked_io /dev/rnbd0p1 2
+	follow_page Documentation/recipes.rst
+	stop_checked_io
+	srv 'grep -qa hello /var/backups/data.img'
+	expect_array_outlives_server
+	clt 'mdadm --stop /dev/md0; umount /srv/files; vgchange --activate n work'
+}
+
 expect_removal_unloads() {
 	clt 'dpkg --purge rtrs-tools'
 	srv 'dpkg --purge rtrs-tools'
@@ -171,6 +223,7 @@ case_package_life() {
 	reboot_server_first
 	reboot_client_first
 	expect_stable_names
+	follow_recipes
 	expect_removal_unloads
 	expect_manual_was_right
 	check_consoles
@@ -179,4 +232,50 @@ case_package_life() {
 	in_debian 'apt-get --yes purge rtrs-dkms rtrs-tools'
 	expect_modules_from /kernel/
 	expect_eq "$(our_traces)" "$before" 'what the packages left'
+}
+
+# Guests are too slow for DKMS, so the root builds the modules, and a disk brings them in.
+upgrade_root() {
+	install_packages
+	expect_eq "$(in_debian 'dkms status' | cut -d, -f1)" "rtrs/$(<VERSION)" 'what DKMS has'
+	(cd "$DEBIAN" && tar -c root/rtrs-tools_*.deb "usr/lib/modules/$DEBIAN_RELEASE"/{updates,modules.*} \
+		usr/lib/modprobe.d/rtrs.conf var/lib/rtrs) >"$SCRATCH/upgrade.tar"
+	dd if="$SCRATCH/upgrade.tar" of="$SCRATCH/second-disk" conv=notrunc status=none
+	dd if="$SCRATCH/upgrade.tar" of="$SCRATCH/client-disk" conv=notrunc status=none
+}
+
+# upgrade_guest SIDE DISK
+upgrade_guest() {
+	on "$1" "dd if=$2 bs=1M iflag=direct status=none | tar -C / -xi; dpkg -i /root/rtrs-tools_$(<VERSION)_*.deb"
+	expect_eq "$(on "$1" rtrsctl apply --dry-run)" 'Nothing to change.' "the plan of $1"
+}
+
+testcase package-upgrade on= long=host boots limit=2400
+case_package_upgrade() {
+	local checked_io
+
+	((EUID == 0)) || skip 'bootstrapping a Debian root needs root'
+	needs_release
+	copy_debian_root
+	cached "$RUN/modules/release-packages" build_release_packages
+	install_packages "$RUN/modules/release-packages"
+	boot_debian
+	on_both 'rtrsctl doctor --soft-roce eth1 --soft-roce eth2'
+	ROOT=$(release_source) follow_page Documentation/administration.rst
+	upgrade_root
+
+	start_checked_io /srv/data/block 0
+	upgrade_guest srv /dev/vdc
+	srv 'modprobe --remove rnbd-server rtrs-server rtrs-core; systemctl restart rtrs-server
+		test -e /sys/class/rnbd-server/ctl/evict'
+	await_checked_io
+	upgrade_guest clt /dev/vdb
+	stop_checked_io
+	clt 'echo upgraded >/srv/data/note; umount /srv/data; systemctl restart rtrs-client'
+	wait_until 60 clt 'test -e /dev/disk/by-path/rnbd-vm1@host1'
+	clt 'mountpoint -q /srv/data || mount /srv/data'
+	expect_disk_back upgraded
+	expect_match "$(clt rtrsctl discover --session host1)" 'vm1 .* taken'
+	expect_manual_was_right
+	check_consoles
 }

@@ -9,7 +9,7 @@ PACKAGE_TESTS=$ROOT/tests/package
 # Each costs seconds under emulation. udev still handles every device that appears.
 SLOW_UNITS=(getty.target timers.target e2scrub_reap systemd-logind modprobe@.service
 	systemd-{udev-trigger,random-seed,sysusers,update-utmp,update-utmp-runlevel,binfmt,pstore}
-	systemd-{sysctl,user-sessions,tmpfiles-setup-dev} kmod-static-nodes
+	systemd-{sysctl,user-sessions,tmpfiles-setup-dev} kmod-static-nodes lvm2-monitor
 	{dev-hugepages,dev-mqueue,sys-kernel-debug,sys-kernel-config,sys-fs-fuse-connections}.mount)
 
 # build_packages DIR: from a copy of what git would clone. The packages land in DIR.
@@ -17,6 +17,16 @@ build_packages() {
 	mkdir "$1/rtrs"
 	git -C "$ROOT" ls-files -z --cached --others --exclude-standard |
 		rsync -a --from0 --files-from=- --ignore-missing-args "$ROOT" "$1/rtrs"
+	compile_packages "$1"
+}
+
+build_release_packages() {
+	mkdir "$1/rtrs"
+	unpack_release "$1/rtrs"
+	compile_packages "$1"
+}
+
+compile_packages() {
 	quietly "$1/build.log" env -C "$1/rtrs" PATH=/usr/bin:/usr/sbin \
 		bash -c "$(readme_command dpkg-buildpackage)"
 }
@@ -56,9 +66,11 @@ in_debian() {
 		bash -e -o pipefail -c "$*"
 }
 
+# install_packages [DIR]
 install_packages() {
 	mkdir -p "$DEBIAN/root/rtrs"
-	cp "$(packages_dir)"/*.deb "$DEBIAN/root"
+	rm -f "$DEBIAN"/root/*.deb
+	cp "${1:-$(packages_dir)}"/*.deb "$DEBIAN/root"
 	in_debian "cd /root/rtrs; $(readme_command 'apt install') --yes"
 }
 
@@ -91,14 +103,23 @@ debian_arguments() {
 		-drive "file=$SCRATCH/image,format=raw,if=virtio,snapshot=on")
 }
 
-# The server's /dev/vdb is $SCRATCH/disk.
+# add_drive ARGUMENTS FILE MIB
+add_drive() {
+	local -n qemu=$1
+
+	truncate -s "$3M" "$SCRATCH/$2"
+	qemu+=(-drive "file=$SCRATCH/$2,format=raw,if=virtio")
+}
+
+# The server has the disks vdb and vdc, and the client vdb.
 boot_debian() {
 	add_lab_services
 	make_image "$SCRATCH/image"
-	truncate -s 256M "$SCRATCH/disk"
 	debian_arguments QEMU_SRV server
 	debian_arguments QEMU_CLT client
-	QEMU_SRV+=(-drive "file=$SCRATCH/disk,format=raw,if=virtio")
+	add_drive QEMU_SRV disk 256
+	add_drive QEMU_SRV second-disk 128
+	add_drive QEMU_CLT client-disk 16
 	parse_shape "on=$(debian_kernel)" cpus=1
 	prepare_guests "$KERNEL"
 	trap 'keep_consoles; stop_guests' EXIT

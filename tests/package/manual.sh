@@ -4,9 +4,9 @@
 # Doing what the manual says. A page's "server#" and "client#" lines are run in
 # order, and must print what the page shows below them, if it shows anything. A
 # block with the caption "server: FILE" or "client: FILE" is written to that file.
-# The client guest also plays the hosts "source", "target" and "backup".
+# The client guest also plays the hosts "source", "target", "backup" and "mirror".
 
-declare -gA SIDE_OF=([server]=srv [client]=clt [source]=clt [target]=clt [backup]=clt)
+declare -gA SIDE_OF=([server]=srv [client]=clt [source]=clt [target]=clt [backup]=clt [mirror]=clt)
 MISMATCHES=''
 
 # Latencies differ from run to run, and with them the widths of columns.
@@ -51,7 +51,7 @@ steps_of() {
 			kind = text = ""
 		}
 		{ indented = sub(/^   /, "") }
-		/^(server|client|source|target|backup)# / { end_step(); kind = "run"; side = substr($0, 1, 6); subject = substr($0, 9); next }
+		/^(server|client|source|target|backup|mirror)# / { end_step(); kind = "run"; side = substr($0, 1, 6); subject = substr($0, 9); next }
 		/^:caption: (server|client): / { end_step(); kind = "write"; side = substr($2, 1, 6); subject = $3; next }
 		kind == "run" && /^(```|$)/ || kind == "write" && !indented && $0 != "" { end_step() }
 		kind { text = text $0 "\n" }
