@@ -17,6 +17,7 @@
 #include "open.h"
 #include "opener.h"
 #include "session.h"
+#include "stats.h"
 
 #define RNBD_SRV_DRIVER_WAIT	(HZ / 2)
 /* With this many openers in a session, the requests wait for theirs, so their slots bound them. */
@@ -44,13 +45,6 @@ struct rnbd_srv_opener {
 	union rnbd_open_reply reply;
 };
 
-static atomic_long_t rnbd_srv_refusals;
-
-unsigned long rnbd_srv_refused_opens(void)
-{
-	return atomic_long_read(&rnbd_srv_refusals);
-}
-
 static void rnbd_srv_opener_free(struct kref *refs)
 {
 	kfree(container_of(refs, struct rnbd_srv_opener, refs));
@@ -66,7 +60,7 @@ static void rnbd_srv_opener_work(struct work_struct *work)
 	err = rnbd_srv_open(sess, ask, &opener->ticket, &opener->reply);
 	/* A client that is told to ask again has not been refused yet. */
 	if (err && err != -EINPROGRESS)
-		atomic_long_inc(&rnbd_srv_refusals);
+		rnbd_srv_count_refused_open();
 	if (err)
 		rnbd_srv_log(&sess->log, pr_warn, "refused %s (%s): %s (%pe)", ask->name,
 			     rnbd_access_mode_name(ask->mode), rnbd_refusal(err), ERR_PTR(err));

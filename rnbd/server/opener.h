@@ -13,6 +13,5 @@ struct rnbd_srv_ticket;
 
 int rnbd_srv_opener_run(struct rnbd_srv_sess *sess, const struct rnbd_srv_ask *ask,
 			struct rnbd_srv_ticket *ticket, union rnbd_open_reply *reply);
-unsigned long rnbd_srv_refused_opens(void);
 
 #endif /* RNBD_SERVER_OPENER_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The statistics of a mapping, summed up for sysfs.
+ * The statistics that sysfs shows: the sums of each mapping, and the refused OPENs.
  */
 #include <linux/sysfs.h>
 
@@ -11,6 +11,18 @@ struct rnbd_srv_totals {
 	unsigned int running;
 	unsigned long oldest;
 };
+
+static atomic_long_t rnbd_srv_refusals;
+
+void rnbd_srv_count_refused_open(void)
+{
+	atomic_long_inc(&rnbd_srv_refusals);
+}
+
+unsigned long rnbd_srv_refused_opens(void)
+{
+	return atomic_long_read(&rnbd_srv_refusals);
+}
 
 /* Returns statistics for free_percpu(), or NULL. */
 struct rnbd_srv_stats __percpu *rnbd_srv_stats_alloc(void)

@@ -50,6 +50,8 @@ struct rnbd_srv_tally {
 	unsigned long start;
 };
 
+void rnbd_srv_count_refused_open(void);
+unsigned long rnbd_srv_refused_opens(void);
 struct rnbd_srv_stats __percpu *rnbd_srv_stats_alloc(void);
 ssize_t rnbd_srv_stats_emit(struct rnbd_srv_stats __percpu *all, char *buf);
 

@@ -9,7 +9,6 @@
 #include "device.h"
 #include "export.h"
 #include "map.h"
-#include "opener.h"
 #include "release.h"
 #include "stats.h"
 #include "sysfs.h"
