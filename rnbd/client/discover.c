@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * /dev/rnbd-discover. A write connects a session, reads return what its server offers as
+ * /dev/rtrs-discover. A write connects a session, reads return what its server offers as
  * lines of text, and closing the file lets go of the session. It is a device and not a
  * file in sysfs, because each caller needs an answer of its own, of any length.
  */
@@ -18,7 +18,8 @@
 #include "paths.h"
 #include "session.h"
 
-#define RNBD_CLT_DISCOVER	"rnbd-discover"
+/* Scripts and udev rules take every device whose name starts with "rnbd" for a disk. */
+#define RNBD_CLT_DISCOVER	"rtrs-discover"
 
 /**
  * struct rnbd_clt_discovery - an open file

@@ -40,8 +40,9 @@ case_discovery_exports() {
 	expect_eq "$(query clt 'discover fd00:1::1' '.addresses | sort[]')" '10.0.1.1 10.0.2.1 fd00:1::1 fd00:2::1'
 	expect_working rnbd0
 	expect_no_probe_left
-	expect_errno ENOTCONN clt 'cat /dev/rnbd-discover'
-	expect_errno EINVAL put clt /dev/rnbd-discover 'path=ip:10.0.1.1'
+	expect_eq "$(clt 'find /dev/rnbd* -type c')" '' 'devices that scripts would take for disks'
+	expect_errno ENOTCONN clt 'cat /dev/rtrs-discover'
+	expect_errno EINVAL put clt /dev/rtrs-discover 'path=ip:10.0.1.1'
 }
 
 # Most of them are another client's, so some replies have none, and others are full.

@@ -9,7 +9,7 @@
 #include "probe.h"
 #include "setting.h"
 
-#define DEVICE		"/dev/rnbd-discover"
+#define DEVICE		"/dev/rtrs-discover"
 #define NAME_BYTES	8
 
 bool probes_possible(void)
