@@ -36,7 +36,7 @@ cost_of_exports() {
 	{ time {
 		rtrsctl apply --server --dry-run --config all.conf >same
 		rtrsctl apply --server --dry-run --config none.conf >removed 2>kept || true
-		rtrsctl export list --json >list
+		rtrsctl export list --json >listed
 		rtrsctl status --json >shown
 		rtrsctl metrics >counted
 	}; } 2>took
@@ -44,7 +44,7 @@ cost_of_exports() {
 	expect_eq "$(<same)" 'Nothing to change.'
 	expect_eq "$(grep -c 'is mapped by host' kept) $(grep -c 'would remove export' removed)" \
 		"$(($1 / 16)) $(($1 - $1 / 16))" 'the exports that are kept and removed'
-	expect_eq "$(jq '.exports | length' list)" "$1"
+	expect_eq "$(jq '.exports | length' listed)" "$1"
 	expect_eq "$(jq '[.sessions[].disks[]] | length' shown) $(grep -c '^rtrs_disk_up' counted)" \
 		"$(($1 / 16)) $(($1 / 16))" 'the mappings that are shown'
 }
