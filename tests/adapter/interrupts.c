@@ -34,6 +34,14 @@ static void adapter_cq_interrupt_if_armed(struct adapter_cq *cq)
 		adapter_cq_interrupt(cq);
 }
 
+/* Whoever ran on this CPU between the two steps would be interrupted again and again. */
+static int adapter_cq_add(struct adapter_cq *cq, struct rxe_cqe *cqe, int solicited)
+{
+	guard(irqsave)();
+	WARN_ONCE(atomic_inc_return(&cq->entries) > cq->size, "a CQ of %u has overrun", cq->size);
+	return rxe_cq_post(&cq->rxe, cqe, solicited);
+}
+
 int adapter_cq_post(struct rxe_cq *rxe, struct rxe_cqe *cqe, int solicited)
 {
 	struct adapter_cq *cq = to_adapter_cq(&rxe->ibcq);
@@ -44,8 +52,7 @@ int adapter_cq_post(struct rxe_cq *rxe, struct rxe_cqe *cqe, int solicited)
 	user = rcu_dereference(cq->user);
 	if (user && !READ_ONCE(user->was_ready) && adapter_has(ADAPTER_FLUSH_NEEDS_RTS))
 		return 0;
-	WARN_ONCE(atomic_inc_return(&cq->entries) > cq->size, "a CQ of %u has overrun", cq->size);
-	err = rxe_cq_post(rxe, cqe, solicited);
+	err = adapter_cq_add(cq, cqe, solicited);
 	if (user && READ_ONCE(user->stopped) && adapter_has(ADAPTER_FLUSH_IS_SILENT))
 		return err;
 	adapter_cq_interrupt_if_armed(cq);
