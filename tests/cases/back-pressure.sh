@@ -51,7 +51,7 @@ case_pressure_turns() {
 }
 
 # dm-multipath frees a request that the disk has refused, and makes a new one.
-testcase pressure-dm-multipath
+testcase pressure-dm-multipath on= long=latest
 case_pressure_dm_multipath() {
 	local disk other job
 
@@ -81,7 +81,7 @@ has_regions() {
 }
 
 # Each connection keeps one region for its buffers, and one for large data.
-testcase pressure-client-memory on=latest,debug
+testcase pressure-client-memory long=debug
 case_pressure_client_memory() {
 	local disk writer
 

@@ -143,7 +143,7 @@ case_backends_slow_disk() {
 	wait_until 30 unmap "$slow"
 }
 
-testcase backends-hung-disk on=latest,debug long=6.12,6.1
+testcase backends-hung-disk long=debug,6.12,6.1
 case_backends_hung_disk() {
 	local disk healthy reader writer
 
@@ -214,7 +214,7 @@ an_open_hangs() {
 }
 
 # The client gives up an OPEN that hangs, which must not leave a mapping when it ends.
-testcase backends-abandoned-open on=latest,debug
+testcase backends-abandoned-open long=debug
 case_backends_abandoned_open() {
 	load
 	load_test_module srv tests/modules/test-disk

@@ -154,7 +154,7 @@ case_block_read_only_device() {
 	expect_same_data "$disk" /dev/loop0
 }
 
-testcase block-resize-from-zero on=latest long=6.12,6.1
+testcase block-resize-from-zero on= long=latest,6.12,6.1
 case_block_resize_from_zero() {
 	local resize
 

@@ -196,7 +196,7 @@ in_tree_modules() {
 	done
 }
 
-testcase build-built-in on=host run='built_in latest'
+testcase build-built-in on= long=host run='built_in latest'
 testcase build-in-tree-modules on= long=host run='in_tree_modules latest'
 testcase build-built-in-6.1 on= long=host run='built_in 6.1'
 testcase build-in-tree-modules-6.12 on= long=host run='in_tree_modules 6.12'

@@ -29,7 +29,7 @@ expect_a_refused() {
 	stamp srv check "$1" 0 1 3
 }
 
-testcase claims-replaced-host on=latest,debug long=6.12,6.1
+testcase claims-replaced-host long=debug,6.12,6.1
 case_claims_replaced_host() {
 	local a b held
 
@@ -84,7 +84,7 @@ case_claims_outlast_reload() {
 	expect_file srv "$SERVER_CTL/exports/vm/writers" 'rw open b'
 }
 
-testcase claims-outlast-power-cut limit=400
+testcase claims-outlast-power-cut on= long=latest limit=400
 case_claims_outlast_power_cut() {
 	local a b held attach="modprobe loop; losetup /dev/loop0 $SHARE/image"
 
@@ -321,7 +321,7 @@ migration_faults() {
 	come_back "$2"
 }
 
-testcase claims-migration on=latest,debug long=6.12,6.1 limit=300
+testcase claims-migration long=debug,6.12,6.1 limit=300
 case_claims_migration() {
 	local a b
 
@@ -515,7 +515,7 @@ legacy_client() {
 }
 
 testcase claims-mainline-client run='legacy_client mainline'
-testcase claims-release-client on=6.12 run='legacy_client 1.0.0'
+testcase claims-release-client on= long=6.12 run='legacy_client 1.0.0'
 
 testcase claims-release-server on=6.12
 case_claims_release_server() {
@@ -588,4 +588,4 @@ case_claims_manual() {
 	expect_manual_was_right
 }
 
-testcase claims-random-faults limit=400 run='random_host_faults 1 25 no-power-cuts'
+testcase claims-random-faults on= long=latest limit=400 run='random_host_faults 1 25 no-power-cuts'

@@ -46,7 +46,7 @@ replace_each() {
 	has_replaced srv "$replaced"
 }
 
-testcase connection-silent on=latest,debug
+testcase connection-silent long=debug
 case_connection_silent() {
 	local disk replaced=0
 

@@ -12,7 +12,7 @@ expect_no_probe_left() {
 	wait_until 20 on_both '[[ $(ls /sys/class/rtrs-*) != *probe-* ]]'
 }
 
-testcase discovery-exports on=latest,debug
+testcase discovery-exports long=debug
 case_discovery_exports() {
 	prepare
 	null_disk disk1 16

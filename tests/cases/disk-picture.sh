@@ -13,7 +13,7 @@ wwid_of() {
 	get clt "/sys/block/$1/wwid"
 }
 
-testcase picture-id-does-not-overrule-hardware
+testcase picture-id-does-not-overrule-hardware on= long=latest
 case_picture_id_does_not_overrule_hardware() {
 	local disk held parameter
 
@@ -88,7 +88,7 @@ volume_is_recognised() {
 }
 
 testcase picture-dm-uuid on=latest long=6.12,6.1 run='volume_is_recognised dm'
-testcase picture-md-uuid run='volume_is_recognised md'
+testcase picture-md-uuid on= long=latest run='volume_is_recognised md'
 
 testcase picture-shared-id
 case_picture_shared_id() {
@@ -119,7 +119,7 @@ null_power() {
 	put srv "/sys/kernel/config/nullb/$1/power" "$2"
 }
 
-testcase picture-device-pulled on=latest,debug long=6.12,6.1
+testcase picture-device-pulled long=debug,6.12,6.1
 case_picture_device_pulled() {
 	local disk held
 

@@ -20,7 +20,7 @@ case_waits_unmap_after_map() {
 }
 
 # The server's disk holds the read of the partition table.
-testcase waits-killed-scan on=latest long=debug,6.1
+testcase waits-killed-scan on= long=latest,debug,6.1
 case_waits_killed_scan() {
 	local disk
 
@@ -90,7 +90,7 @@ case_waits_idle_flush_of_new_cache() {
 	srv 'rm /dev/name'
 }
 
-testcase waits-stuck-idle-flush on=latest long=debug
+testcase waits-stuck-idle-flush on= long=latest,debug
 case_waits_stuck_idle_flush() {
 	local disk witness
 

@@ -29,7 +29,7 @@ drop_at_server() {
 		add rule inet drops input iifname link1 $1 drop'"
 }
 
-testcase doctor-hosts
+testcase doctor-hosts on= long=latest
 case_doctor_hosts() {
 	prepare
 	expect_fault connect 'cannot connect to 10.0.1.1.*start the server' 10.0.1.1

@@ -206,8 +206,8 @@ idle_flush_error() {
 }
 
 testcase durable-idle-flush-error run='idle_flush_error ours ours'
-testcase durable-idle-flush-error-release-client on=6.12 run='idle_flush_error 1.0.0 ours'
-testcase durable-idle-flush-error-release-server on=6.12 run='idle_flush_error ours 1.0.0'
+testcase durable-idle-flush-error-release-client on= long=6.12 run='idle_flush_error 1.0.0 ours'
+testcase durable-idle-flush-error-release-server on= long=6.12 run='idle_flush_error ours 1.0.0'
 
 testcase durable-flush-error-reaches-all on=latest long=debug
 case_durable_flush_error_reaches_all() {

@@ -48,7 +48,7 @@ case_fast_path_counts() {
 }
 
 # The same counters do see the work of a transport that registers memory.
-testcase fast-path-counts-mainline icount
+testcase fast-path-counts-mainline on= long=latest icount
 case_fast_path_counts_mainline() {
 	map_null_disk mainline
 	count_io write 4k

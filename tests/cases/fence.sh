@@ -82,7 +82,7 @@ stuck_write() {
 	overtake write 1 drop_silently
 }
 
-testcase fence-stuck-write on=latest,debug long=6.12,6.1 run=stuck_write
+testcase fence-stuck-write on=debug long=latest,6.12,6.1 run=stuck_write
 testcase fence-mainline-client run='stuck_write "" mainline'
 
 # The client holds overlapping writes until the server has let go of the path,
@@ -119,7 +119,7 @@ has_reconnected() {
 }
 
 # With no path left, the block driver sends the write again in another slot.
-testcase fence-outage on=debug long=latest
+testcase fence-outage long=debug
 case_fence_outage() {
 	local disk region
 
@@ -181,7 +181,7 @@ fence_timeouts() {
 	overtake_failed_write 2 drop_busy_path_unfenced
 }
 
-testcase fence-timeouts on=debug long=latest run=fence_timeouts
+testcase fence-timeouts long=debug run=fence_timeouts
 # Such a server tells of no single request, so all that are in doubt wait for the fence.
 testcase fence-timeouts-old-server on= long=6.12 run='fence_timeouts 1.0.0'
 
@@ -215,7 +215,7 @@ holds_at_least() {
 	(($(held_requests) >= $1))
 }
 
-testcase fence-stuck-read on=latest,debug run=stuck_read
+testcase fence-stuck-read long=debug run=stuck_read
 testcase fence-stuck-read-mainline-client on= long=latest run='stuck_read "" mainline'
 
 # Soft-RoCE cannot destroy a queue pair that has packets queued, unless netem's

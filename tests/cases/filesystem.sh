@@ -5,7 +5,7 @@
 
 . "$LAB/file-copy.sh"
 
-testcase ext4-link-cut on=latest,6.12,debug long=6.1 limit=300
+testcase ext4-link-cut on=6.12,debug long=latest,6.1 limit=300
 case_ext4_link_cut() {
 	local disk folder=net/wireless
 

@@ -61,7 +61,7 @@ case_infiniband_rtrsctl() {
 	expect_working rnbd0
 }
 
-testcase infiniband-slow-routes "$ADAPTER_GUESTS"
+testcase infiniband-slow-routes on= long=latest "$ADAPTER_GUESTS"
 case_infiniband_slow_routes() {
 	local disk
 

@@ -44,10 +44,12 @@ other_operations() {
 }
 
 testcase interop-mainline-server long=6.12,6.1 run='interop ours mainline always_invalidate=Y'
-testcase interop-mainline-server-fixed-keys run='interop ours mainline always_invalidate=N'
+testcase interop-mainline-server-fixed-keys on= long=latest \
+	run='interop ours mainline always_invalidate=N'
 testcase interop-mainline-client long=6.12,6.1 run='interop mainline ours always_invalidate=Y'
-testcase interop-mainline-client-fixed-keys run='interop mainline ours always_invalidate=N'
+testcase interop-mainline-client-fixed-keys on= long=latest \
+	run='interop mainline ours always_invalidate=N'
 
-testcase interop-mainline-rnbd limit=300 run='interop hybrid hybrid'
+testcase interop-mainline-rnbd on= long=latest limit=300 run='interop hybrid hybrid'
 testcase interop-mainline-rnbd-client on= long=latest limit=300 run='interop hybrid ours'
 testcase interop-mainline-rnbd-server on= long=latest limit=300 run='interop ours hybrid'

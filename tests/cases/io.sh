@@ -12,7 +12,7 @@ mapped_ram_disk() {
 }
 
 testcase io-sizes on=latest long=debug,6.12,6.1 run='io_sizes always_invalidate=Y'
-testcase io-sizes-fixed-keys run='io_sizes always_invalidate=N'
+testcase io-sizes-fixed-keys on= long=latest run='io_sizes always_invalidate=N'
 testcase io-sizes-small-server run='io_sizes sess_queue_depth=3 max_chunk_size=8192'
 io_sizes() {
 	mapped_ram_disk "$@"

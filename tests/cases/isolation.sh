@@ -62,7 +62,8 @@ floods_fail() {
 ward() {
 	plain_session "$@"
 	sick_disks "${SICK:-1}"
-	tune mpath_policy=round-robin
+	# The load keeps the guests so busy that a sound path can be silent for a while.
+	tune mpath_policy=round-robin dead_path_ms=$((1000 * SLOW))
 	start_load "$disk" 4 16
 	sick_disks_do suspend
 }
@@ -78,7 +79,7 @@ server_has() {
 	(($(get srv "$(session_dir srv)/paths/*/stats/inflight" | paste -sd+) == $1))
 }
 
-testcase isolation-forced-unmap on=latest,debug
+testcase isolation-forced-unmap on=debug long=latest
 case_isolation_forced_unmap() {
 	local disk sick floods=()
 
@@ -121,7 +122,7 @@ case_isolation_timeout() {
 	stop_load "$disk" 10
 }
 
-testcase isolation-link-blips on=latest,debug
+testcase isolation-link-blips long=debug
 case_isolation_link_blips() {
 	local disk sick floods=() link
 
@@ -213,7 +214,7 @@ case_isolation_full_queue() {
 }
 
 # Most of the second disk's requests get no permit, and so stay with the block layer.
-testcase isolation-no-permit on=latest,debug
+testcase isolation-no-permit long=debug
 case_isolation_no_permit() {
 	local disk sick floods=()
 

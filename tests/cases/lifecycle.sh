@@ -52,7 +52,7 @@ case_module_search_path() {
 	fio_verify "$disk" --size=256k
 }
 
-testcase repeated-map
+testcase repeated-map on= long=latest
 case_repeated_map() {
 	local round disk
 
@@ -68,7 +68,7 @@ case_repeated_map() {
 }
 
 # Each end in turn goes first, with a disk still mapped.
-testcase repeated-reload on=latest long=debug,6.12,6.1
+testcase repeated-reload on= long=latest,debug,6.12,6.1
 case_repeated_reload() {
 	local order disk
 
@@ -99,7 +99,7 @@ case_server_before_device() {
 	fio_verify "$disk" --size=1m
 }
 
-testcase unequal-cpus cpus=1,3
+testcase unequal-cpus on= long=latest cpus=1,3
 case_unequal_cpus() {
 	local disk
 

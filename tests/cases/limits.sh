@@ -66,7 +66,7 @@ is_deep() {
 	(($(get clt "$(path_dir clt 1 deep)/stats/inflight") >= 32))
 }
 
-testcase limits-log
+testcase limits-log on= long=latest
 case_limits_log() {
 	local deep writer
 

@@ -52,7 +52,7 @@ case_model_sick_disk() {
 	expect_match "$(search STUCK=1 CUT=0)" 'invalid end state' "Spin's report without the cut"
 }
 
-testcase model-older-peers on=host
+testcase model-older-peers on= long=host
 case_model_older_peers() {
 	# Release 1.0.0 answers a fence when the path's requests have ended.
 	expect_no_error CUT=0

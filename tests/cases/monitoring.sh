@@ -46,7 +46,7 @@ map_two_disks() {
 	clt "rtrsctl map well $BOTH --session lab $(login alice); rtrsctl map sick --session lab"
 }
 
-testcase monitoring-counts on=latest,debug
+testcase monitoring-counts long=debug
 case_monitoring_counts() {
 	local side reads
 
@@ -92,7 +92,7 @@ case_monitoring_stuck_disk() {
 }
 
 # The client returns under its old name, finds its disk still busy, and leaves again.
-testcase monitoring-stuck-without-session
+testcase monitoring-stuck-without-session on= long=latest
 case_monitoring_stuck_without_session() {
 	local writer
 

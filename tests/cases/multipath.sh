@@ -55,8 +55,8 @@ favours() {
 	(($1 == 1 ? first > 2 * second : second > 2 * first))
 }
 
-testcase policy-min-inflight run='prefers_faster_path min-inflight'
-testcase policy-min-latency run='prefers_faster_path min-latency'
+testcase policy-min-inflight on= long=latest run='prefers_faster_path min-inflight'
+testcase policy-min-latency on= long=latest run='prefers_faster_path min-latency'
 
 testcase address-ipv6
 case_address_ipv6() {

@@ -122,7 +122,7 @@ heartbeats_exceed() {
 	(($(path_stat 1 heartbeats) > $1))
 }
 
-testcase tunable-heartbeats
+testcase tunable-heartbeats on= long=latest
 case_tunable_heartbeats() {
 	local disk before
 
@@ -141,7 +141,7 @@ case_tunable_heartbeats() {
 }
 
 # With the timers out of the way, only the adapter can give the path up.
-testcase tunable-adapter-retries
+testcase tunable-adapter-retries on= long=latest
 case_tunable_adapter_retries() {
 	local disk
 

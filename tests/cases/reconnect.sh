@@ -123,7 +123,7 @@ sample_attempts() {
 		END { print all + 0, tenths + 0 }'
 }
 
-testcase reconnect-fifty-sessions
+testcase reconnect-fifty-sessions on= long=latest
 case_reconnect_fifty_sessions() {
 	local all tenths
 
@@ -156,7 +156,7 @@ map_and_rewrite() {
 	stamp clt write "/dev/$disk" 0 1 2
 }
 
-testcase reconnect-crashed-client
+testcase reconnect-crashed-client on= long=latest
 case_reconnect_crashed_client() {
 	local disk successor
 
@@ -223,7 +223,7 @@ testcase reconnect-unnoticed-restart run='unnoticed_restart ours'
 testcase reconnect-unnoticed-restart-mainline-server on= long=latest run='unnoticed_restart mainline'
 
 # Requests of 128 KiB are waiting each time that the server returns.
-testcase reconnect-other-limits
+testcase reconnect-other-limits on= long=latest
 case_reconnect_other_limits() {
 	local disk limits
 
@@ -274,7 +274,7 @@ attempts_failed() {
 }
 
 # No timer would end the path or retry it in time: only the event can.
-testcase reconnect-events
+testcase reconnect-events on= long=latest
 case_reconnect_events() {
 	local disk
 

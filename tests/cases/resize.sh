@@ -49,7 +49,7 @@ case_resize_follows_device() {
 }
 
 # One request asks about 16 disks, so the last of these is in a fifth one.
-testcase resize-many-disks
+testcase resize-many-disks on= long=latest
 case_resize_many_disks() {
 	local disk
 
@@ -65,7 +65,7 @@ case_resize_many_disks() {
 	expect_eq "$(clt "cat /sys/block/rnbd{0..63}/size" | sort -u)" 128 "the other disks' size"
 }
 
-testcase resize-check-flushes-idle-disk on=latest long=6.12,6.1
+testcase resize-check-flushes-idle-disk on= long=latest,6.12,6.1
 case_resize_check_flushes_idle_disk() {
 	local disk flushes=/sys/module/test_disk/parameters/flushes
 

@@ -129,7 +129,7 @@ case_rtrsctl_tos() {
 	done
 }
 
-testcase rtrsctl-refusals
+testcase rtrsctl-refusals on= long=latest
 case_rtrsctl_refusals() {
 	local map='rtrsctl map vm1 10.0.1.1'
 
@@ -215,7 +215,7 @@ expect_traced() {
 	done
 }
 
-testcase rtrsctl-watch
+testcase rtrsctl-watch on= long=latest
 case_rtrsctl_watch() {
 	local on_link1 reader event
 

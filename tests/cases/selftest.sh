@@ -114,7 +114,7 @@ case_selftest_beside_neighbour() {
 	expect_same_data rnbd0 /dev/disk0
 }
 
-testcase selftest-wrong-peer
+testcase selftest-wrong-peer on= long=latest
 case_selftest_wrong_peer() {
 	prepare_hosts
 	ram_disk disk0 128

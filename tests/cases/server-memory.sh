@@ -47,7 +47,7 @@ hold_burst() {
 	wait_until 30 memory_is "$2"
 }
 
-testcase memory-follows-load
+testcase memory-follows-load on= long=latest
 case_memory_follows_load() {
 	local disk idle
 

@@ -124,7 +124,7 @@ case_sysfs_add_and_remove_path() {
 	fio_verify "$disk" --size=256k
 }
 
-testcase sysfs-disconnect-and-reconnect limit=240
+testcase sysfs-disconnect-and-reconnect on= long=latest limit=240
 case_sysfs_disconnect_and_reconnect() {
 	local dir
 

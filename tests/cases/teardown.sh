@@ -35,7 +35,7 @@ map_disturbed() {
 	sleep "0.$((RANDOM % 5))"
 }
 
-testcase teardown-races on=latest,debug
+testcase teardown-races on=debug long=latest
 case_teardown_races() {
 	local disk disturbers=() job
 
@@ -113,7 +113,7 @@ hold_write() {
 	await_held 1
 }
 
-testcase teardown-suspended-disk on=debug long=latest
+testcase teardown-suspended-disk long=debug
 case_teardown_suspended_disk() {
 	local disk writer
 
@@ -135,7 +135,7 @@ case_teardown_suspended_disk() {
 	expect_working "$disk"
 }
 
-testcase teardown-network-down on=debug long=latest
+testcase teardown-network-down long=debug
 case_teardown_network_down() {
 	local disk other writer
 
@@ -156,7 +156,7 @@ case_teardown_network_down() {
 
 # The client has dirty pages, and a write that would wait for ever. The server
 # has a write stuck in its disk.
-testcase teardown-reboot
+testcase teardown-reboot on= long=latest
 case_teardown_reboot() {
 	local disk dirty writer server
 
@@ -177,7 +177,7 @@ case_teardown_reboot() {
 }
 
 # Each refused attempt to connect frees a completion queue just after its last use.
-testcase teardown-late-rearm
+testcase teardown-late-rearm on= long=latest
 case_teardown_late_rearm() {
 	local parameters=/sys/module/slow_rearm_test/parameters
 
