@@ -140,7 +140,7 @@ def targets() -> Iterator[Target]:
         yield Target(f"Cost of {mixed} / mainline, worst job",
                      partial(worst_mixed_cost, mixed), "<=", 1)
     yield Target("Server memory per idle client, MiB",
-                 partial(worst, "server_kib_per_session", 1024), "<=", 4)
+                 partial(worst, "server_kib_per_session", 1024), "<=", 1)
     yield Target("Client memory per idle two-path session, MiB",
                  partial(worst, "client_kib_per_session", 1024), "<=", 2)
     yield Target("Largest request, KiB", partial(worst, "largest_request_kib", 1), ">=", 1024)
