@@ -93,7 +93,8 @@ fault_stuck_write() {
 
 fault_restart() {
 	resume_sick_disks
-	pick_from 8 32 128 512
+	# Fewer slots would leave no spare one once both sick disks hang.
+	pick_from 16 32 128 512
 	srv "rmmod rnbd_server rtrs_server; sleep $pause
 		modprobe rtrs-server sess_queue_depth=$picked; modprobe rnbd-server"
 }
