@@ -20,12 +20,15 @@
 
 /* The server counts as slow until then. */
 static unsigned long rtrs_srv_slow_until = INITIAL_JIFFIES;
+/* Links that start together all finish late, so the first accept must not wait for many. */
+static bool rtrs_srv_has_accepted;
 
 /* A link's worker has accepted a connection, which it @began with at that time. */
 void rtrs_srv_pace_note_accept(unsigned long began)
 {
 	if (time_after(jiffies, began + RTRS_SRV_SLOW_ACCEPT))
 		WRITE_ONCE(rtrs_srv_slow_until, jiffies + RTRS_SRV_SLOW_FOR);
+	WRITE_ONCE(rtrs_srv_has_accepted, true);
 }
 
 static bool rtrs_srv_is_slow(void)
@@ -51,16 +54,16 @@ static bool rtrs_srv_link_is_being_served(const struct rtrs_srv_link *link)
 bool rtrs_srv_pace_defers(const struct rtrs_srv_connect *cr)
 {
 	unsigned int limit = READ_ONCE(rtrs_srv_params.max_joins), served = 0;
+	bool slow = rtrs_srv_is_slow();
 	struct rtrs_srv_link *link;
 
 	lockdep_assert_held(&rtrs_srv_mutex);
 	if (!(cr->features & RTRS_FEAT_PACE) || !limit)
 		return false;
-	if (rtrs_srv_is_slow()) {
-		if (!(cr->msg.flags & RTRS_CONN_PATIENT))
-			return true;
+	if (slow && !(cr->msg.flags & RTRS_CONN_PATIENT))
+		return true;
+	if (slow || !READ_ONCE(rtrs_srv_has_accepted))
 		limit = DIV_ROUND_UP(limit, RTRS_SRV_SLOW_SHARE);
-	}
 	rtrs_srv_for_each_link(link)
 		served += link->dev == cr->cm_id->device && rtrs_srv_link_is_being_served(link);
 	return served >= limit;
