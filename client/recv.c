@@ -21,8 +21,8 @@
 #define RTRS_RECV_BATCH		16U
 /* Spare receives cover a batch that awaits posting, and immediates that answer no request. */
 #define RTRS_RECV_SPARE		(RTRS_RECV_BATCH + 15)
-/* The service connection has receives for the replies to at least this many requests. */
-#define RTRS_SERVICE_REQUESTS	47
+/* The service connection can have at least this many requests outstanding. */
+#define RTRS_SERVICE_REQUESTS	64
 
 struct rtrs_clt_recv_ring {
 	/* The work requests of one batch, which are used again as soon as they are posted. */
@@ -34,13 +34,29 @@ struct rtrs_clt_recv_ring {
 	} maps[];
 };
 
+/*
+ * A connection has receives for two thirds of the replies that it can be owed, which halves
+ * its queues at the usual depths. Only a stalled CPU leaves more than that unhandled, and
+ * the server's adapter then tries again until there is a receive.
+ */
+static u32 rtrs_clt_recvs_for_requests(u32 nr_requests, u32 recvs_per_request)
+{
+	return DIV_ROUND_UP(nr_requests * recvs_per_request * 2, 3) + RTRS_RECV_SPARE;
+}
+
+static u32 rtrs_clt_requests_for_recvs(u32 nr_recvs, u32 recvs_per_request)
+{
+	return (nr_recvs - RTRS_RECV_SPARE) * 3 / 2 / recvs_per_request;
+}
+
 /* Returns the size that the connection's receive queue should have. */
 u32 rtrs_clt_recvs_wanted(const struct rtrs_clt_con *con)
 {
 	/* The service connection is made before the server names its protocol and depth. */
 	if (rtrs_clt_con_is_service(con))
-		return RTRS_SERVICE_REQUESTS * RTRS_CLT_MAX_RECVS_PER_REQUEST + RTRS_RECV_SPARE;
-	return con->link->depth * con->link->proto->recvs_per_request + RTRS_RECV_SPARE;
+		return rtrs_clt_recvs_for_requests(RTRS_SERVICE_REQUESTS,
+						   RTRS_CLT_MAX_RECVS_PER_REQUEST) + 1;
+	return rtrs_clt_recvs_for_requests(con->link->depth, con->link->proto->recvs_per_request);
 }
 
 static u64 rtrs_clt_recv_dma(const struct rtrs_clt_recvs *recvs, u32 index)
@@ -174,7 +190,7 @@ static int rtrs_clt_recvs_alloc(struct rtrs_clt_con *con)
 }
 
 /*
- * Posts the receives, and allows as many requests as they can answer. After a
+ * Posts the receives, and allows as many requests as they are meant for. After a
  * failure, rtrs_clt_recvs_free() frees what there is.
  */
 int rtrs_clt_recvs_start(struct rtrs_clt_con *con, u32 credits)
@@ -187,7 +203,8 @@ int rtrs_clt_recvs_start(struct rtrs_clt_con *con, u32 credits)
 	err = rtrs_clt_recvs_alloc(con);
 	if (err)
 		return err;
-	rtrs_clt_reqs_allow(con, (count - RTRS_RECV_SPARE) / con->link->proto->recvs_per_request,
+	rtrs_clt_reqs_allow(con,
+			    rtrs_clt_requests_for_recvs(count, con->link->proto->recvs_per_request),
 			    credits);
 	/* The completion handler must not post before the last of these, or the order is lost. */
 	guard(spinlock_irq)(&con->base.lock);

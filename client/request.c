@@ -31,7 +31,7 @@ void rtrs_clt_reqs_init(struct rtrs_clt_reqs *reqs)
 	INIT_LIST_HEAD(&reqs->answered);
 }
 
-/* Sets how many replies @con can receive, and the credits that it starts with. */
+/* Sets how many replies @con may be owed, and the credits that it starts with. */
 void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits)
 {
 	spin_lock_irq(&con->base.lock);

@@ -98,7 +98,7 @@ struct rtrs_clt_req {
  * struct rtrs_clt_reqs - the requests of one connection
  * @inflight: how many are attached, in any state
  * @nr_posted: how many wait for the server's reply
- * @max_posted: how many replies the connection's receives can take
+ * @max_posted: the most that it may be, for the connection's receives
  * @credits: how many more the server allows
  * @credits_to_return: credits that the server has reclaimed and not yet been sent
  * @posts_until_want: requests to post before asking for more credits again

@@ -34,10 +34,10 @@ struct rtrs_con_size {
 };
 
 /*
- * Drivers round a queue up to a power of two, after the drain marker and often
- * an entry of their own have been added. This leaves room for both.
+ * Drivers round a queue up to a power of two, after the drain marker and often a
+ * few entries or a header of their own have been added. This leaves room for both.
  */
-#define RTRS_QUEUE_SIZE(entries)	((entries) - 2)
+#define RTRS_QUEUE_SIZE(entries)	((entries) - 8)
 
 static inline u32 rtrs_cq_entries(const struct rtrs_con_size *size)
 {
