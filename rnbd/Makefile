@@ -9,7 +9,7 @@ rnbd-client-y += client/follow.o client/hold.o client/hw-queue.o
 rnbd-client-y += client/idle-flush.o client/io.o
 rnbd-client-y += client/limits.o client/main.o client/map-options.o client/map.o
 rnbd-client-y += client/page-cache.o client/paths.o client/recovery.o client/resume.o
-rnbd-client-y += client/session-state.o client/session.o client/sysfs.o
+rnbd-client-y += client/session-state.o client/session.o client/sg.o client/sysfs.o
 rnbd-client-y += client/wire.o
 
 rnbd-server-y := server/claim.o server/describe.o server/device.o server/discover.o

@@ -11,9 +11,9 @@
 #include "io.h"
 #include "limits.h"
 #include "map-options.h"
+#include "sg.h"
 #include "wire.h"
 
-#define RNBD_CLT_INLINE_SEGMENTS	4
 /* A disk has half as many tags as its session has permits, unless that is less than this. */
 #define RNBD_CLT_TAGS_MIN		32U
 /* How often a request's timer looks at io_timeout, which may have changed. */
@@ -32,8 +32,7 @@
  * @cleans: it is a flush that covers unflushed writes
  * @status: how it ended
  * @start: when the driver got it, in jiffies
- * @table: its data, while it is being sent
- * @inline_sg: the start of @table
+ * @sg: its data, while it is being sent
  */
 struct rnbd_clt_io {
 	struct rnbd_clt_waiter waiter;
@@ -46,8 +45,7 @@ struct rnbd_clt_io {
 	bool cleans;
 	blk_status_t status;
 	unsigned long start;
-	struct sg_table table;
-	struct scatterlist inline_sg[RNBD_CLT_INLINE_SEGMENTS];
+	struct rnbd_clt_sg sg;
 };
 
 /* hold.c finds a waiter's request with blk_mq_rq_from_pdu(). */
@@ -61,8 +59,7 @@ static void rnbd_clt_io_end_attempt(struct rnbd_clt_queue *queue, struct rnbd_cl
 	struct rtrs_permit *permit = io->permit;
 	unsigned long flags;
 
-	if (io->table.orig_nents > RNBD_CLT_INLINE_SEGMENTS)
-		sg_free_table_chained(&io->table, RNBD_CLT_INLINE_SEGMENTS);
+	rnbd_clt_sg_free(&io->sg);
 	if (unlikely(io->cleans))
 		rnbd_clt_cache_end_cleaning(&queue->cache, err);
 
@@ -226,44 +223,6 @@ static void rnbd_clt_io_encode(struct rnbd_clt_queue *queue, struct request *rq,
 	};
 }
 
-/* Cuts a scatterlist down to its first @len bytes. */
-static void rnbd_clt_trim_sg(struct sg_table *table, u32 len)
-{
-	struct scatterlist *sg = table->sgl;
-
-	for (table->nents = 1; sg->length < len; table->nents++) {
-		len -= sg->length;
-		sg = sg_next(sg);
-	}
-	sg->length = len;
-	sg_mark_end(sg);
-}
-
-/* Most requests have one piece of data, which needs no walk through their bios. */
-static int rnbd_clt_io_build_sg(struct rnbd_clt_io *io)
-{
-	struct request *rq = blk_mq_rq_from_pdu(io);
-	struct scatterlist *sg = io->inline_sg;
-	struct bio_vec first = req_bvec(rq);
-
-	io->table.sgl = sg;
-	if (first.bv_len == io->len) {
-		*sg = (struct scatterlist){};
-		sg_mark_end(sg);
-		sg_set_page(sg, first.bv_page + first.bv_offset / PAGE_SIZE, first.bv_len,
-			    offset_in_page(first.bv_offset));
-		io->table.nents = 1;
-		return 0;
-	}
-	if (sg_alloc_table_chained(&io->table, blk_rq_nr_phys_segments(rq), sg,
-				   RNBD_CLT_INLINE_SEGMENTS)) {
-		io->table = (struct sg_table){};
-		return -ENOMEM;
-	}
-	io->table.nents = blk_rq_map_sg(rq, io->table.sgl);
-	return 0;
-}
-
 /*
  * Builds the request's scatterlist. A disk keeps the largest request that it was
  * mapped with, so if its server has come back with a smaller one, this describes
@@ -273,7 +232,7 @@ static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq
 {
 	u32 most = READ_ONCE(queue->transport->max_io_size);
 	struct rnbd_clt_io *io = blk_mq_rq_to_pdu(rq);
-	int err = rnbd_clt_io_build_sg(io);
+	int err = rnbd_clt_sg_build(&io->sg, rq);
 
 	if (likely(err || io->len <= most))
 		return err;
@@ -282,7 +241,7 @@ static int rnbd_clt_io_map_data(struct rnbd_clt_queue *queue, struct request *rq
 	if (!most)
 		return -EMSGSIZE;
 	io->len = most;
-	rnbd_clt_trim_sg(&io->table, most);
+	rnbd_clt_sg_trim(&io->sg, most);
 	return 0;
 }
 
@@ -292,6 +251,7 @@ static int rnbd_clt_io_submit(struct rnbd_clt_queue *queue, struct rnbd_clt_io *
 		.priv = io, .conf_fn = rnbd_clt_io_done, .more = more, .may_batch = true,
 	};
 	struct request *rq = blk_mq_rq_from_pdu(io);
+	const struct sg_table *table = &io->sg.table;
 	struct rnbd_msg_io msg;
 	const struct kvec vec = { .iov_base = &msg, .iov_len = sizeof(msg) };
 	int err;
@@ -308,7 +268,7 @@ static int rnbd_clt_io_submit(struct rnbd_clt_queue *queue, struct rnbd_clt_io *
 	rnbd_clt_io_encode(queue, rq, &msg);
 	return rtrs_clt_request(rnbd_op_changes_data(io->op) ? WRITE : READ, &ops,
 				queue->transport->rtrs, io->permit, &vec, 1,
-				io->table.nents ? io->len : 0, io->table.sgl, io->table.nents);
+				table->nents ? io->len : 0, table->sgl, table->nents);
 }
 
 /*
@@ -324,7 +284,7 @@ static bool rnbd_clt_io_send(struct rnbd_clt_queue *queue, struct rnbd_clt_io *i
 	int err;
 
 	io->len = blk_rq_bytes(blk_mq_rq_from_pdu(io));
-	io->table = (struct sg_table){};
+	rnbd_clt_sg_init(&io->sg);
 	io->cleans = false;
 	WRITE_ONCE(io->permit, permit);
 	err = rnbd_clt_io_submit(queue, io, more);
