@@ -57,7 +57,7 @@ static int rtrs_clt_step_resolve(struct rtrs_clt_link *link)
 
 static u32 rtrs_clt_features_offered(const struct rtrs_clt_link *link)
 {
-	return RTRS_FEAT_EXT | RTRS_FEAT_CUT | RTRS_FEAT_PACE |
+	return RTRS_FEAT_EXT | RTRS_FEAT_CUT | RTRS_FEAT_PACE | RTRS_FEAT_LIST |
 	       (rtrs_size_sge(&link->dev->attrs) > 1 ? RTRS_FEAT_WIDE : 0) |
 	       (rtrs_clt_authenticates(link->params.settings) ? RTRS_FEAT_AUTH : 0);
 }

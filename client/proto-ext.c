@@ -244,7 +244,8 @@ static void rtrs_clt_ext_on_send(struct rtrs_clt_con *con, const struct ib_wc *w
 	}
 	for (i = 0; i < count; i++)
 		replies[i] = le32_to_cpu(msg.reply[i]);
-	rtrs_clt_reqs_on_replies(con, replies, count, 0);
+	rtrs_clt_reqs_on_replies(con, replies, count, con->link->terms.features & RTRS_FEAT_LIST ?
+				 RTRS_CLT_DATA_AHEAD : 0);
 }
 
 static bool rtrs_clt_ext_on_control(struct rtrs_clt_con *con, u32 imm)

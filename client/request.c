@@ -393,7 +393,7 @@ static const char *rtrs_clt_reqs_take_reply(struct rtrs_clt_con *con, u32 reply,
 		return "reply without a request";
 	req->errno = rtrs_reply_errno(reply);
 	if (!req->errno && rtrs_clt_req_is_copied_read(req) && link->proto->reply_has_length &&
-	    data_len != req->permit->len)
+	    data_len != req->permit->len && data_len != RTRS_CLT_DATA_AHEAD)
 		return "read of the wrong length";
 
 	rtrs_clt_reqs_put_buffer(con, req->buf);

@@ -14,6 +14,9 @@
 struct rtrs_clt_con;
 struct rtrs_clt_link;
 
+/* This stands for the length of the data if that has arrived ahead of the replies. */
+#define RTRS_CLT_DATA_AHEAD	U32_MAX
+
 /* The ways in which a request's data can travel */
 enum rtrs_clt_method {
 	/* The data is copied through a buffer of the connection, which is always registered. */

@@ -25,7 +25,8 @@
 #define RTRS_FEAT_CUT		0x4
 #define RTRS_FEAT_PACE		0x8
 #define RTRS_FEAT_WIDE		0x10
-#define RTRS_FEAT_ALL		0x1f
+#define RTRS_FEAT_LIST		0x20
+#define RTRS_FEAT_ALL		0x3f
 
 #define RTRS_MAX_PATHS		128
 #define RTRS_MAX_CONS		4096

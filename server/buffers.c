@@ -111,7 +111,7 @@ int rtrs_srv_tail_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail, g
 	tail->cpu = kmalloc_node(RTRS_TAIL_SIZE, gfp, ibdev_to_node(link->dev));
 	if (!tail->cpu)
 		return -ENOMEM;
-	err = rtrs_srv_buf_map(link->dev, tail, RTRS_TAIL_SIZE, DMA_FROM_DEVICE);
+	err = rtrs_srv_buf_map(link->dev, tail, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
 	if (err)
 		kfree(tail->cpu);
 	return err;
@@ -119,7 +119,7 @@ int rtrs_srv_tail_alloc(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail, g
 
 void rtrs_srv_tail_free(struct rtrs_srv_link *link, struct rtrs_srv_buf *tail)
 {
-	ib_dma_unmap_single(link->dev, tail->dma, RTRS_TAIL_SIZE, DMA_FROM_DEVICE);
+	ib_dma_unmap_single(link->dev, tail->dma, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
 	kfree(tail->cpu);
 }
 

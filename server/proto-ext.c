@@ -28,6 +28,20 @@
 #define RTRS_SRV_SPARE_RECVS	4
 /* A window that stays full for this long grows, even beyond the limits on elastic memory. */
 #define RTRS_SRV_STUCK_MS	20
+/* A reply list ends once its reads have this much data, which its first reply waits for. */
+#define RTRS_SRV_LIST_BYTES	SZ_128K
+
+/**
+ * struct rtrs_srv_listed - small requests that are to be answered together
+ * @reqs: the requests, with those that return no data first
+ * @count: how many they are
+ * @bytes: the data that has been staged for them
+ */
+struct rtrs_srv_listed {
+	struct list_head reqs;
+	u32 count;
+	u32 bytes;
+};
 
 static u32 rtrs_srv_ext_spare(const struct rtrs_srv_con *con)
 {
@@ -79,7 +93,7 @@ static void rtrs_srv_ext_take(struct rtrs_srv_req *req, u32 size)
 				   DMA_BIDIRECTIONAL);
 	if (size > length)
 		ib_dma_sync_single_for_cpu(dev, req->recv.tail.dma, RTRS_TAIL_SIZE,
-					   DMA_FROM_DEVICE);
+					   DMA_BIDIRECTIONAL);
 }
 
 static void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
@@ -91,7 +105,7 @@ static void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
 	ib_dma_sync_single_for_device(dev, req->buf.dma, min(size, length), DMA_BIDIRECTIONAL);
 	if (size > length)
 		ib_dma_sync_single_for_device(dev, req->recv.tail.dma, RTRS_TAIL_SIZE,
-					      DMA_FROM_DEVICE);
+					      DMA_BIDIRECTIONAL);
 }
 
 /*
@@ -104,7 +118,8 @@ static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 	struct rtrs_srv_con *con = req->con;
 
 	lockdep_assert_held(&con->base.lock);
-	rtrs_srv_ext_give_back(req);
+	if (req->recv.taken)
+		rtrs_srv_ext_give_back(req);
 	WRITE_ONCE(con->window.answered, con->window.answered + 1);
 	if (rtrs_srv_con_is_service(con)) {
 		req->seq = con->base.sq_queued;
@@ -138,36 +153,53 @@ static u32 rtrs_srv_ext_reply_imm(const struct rtrs_srv_req *req)
 	return rtrs_reply_imm(req->msg.slot, req->errno, false);
 }
 
+/* Makes @wr write a small read's data to the client's buffer. */
+static void rtrs_srv_ext_add_data(struct rtrs_srv_req *req, struct rtrs_wr *wr)
+{
+	wr->rdma.remote_addr = req->msg.addr;
+	wr->rdma.rkey = req->msg.key;
+	rtrs_wr_add(&req->con->base, wr, req->buf.dma, req->msg.len);
+	rtrs_srv_ext_give_back(req);
+}
+
 /* Replies to a small request with one RDMA WRITE WITH IMM, which carries any data. */
 static void rtrs_srv_ext_stage_imm(struct rtrs_srv_req *req)
 {
-	struct rtrs_con *base = &req->con->base;
-	struct rtrs_wr *wr = rtrs_sq_stage_imm(base, rtrs_srv_ext_reply_imm(req));
+	struct rtrs_wr *wr = rtrs_sq_stage_imm(&req->con->base, rtrs_srv_ext_reply_imm(req));
 
-	if (rtrs_srv_req_returns_data(req)) {
-		wr->rdma.remote_addr = req->msg.addr;
-		wr->rdma.rkey = req->msg.key;
-		rtrs_wr_add(base, wr, req->buf.dma, req->msg.len);
-	}
+	if (rtrs_srv_req_returns_data(req))
+		rtrs_srv_ext_add_data(req, wr);
 	rtrs_srv_ext_recycle(req);
 }
 
-/* Replies to all of @reqs with one reply list, sent from the first one's buffer. */
+static bool rtrs_srv_ext_holds_data(const struct rtrs_srv_req *req)
+{
+	return !req->needs_bufs && rtrs_srv_req_returns_data(req);
+}
+
+/* Replies to all of @reqs with one list, sent from the first one's buffer or else its tail. */
 static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_wr_opcode opcode)
 {
 	struct rtrs_srv_req *first = list_first_entry(reqs, struct rtrs_srv_req, entry);
-	struct rtrs_msg_replies *msg = first->buf.cpu;
+	bool in_tail = rtrs_srv_ext_holds_data(first);
+	struct rtrs_srv_buf *buf = in_tail ? &first->recv.tail : &first->buf;
 	struct rtrs_con *base = &first->con->base;
+	struct rtrs_msg_replies *msg = buf->cpu;
 	struct rtrs_srv_req *req, *next;
 	struct rtrs_wr *wr;
 	u32 count = 0;
 
+	if (in_tail)
+		ib_dma_sync_single_for_cpu(base->dev, buf->dma, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
 	list_for_each_entry(req, reqs, entry)
 		msg->reply[count++] = cpu_to_le32(rtrs_srv_ext_reply_imm(req));
 	msg->type = cpu_to_le16(RTRS_MSG_REPLIES);
 	msg->count = cpu_to_le16(count);
 	wr = rtrs_sq_stage(base, opcode);
-	rtrs_wr_set_msg(base, wr, msg, first->buf.dma, rtrs_replies_size(count));
+	rtrs_wr_set_msg(base, wr, msg, buf->dma, rtrs_replies_size(count));
+	if (in_tail)
+		ib_dma_sync_single_for_device(base->dev, buf->dma, RTRS_TAIL_SIZE,
+					      DMA_BIDIRECTIONAL);
 
 	list_for_each_entry_safe(req, next, reqs, entry)
 		rtrs_srv_ext_recycle(req);
@@ -175,16 +207,30 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 }
 
 /*
- * Replies to small requests that return no data. An immediate is cheaper for a
- * single one, unless it would need a read barrier and so wait for the fetches
- * that are under way. A list never needs one.
+ * An immediate is cheaper for a single reply without data, unless it would need a read
+ * barrier and so wait for the fetches that are under way. A list never needs one.
  */
-static void rtrs_srv_ext_stage_dataless(struct rtrs_srv_con *con, struct list_head *reqs)
+static void rtrs_srv_ext_stage_listed(struct rtrs_srv_con *con, struct rtrs_srv_listed *listed)
 {
-	if (list_is_singular(reqs) && !rtrs_sq_needs_barrier(&con->base))
-		rtrs_srv_ext_stage_imm(list_first_entry(reqs, struct rtrs_srv_req, entry));
-	else if (!list_empty(reqs))
-		rtrs_srv_ext_stage_list(reqs, IB_WR_SEND);
+	if (listed->count == 1 && !listed->bytes && !rtrs_sq_needs_barrier(&con->base))
+		rtrs_srv_ext_stage_imm(list_first_entry(&listed->reqs, struct rtrs_srv_req, entry));
+	else
+		rtrs_srv_ext_stage_list(&listed->reqs, IB_WR_SEND);
+	listed->count = 0;
+	listed->bytes = 0;
+}
+
+static void rtrs_srv_ext_enlist(struct rtrs_srv_req *req, struct rtrs_srv_listed *listed)
+{
+	if (rtrs_srv_req_returns_data(req)) {
+		rtrs_srv_ext_add_data(req, rtrs_sq_stage(&req->con->base, IB_WR_RDMA_WRITE));
+		list_move_tail(&req->entry, &listed->reqs);
+		listed->bytes += req->msg.len;
+	} else {
+		list_move(&req->entry, &listed->reqs);
+	}
+	if (++listed->count == RTRS_MAX_REPLIES || listed->bytes >= RTRS_SRV_LIST_BYTES)
+		rtrs_srv_ext_stage_listed(req->con, listed);
 }
 
 /* Writes a large read's data. The reply invalidates the rkey of the client's memory. */
@@ -202,32 +248,37 @@ static void rtrs_srv_ext_stage_large(struct rtrs_srv_req *req)
 		rtrs_srv_data_retire(req->con, &req->data, req->msg.len);
 }
 
+/* Reads that share a list cost the client one completion. Their list needs a tail. */
+static bool rtrs_srv_ext_lists_reads(const struct rtrs_srv_con *con)
+{
+	return !list_is_singular(&con->queues.replies) && con->base.size.recv_tails &&
+	       (con->link->terms.features & RTRS_FEAT_LIST);
+}
+
 static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
 {
+	struct rtrs_srv_listed listed = { .reqs = LIST_HEAD_INIT(listed.reqs) };
+	bool lists_reads = rtrs_srv_ext_lists_reads(con);
 	struct rtrs_srv_req *req, *next;
-	u32 nr_dataless = 0;
-	LIST_HEAD(dataless);
 
 	list_for_each_entry_safe(req, next, &con->queues.replies, entry) {
 		bool large = req->msg.invalidate;
-		/* One send is for this reply, and one is kept for the list in @dataless. */
+		/* One send is for this reply, and one is kept for @listed. */
 		u32 nr_wrs = 2;
 
 		if (large)
 			nr_wrs += rtrs_srv_data_nr_wrs(&req->data, con->base.size.sge);
 		if (!rtrs_sq_has_room(&con->base, nr_wrs))
 			break;
-		if (large) {
+		if (large)
 			rtrs_srv_ext_stage_large(req);
-		} else if (rtrs_srv_req_returns_data(req)) {
+		else if (!rtrs_srv_req_returns_data(req) || (lists_reads && !req->msg.internal))
+			rtrs_srv_ext_enlist(req, &listed);
+		else
 			rtrs_srv_ext_stage_imm(req);
-		} else {
-			list_move_tail(&req->entry, &dataless);
-			if (++nr_dataless % RTRS_MAX_REPLIES == 0)
-				rtrs_srv_ext_stage_dataless(con, &dataless);
-		}
 	}
-	rtrs_srv_ext_stage_dataless(con, &dataless);
+	if (listed.count)
+		rtrs_srv_ext_stage_listed(con, &listed);
 }
 
 /* Posts the new buffers of a window that has grown, and grants their credits. */
