@@ -15,6 +15,9 @@
  * A link is dead only if no link of any session is heard between its two addresses.
  * Otherwise the silent connection is queued behind other traffic or has a fault of
  * its own. It gets four times as long, or more under congestion, and then fails alone.
+ *
+ * Probes add to the load that delays their answers. So where a CPU has too many sessions
+ * to watch, their ticks come less often, and so do their probes and their verdicts.
  */
 #include <linux/rculist.h>
 
@@ -32,6 +35,7 @@
 /**
  * struct rtrs_clt_tick - one run of the timer
  * @live: the timer
+ * @start_ns: when this tick began
  * @since: the time of the last tick, in jiffies
  * @elapsed_ms: the time since the last tick, as it counts for heartbeats
  * @step_ms: the same, as it counts for silence
@@ -39,11 +43,14 @@
  */
 struct rtrs_clt_tick {
 	struct rtrs_clt_liveness *live;
+	u64 start_ns;
 	unsigned long since;
 	u32 elapsed_ms;
 	u32 step_ms;
 	bool busy;
 };
+
+static DEFINE_PER_CPU(u64, rtrs_clt_ticks_paid_ns);
 
 static u32 rtrs_clt_tick_tuned(const struct rtrs_clt_tick *tick, enum rtrs_tunable tunable)
 {
@@ -57,6 +64,7 @@ static void rtrs_clt_probe(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
 		return;
 	con->liveness.probed = true;
 	con->liveness.quiet_ms = 0;
+	con->liveness.repeated_ms = 0;
 	rtrs_sq_probe(&con->base);
 }
 
@@ -137,6 +145,31 @@ static bool rtrs_clt_link_is_cut_off(const struct rtrs_clt_link *link, u32 ms)
 	return !link->liveness.heard && rtrs_congestion_quiet_ms(link->congestion) >= ms;
 }
 
+/* Other links to the same place are still heard, and their probes have lately waited longer. */
+static bool rtrs_clt_probe_is_queued(const struct rtrs_clt_con *con,
+				     const struct rtrs_clt_tick *tick)
+{
+	const struct rtrs_congestion *congestion = con->link->congestion;
+
+	return con->liveness.quiet_ms < rtrs_congestion_delay_ms(congestion) &&
+	       rtrs_congestion_quiet_ms(congestion) <= 2 * tick->elapsed_ms;
+}
+
+/*
+ * If the probe or its answer was lost, another packet makes the adapters notice at once. If
+ * no witness is heard either, an overload is as likely, so each repeat waits twice as long.
+ */
+static void rtrs_clt_repeat_probe(struct rtrs_clt_con *con, bool witnessed)
+{
+	struct rtrs_clt_con_liveness *state = &con->liveness;
+
+	if (!witnessed && state->quiet_ms < 2 * state->repeated_ms)
+		return;
+	state->repeated_ms = state->quiet_ms;
+	if (rtrs_sq_has_room(&con->base, 1))
+		rtrs_sq_probe(&con->base);
+}
+
 /* The probe of @con is unanswered. This fails it or its link if that has lasted too long. */
 static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tick *tick)
 {
@@ -144,14 +177,14 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tic
 	struct rtrs_clt_con_liveness *state = &con->liveness;
 	struct rtrs_clt_link *link = con->link;
 	u32 patience_ms = rtrs_congestion_patience_ms(link->congestion, 4 * dead_ms);
+	bool witnessed = rtrs_clt_call_witnesses(con, tick);
 
-	/* If the probe or its answer was lost, another packet makes the adapters notice at once. */
-	if (state->quiet_ms <= patience_ms / 2 && rtrs_sq_has_room(&con->base, 1))
-		rtrs_sq_probe(&con->base);
+	if (state->quiet_ms <= patience_ms / 2)
+		rtrs_clt_repeat_probe(con, witnessed);
 	/* A sibling's answer tells a silent connection from a silent link. */
 	rtrs_clt_probe(rtrs_clt_link_con(link, rtrs_clt_con_is_service(con)), tick);
 
-	if (rtrs_clt_call_witnesses(con, tick)) {
+	if (witnessed) {
 		state->witnessed_ms += tick->step_ms;
 		if (state->witnessed_ms >= dead_ms && rtrs_clt_link_is_cut_off(link, dead_ms))
 			rtrs_clt_link_fail(link, -ETIMEDOUT, "silent while another path answers",
@@ -192,7 +225,8 @@ static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick
 	for (cid = 0; cid < rtrs_clt_link_nr_cons(link); cid++) {
 		struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
 
-		if (con->liveness.probed && con->liveness.quiet_ms && rtrs_clt_look_for_answer(con))
+		if (con->liveness.probed && con->liveness.quiet_ms &&
+		    !rtrs_clt_probe_is_queued(con, tick) && rtrs_clt_look_for_answer(con))
 			rtrs_clt_weigh_silence(con, tick);
 		suspect |= con->liveness.witnessed_ms > 0;
 	}
@@ -219,14 +253,17 @@ static void rtrs_clt_tick_within(struct rtrs_clt_liveness *live, u32 ms)
  * A submitter may find @live->busy set just before it is cleared here. One more
  * short tick then finds that request, which spares the IO path a barrier.
  */
-static void rtrs_clt_schedule_tick(struct rtrs_clt_liveness *live, bool busy)
+static void rtrs_clt_schedule_tick(const struct rtrs_clt_tick *tick)
 {
+	u64 turn_ns = rtrs_clt_charge_tick(this_cpu_ptr(&rtrs_clt_ticks_paid_ns), tick->start_ns,
+					   ktime_get_ns());
+	struct rtrs_clt_liveness *live = tick->live;
 	bool was_busy = READ_ONCE(live->busy);
+	u32 ms = tick->busy || was_busy ? rtrs_clt_busy_tick_ms(live) : rtrs_clt_idle_tick_ms(live);
 
-	if (busy != was_busy)
-		WRITE_ONCE(live->busy, busy);
-	rtrs_clt_tick_within(live, busy || was_busy ? rtrs_clt_busy_tick_ms(live) :
-						      rtrs_clt_idle_tick_ms(live));
+	if (tick->busy != was_busy)
+		WRITE_ONCE(live->busy, tick->busy);
+	rtrs_clt_tick_within(live, max_t(u32, ms, div_u64(turn_ns, NSEC_PER_MSEC)));
 }
 
 /*
@@ -257,6 +294,7 @@ static void rtrs_clt_liveness_tick(struct timer_list *timer)
 	u32 elapsed_ms = jiffies_to_msecs(now - live->ticked_at);
 	struct rtrs_clt_tick tick = {
 		.live = live,
+		.start_ns = ktime_get_ns(),
 		.since = live->ticked_at,
 		.elapsed_ms = min(elapsed_ms, 2 * rtrs_clt_idle_tick_ms(live)),
 		.step_ms = min(elapsed_ms, 2 * rtrs_clt_busy_tick_ms(live)),
@@ -275,7 +313,7 @@ static void rtrs_clt_liveness_tick(struct timer_list *timer)
 	if (rtrs_clt_queues_first_polled(queues) < queues->nr_cons)
 		queue_work(rtrs_clt_wq, &live->poll_work);
 	if (!list_empty(live->links))
-		rtrs_clt_schedule_tick(live, tick.busy);
+		rtrs_clt_schedule_tick(&tick);
 }
 
 /*

@@ -2,6 +2,7 @@
 #ifndef RTRS_CLT_LIVENESS_H
 #define RTRS_CLT_LIVENESS_H
 
+#include <linux/minmax.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
@@ -13,6 +14,7 @@ struct rtrs_clt_settings;
  * @seen_activity: its count of completions at the last tick
  * @quiet_ms: for how long it has been silent, or its probe unanswered
  * @witnessed_ms: how much of that counts, because a witness was heard
+ * @repeated_ms: how much of it had passed when the probe was last repeated
  * @probed: it has been probed, and has not been heard since
  * @heard: it has had a completion during the last tick
  */
@@ -20,6 +22,7 @@ struct rtrs_clt_con_liveness {
 	u32 seen_activity;
 	u32 quiet_ms;
 	u32 witnessed_ms;
+	u32 repeated_ms;
 	bool probed;
 	bool heard;
 };
@@ -53,6 +56,23 @@ struct rtrs_clt_liveness {
 	struct timer_list timer;
 	struct work_struct poll_work;
 };
+
+/* The timers of all sessions together take at most one part in this many of a CPU's time. */
+#define RTRS_CLT_TICK_SHARE	16
+/* A tick that took longer than this was interrupted, and is charged only this much. */
+#define RTRS_CLT_TICK_MAX_NS	NSEC_PER_MSEC
+
+/*
+ * Charges a tick that ran from @start_ns to @now_ns to its CPU, whose earlier ticks are paid
+ * for at *@paid_ns. Returns how long the session has to wait for its next tick at least.
+ */
+static inline u64 rtrs_clt_charge_tick(u64 *paid_ns, u64 start_ns, u64 now_ns)
+{
+	u64 cost_ns = min_t(u64, now_ns - start_ns, RTRS_CLT_TICK_MAX_NS);
+
+	*paid_ns = max(*paid_ns, now_ns) + RTRS_CLT_TICK_SHARE * cost_ns;
+	return *paid_ns - now_ns;
+}
 
 void rtrs_clt_liveness_init(struct rtrs_clt_liveness *live, struct list_head *links,
 			    const struct rtrs_clt_settings *settings);

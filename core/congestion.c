@@ -112,12 +112,14 @@ u32 rtrs_congestion_quiet_ms(const struct rtrs_congestion *record)
 }
 EXPORT_SYMBOL_GPL(rtrs_congestion_quiet_ms);
 
-static u32 rtrs_congestion_delay_ms(const struct rtrs_congestion *record)
+/* Returns the longest that a probe has lately waited for its answer. */
+u32 rtrs_congestion_delay_ms(const struct rtrs_congestion *record)
 {
 	unsigned long delay_at = READ_ONCE(record->delay_at);
 
 	return READ_ONCE(record->delay_ms) >> min((jiffies - delay_at) / RTRS_DELAY_HALF_LIFE, 31);
 }
+EXPORT_SYMBOL_GPL(rtrs_congestion_delay_ms);
 
 /* A probe has been answered after @delay_ms. */
 void rtrs_congestion_note_delay(struct rtrs_congestion *record, u32 delay_ms)
