@@ -11,7 +11,8 @@
 #include "request.h"
 
 /* Architectures tune copy_page(), whereas memcpy() may be a plain loop. */
-static void rtrs_clt_copy_in_page(void *buf, struct page *page, u32 offset, u32 len, bool write)
+static __always_inline void rtrs_clt_copy_in_page(void *buf, struct page *page, u32 offset, u32 len,
+						  bool write)
 {
 	void *data = kmap_local_page(page) + offset;
 	void *to = write ? buf : data, *from = write ? data : buf;
@@ -25,25 +26,37 @@ static void rtrs_clt_copy_in_page(void *buf, struct page *page, u32 offset, u32 
 	kunmap_local(data);
 }
 
-/* Copies a write's data into @buf or a read's out of it, which sg_copy_buffer() does slower. */
+static noinline void rtrs_clt_copy_in_pages(void *buf, struct page *page, u32 offset, u32 len,
+					    bool write)
+{
+	u32 part;
+
+	for (; len; buf += part, offset += part, len -= part) {
+		part = min_t(u32, len, PAGE_SIZE - offset_in_page(offset));
+		rtrs_clt_copy_in_page(buf, page + offset / PAGE_SIZE, offset_in_page(offset), part,
+				      write);
+	}
+}
+
+/*
+ * Copies a write's data into @buf or a read's out of it, which sg_copy_buffer() does slower.
+ * The request has data.
+ */
 void rtrs_clt_data_copy(const struct rtrs_permit *permit, void *buf)
 {
 	struct scatterlist *sg = permit->sg;
-	u32 left = permit->len, done = 0;
+	bool write = permit->dir == WRITE;
+	u32 left = permit->len, len;
 
-	while (left) {
-		u32 at = sg->offset + done, offset = offset_in_page(at);
-		u32 len = min3(left, sg->length - done, (u32)PAGE_SIZE - offset);
-
-		rtrs_clt_copy_in_page(buf, sg_page(sg) + at / PAGE_SIZE, offset, len,
-				      permit->dir == WRITE);
-		buf += len;
+	for (;; sg = sg_next(sg), buf += len) {
+		len = min(left, sg->length);
+		if (likely(len == PAGE_SIZE && !sg->offset))
+			rtrs_clt_copy_in_page(buf, sg_page(sg), 0, PAGE_SIZE, write);
+		else
+			rtrs_clt_copy_in_pages(buf, sg_page(sg), sg->offset, len, write);
 		left -= len;
-		done += len;
-		if (left && done == sg->length) {
-			sg = sg_next(sg);
-			done = 0;
-		}
+		if (!left)
+			return;
 	}
 }
 

@@ -19,6 +19,17 @@
 #include "request.h"
 #include "stats.h"
 
+/* A link that is the only one needs no policy. */
+static struct rtrs_clt_con *rtrs_clt_multipath_pick(struct rtrs_clt_multipath *mp, u16 cid,
+						    u64 now_ns)
+{
+	struct rtrs_clt_link *link = list_first_or_null_rcu(&mp->links, typeof(*link), entry);
+
+	if (link && READ_ONCE(link->entry.next) == &mp->links && likely(READ_ONCE(link->serving)))
+		return rtrs_clt_link_con(link, cid);
+	return rtrs_clt_policy_pick(&mp->policy, &mp->links, cid, now_ns);
+}
+
 /* Starts the request on the link that the policy picks. */
 static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtrs_permit *permit,
 				       bool more, bool resend)
@@ -31,7 +42,7 @@ static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtr
 
 	/* A connection leaves its place before it refuses requests, so it is picked once. */
 	do {
-		con = rtrs_clt_policy_pick(&mp->policy, &mp->links, permit->cid, now_ns);
+		con = rtrs_clt_multipath_pick(mp, permit->cid, now_ns);
 		if (unlikely(!con))
 			return -ECONNABORTED;
 		err = rtrs_clt_req_start(con, permit, more, now_ns);
@@ -47,7 +58,7 @@ static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtr
 }
 
 /* The earlier requests of a batch may be staged on connection @cid of any link. */
-static void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp, u16 cid)
+static __always_inline void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp, u16 cid)
 {
 	struct rtrs_clt_link *link;
 	unsigned long flags;

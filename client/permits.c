@@ -56,28 +56,7 @@ void rtrs_clt_permits_wait_for_all(struct rtrs_clt_permits *permits)
 		rtrs_slots_wait_for_all(&permits->slots);
 }
 
-static struct rtrs_permit *rtrs_clt_permit_of(struct rtrs_clt_permits *permits, int slot,
-					      struct rtrs_clt_flow *flow, u16 cid)
-{
-	struct rtrs_permit *permit;
-
-	if (slot < 0)
-		return NULL;
-	permit = &permits->by_slot[slot];
-	permit->cid = cid;
-	permit->flow = flow;
-	permit->in_doubt = false;
-	return permit;
-}
-
-/* Returns a permit of @flow whose requests take connection @cid, or NULL. */
-struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
-					struct rtrs_clt_flow *flow, u16 cid)
-{
-	return rtrs_clt_permit_of(permits, rtrs_slots_get(&permits->slots, flow, cid), flow, cid);
-}
-
-/* The same for the main flow, for which this sleeps in @state for up to @timeout jiffies. */
+/* Returns a permit of the main flow, or NULL after sleeping in @state for @timeout jiffies. */
 struct rtrs_permit *rtrs_clt_permit_wait(struct rtrs_clt_permits *permits, u16 cid,
 					 unsigned int state, long timeout)
 {
@@ -95,8 +74,8 @@ struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 c
 				    TASK_KILLABLE : TASK_UNINTERRUPTIBLE, MAX_SCHEDULE_TIMEOUT);
 }
 
-/* Copies the user message into the permit, because a failover needs it again. */
-int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr)
+/* As rtrs_clt_permit_keep_usr(), for a message that is long or in parts. */
+int rtrs_clt_permit_gather_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr)
 {
 	size_t len = 0, i;
 
@@ -118,12 +97,6 @@ int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec,
 		permit->usr_len += vec[i].iov_len;
 	}
 	return 0;
-}
-
-void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit)
-{
-	if (unlikely(permit->usr != permit->usr_inline))
-		kfree(permit->usr);
 }
 
 /*

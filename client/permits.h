@@ -4,6 +4,7 @@
 
 #include <linux/cache.h>
 #include <linux/list.h>
+#include <linux/slab.h>
 
 #include "core/wire.h"
 #include "rtrs-pri.h"
@@ -99,10 +100,7 @@ struct rtrs_permit *rtrs_clt_permit_take(struct rtrs_clt_permits *permits, u16 c
 					 enum wait_type wait);
 struct rtrs_permit *rtrs_clt_permit_wait(struct rtrs_clt_permits *permits, u16 cid,
 					 unsigned int state, long timeout);
-struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
-					struct rtrs_clt_flow *flow, u16 cid);
-int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr);
-void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit);
+int rtrs_clt_permit_gather_usr(struct rtrs_permit *permit, const struct kvec *vec, size_t nr);
 void rtrs_clt_permit_complete(struct rtrs_permit *permit,
 			      const struct rtrs_clt_settings *settings, int errno);
 void rtrs_clt_batch_add(struct rtrs_clt_batch *batch, struct rtrs_permit *permit,
@@ -112,6 +110,27 @@ void rtrs_clt_permit_abandon(struct rtrs_permit *permit);
 void rtrs_clt_permit_settle(struct rtrs_permit *permit);
 void rtrs_clt_permit_give_up(struct rtrs_permit *permit,
 			     const struct rtrs_clt_settings *settings, int errno);
+
+static inline struct rtrs_permit *rtrs_clt_permit_of(struct rtrs_clt_permits *permits, int slot,
+						     struct rtrs_clt_flow *flow, u16 cid)
+{
+	struct rtrs_permit *permit;
+
+	if (slot < 0)
+		return NULL;
+	permit = &permits->by_slot[slot];
+	permit->cid = cid;
+	permit->flow = flow;
+	permit->in_doubt = false;
+	return permit;
+}
+
+/* Returns a permit of @flow whose requests take connection @cid, or NULL. */
+static inline struct rtrs_permit *rtrs_clt_permit_try(struct rtrs_clt_permits *permits,
+						      struct rtrs_clt_flow *flow, u16 cid)
+{
+	return rtrs_clt_permit_of(permits, rtrs_slots_get(&permits->slots, flow, cid), flow, cid);
+}
 
 static inline void rtrs_clt_permit_return(struct rtrs_clt_permits *permits,
 					  struct rtrs_permit *permit)
@@ -128,6 +147,24 @@ static inline bool rtrs_clt_permit_in_quarantine(struct rtrs_clt_permits *permit
 {
 	return unlikely(permit->in_doubt) &&
 	       rtrs_slots_may_be_running(&permits->slots, permit->slot);
+}
+
+/* Copies the user message into the permit, because a failover needs it again. */
+static inline int rtrs_clt_permit_keep_usr(struct rtrs_permit *permit, const struct kvec *vec,
+					   size_t nr)
+{
+	if (unlikely(nr != 1 || vec->iov_len > sizeof(permit->usr_inline)))
+		return rtrs_clt_permit_gather_usr(permit, vec, nr);
+	permit->usr = permit->usr_inline;
+	permit->usr_len = vec->iov_len;
+	memcpy(permit->usr_inline, vec->iov_base, vec->iov_len);
+	return 0;
+}
+
+static inline void rtrs_clt_permit_drop_usr(struct rtrs_permit *permit)
+{
+	if (unlikely(permit->usr != permit->usr_inline))
+		kfree(permit->usr);
 }
 
 /* Records a new request, whose user message the permit has already. */

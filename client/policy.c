@@ -64,9 +64,6 @@ struct rtrs_clt_con *rtrs_clt_policy_pick(struct rtrs_clt_policy *policy, struct
 	list_for_each_entry_rcu(link, links, entry) {
 		if (unlikely(!READ_ONCE(link->serving)))
 			continue;
-		/* A link that is the only one needs no cost. */
-		if (!best && READ_ONCE(link->entry.next) == links)
-			return rtrs_clt_link_con(link, cid);
 		cost = rtrs_clt_policy_cost(policy, kind, link, cid, now_ns);
 		if (cost > best_cost)
 			continue;

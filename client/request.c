@@ -42,7 +42,7 @@ void rtrs_clt_reqs_allow(struct rtrs_clt_con *con, u32 max_posted, u32 credits)
 
 /* Preparing a request */
 
-static void rtrs_clt_req_put_mr(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+static __always_inline void rtrs_clt_req_put_mr(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
 	if (!req->mr)
@@ -117,7 +117,7 @@ static u32 rtrs_clt_req_nr_sends(const struct rtrs_clt_con *con, const struct rt
 	return req->method == RTRS_CLT_REGISTER ? 2 : 1;
 }
 
-static bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+static __always_inline bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
 	return con->reqs.credits && con->reqs.nr_posted < con->reqs.max_posted &&
@@ -305,7 +305,7 @@ static bool rtrs_clt_req_is_copied_read(const struct rtrs_clt_req *req)
 	return req->method == RTRS_CLT_COPY && req->permit->dir == READ && req->permit->len;
 }
 
-static void rtrs_clt_req_account(struct rtrs_clt_con *con, u64 start_ns, u64 now_ns)
+static __always_inline void rtrs_clt_req_account(struct rtrs_clt_con *con, u64 start_ns, u64 now_ns)
 {
 	rtrs_count_latency(con->base.path, now_ns - start_ns);
 	rtrs_latency_add(&con->latency, now_ns - start_ns, now_ns);

@@ -134,7 +134,7 @@ EXPORT_SYMBOL_IF_KUNIT(rtrs_slots_close_flow);
 /* Taking slots */
 
 /* Takes a slot from the pool or from a cache. */
-static int rtrs_slots_take_from(struct rtrs_slots *slots, unsigned long *map)
+static __always_inline int rtrs_slots_take_from(struct rtrs_slots *slots, unsigned long *map)
 {
 	u32 usable = READ_ONCE(slots->usable), slot;
 

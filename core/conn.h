@@ -11,6 +11,7 @@
 #include <rdma/rdma_cm.h>
 
 #include "error.h"
+#include "fault.h"
 #include "sizing.h"
 
 /*
@@ -133,5 +134,26 @@ void rtrs_con_interrupt(struct rtrs_con *con);
 void rtrs_con_stop(struct rtrs_con *con);
 void rtrs_con_drain(struct rtrs_con *con);
 int rtrs_con_poll(struct rtrs_con *con);
+
+/*
+ * Counts a completion, and fails the connection if it reports an error. Every
+ * completion handler calls this first, and must not use @wc if it returns
+ * false.
+ */
+static inline bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
+{
+	enum ib_wc_status status = wc->status;
+
+	if (rtrs_should_fail(RTRS_FAULT_COMPLETION))
+		status = IB_WC_GENERAL_ERR;
+	if (unlikely(status != IB_WC_SUCCESS)) {
+		rtrs_wc_failed(con, status);
+		return false;
+	}
+	WRITE_ONCE(con->activity, con->activity + 1);
+	if (wc->opcode & IB_WC_RECV)
+		WRITE_ONCE(con->received, con->received + 1);
+	return true;
+}
 
 #endif /* RTRS_CORE_CONN_H */

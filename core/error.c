@@ -9,7 +9,6 @@
 #include "rtrs-pri.h"
 #include "conn.h"
 #include "error.h"
-#include "fault.h"
 #include "path.h"
 
 /* Tells the owner that the link of @con is lost. @what and @detail must be constant strings. */
@@ -77,27 +76,11 @@ void rtrs_con_async_event(struct ib_event *event, void *context)
 }
 EXPORT_SYMBOL_GPL(rtrs_con_async_event);
 
-/*
- * Counts a completion, and fails the connection if it reports an error. Every
- * completion handler calls this first, and must not use @wc if it returns
- * false.
- */
-bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc)
+/* A completion has reported @status, which is an error. */
+void rtrs_wc_failed(struct rtrs_con *con, enum ib_wc_status status)
 {
-	enum ib_wc_status status = wc->status;
-
-	if (rtrs_should_fail(RTRS_FAULT_COMPLETION))
-		status = IB_WC_GENERAL_ERR;
-	if (likely(status == IB_WC_SUCCESS)) {
-		WRITE_ONCE(con->activity, con->activity + 1);
-		if (wc->opcode & IB_WC_RECV)
-			WRITE_ONCE(con->received, con->received + 1);
-		return true;
-	}
-
 	if (status != IB_WC_WR_FLUSH_ERR)
 		rtrs_count(con->path, RTRS_CNT_FAILED_COMPLETIONS);
 	rtrs_con_fail_alone(con, -ECONNRESET, "failed completion", ib_wc_status_msg(status));
-	return false;
 }
-EXPORT_SYMBOL_GPL(rtrs_wc_ok);
+EXPORT_SYMBOL_GPL(rtrs_wc_failed);

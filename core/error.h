@@ -15,7 +15,7 @@ void rtrs_con_fail(struct rtrs_con *con, int err, const char *what,
 void rtrs_con_fail_alone(struct rtrs_con *con, int err, const char *what, const char *detail);
 void rtrs_con_cm_lost(struct rtrs_con *con, const struct rdma_cm_event *ev);
 void rtrs_con_async_event(struct ib_event *event, void *context);
-bool rtrs_wc_ok(struct rtrs_con *con, const struct ib_wc *wc);
+void rtrs_wc_failed(struct rtrs_con *con, enum ib_wc_status status);
 
 /* Fails @con because its peer has broken the protocol. */
 static inline void rtrs_con_violation(struct rtrs_con *con, const char *detail)

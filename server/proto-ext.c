@@ -81,7 +81,7 @@ static void rtrs_srv_ext_post_now(struct rtrs_srv_req *req)
 }
 
 /* Makes the first @size bytes of a receive buffer the CPU's, as far as they are not yet. */
-static void rtrs_srv_ext_take(struct rtrs_srv_req *req, u32 size)
+static __always_inline void rtrs_srv_ext_take(struct rtrs_srv_req *req, u32 size)
 {
 	u32 from = req->recv.taken, length = req->recv.sge[0].length;
 	struct ib_device *dev = req->con->base.dev;
@@ -96,7 +96,7 @@ static void rtrs_srv_ext_take(struct rtrs_srv_req *req, u32 size)
 					   DMA_BIDIRECTIONAL);
 }
 
-static void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
+static __always_inline void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
 {
 	u32 size = req->recv.taken, length = req->recv.sge[0].length;
 	struct ib_device *dev = req->con->base.dev;
@@ -113,7 +113,7 @@ static void rtrs_srv_ext_give_back(struct rtrs_srv_req *req)
  * staged. The caller must be done with @req before it stages another send. That
  * can post the buffer, and a client that ignores its credits then overwrites it.
  */
-static void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
+static __always_inline void rtrs_srv_ext_recycle(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 

@@ -286,7 +286,7 @@ static void rtrs_srv_admin_work(struct work_struct *work)
  * and the service connection's poller must stay free for heartbeats and fences.
  * So that connection calls the consumer from a second work item.
  */
-static void rtrs_srv_req_deliver(struct rtrs_srv_req *req)
+static __always_inline void rtrs_srv_req_deliver(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 
@@ -306,7 +306,7 @@ static void rtrs_srv_req_deliver(struct rtrs_srv_req *req)
  * repeating the request. A slot serves one request at a time (guarantee 2), so this
  * copy is parked until the other has ended.
  */
-static bool rtrs_srv_req_take_slot(struct rtrs_srv_req *req)
+static noinline bool rtrs_srv_req_contend(struct rtrs_srv_req *req)
 {
 	struct rtrs_srv_con *con = req->con;
 	struct rtrs_srv_sess *sess = con->link->sess;
@@ -330,9 +330,13 @@ static bool rtrs_srv_req_take_slot(struct rtrs_srv_req *req)
 	return false;
 }
 
-static void rtrs_srv_req_start(struct rtrs_srv_req *req)
+static __always_inline void rtrs_srv_req_start(struct rtrs_srv_req *req)
 {
-	if (!rtrs_srv_req_take_slot(req))
+	struct rtrs_srv_con *con = req->con;
+
+	if (unlikely(rtrs_srv_con_is_ending(con) ||
+		     rtrs_srv_sess_take_slot(con->link->sess, req->msg.slot, con)) &&
+	    !rtrs_srv_req_contend(req))
 		return;
 	if (unlikely(req->errno || req->msg.internal))
 		rtrs_srv_req_reply(req, req->errno);

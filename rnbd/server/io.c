@@ -53,7 +53,8 @@ static blk_opf_t rnbd_srv_opf(const struct rnbd_io_desc *desc)
 }
 
 /* The device can shrink or become read-only while it is open, so each request is checked. */
-static int rnbd_srv_check_access(struct rnbd_srv_map *map, const struct rnbd_io_desc *desc)
+static __always_inline int rnbd_srv_check_access(struct rnbd_srv_map *map,
+						 const struct rnbd_io_desc *desc)
 {
 	struct block_device *bdev = map->bdev;
 
@@ -75,7 +76,7 @@ static int rnbd_srv_io_error(const struct rnbd_srv_map *map, int err)
 	return rnbd_srv_map_device_gone(map) ? -ENOTCONN : err;
 }
 
-static void rnbd_srv_leave_map(struct rnbd_srv_io *io, int err)
+static __always_inline void rnbd_srv_leave_map(struct rnbd_srv_io *io, int err)
 {
 	rnbd_srv_tally_end(&io->tally, &io->desc, err);
 	rnbd_srv_turn_put(io->turn);
@@ -116,7 +117,7 @@ static void rnbd_srv_answer(struct rnbd_srv_io *io)
 static void rnbd_srv_end_io(struct bio *bio);
 
 /* The block layer never writes to the array of a bio that it has not filled itself. */
-static void rnbd_srv_init_bio(struct rnbd_srv_io *io, bool nowait)
+static __always_inline void rnbd_srv_init_bio(struct rnbd_srv_io *io, bool nowait)
 {
 	struct bio_vec *vecs = io->nr_vecs ? (struct bio_vec *)io->vecs : NULL;
 	struct bio *bio = &io->bio;
