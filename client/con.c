@@ -8,6 +8,7 @@
 #include "core/path.h"
 #include "core/sizing.h"
 #include "link.h"
+#include "proto.h"
 #include "quirks.h"
 #include "settings.h"
 
@@ -96,6 +97,9 @@ static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 	if (!rtrs_size_con(&dev->attrs, rtrs_clt_con_sq_size(&dev->attrs),
 			   rtrs_clt_recvs_wanted(con), &base->size))
 		return -ESOCKTNOSUPPORT;
+	/* The service connection is made before the server names its protocol. */
+	if (!rtrs_clt_con_is_service(con))
+		base->size.sge = min(base->size.sge, con->link->proto->max_sge);
 	/* The queue is not from the shared pool: a polled or stalled connection needs its own. */
 	cq = ib_alloc_cq(dev, base, rtrs_cq_entries(&base->size),
 			 con->cpu % max(dev->num_comp_vectors, 1),
