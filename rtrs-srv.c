@@ -285,6 +285,54 @@ void *rtrs_srv_op_priv(struct rtrs_srv_op *id)
 EXPORT_SYMBOL(rtrs_srv_op_priv);
 
 /**
+ * rtrs_srv_op_mark() - have rtrs_srv_count_marked() count a request until it is answered
+ * @id: the request
+ * @mark: a number other than 0, such as that of its disk
+ *
+ * Context: Any.
+ */
+void rtrs_srv_op_mark(struct rtrs_srv_op *id, u32 mark)
+{
+	struct rtrs_srv_req *req = to_req(id);
+	struct rtrs_srv_slot *slot = &req->con->link->sess->slots[req->msg.slot];
+
+	WRITE_ONCE(slot->marked_at, jiffies);
+	/* This publishes the time to rtrs_srv_count_marked(). */
+	smp_store_release(&slot->mark, mark);
+}
+EXPORT_SYMBOL_GPL(rtrs_srv_op_mark);
+
+/**
+ * rtrs_srv_count_marked() - count the unanswered requests that have a mark
+ * @sess: the session
+ * @mark: what they were given with rtrs_srv_op_mark()
+ * @oldest: is set to the jiffies since the first of them was marked, or to 0
+ *
+ * This looks at each slot in turn, so the IO path needs no lock and no list for it.
+ *
+ * Context: Any.
+ * Return: their number.
+ */
+unsigned int rtrs_srv_count_marked(struct rtrs_srv_sess *sess, u32 mark, unsigned long *oldest)
+{
+	unsigned long now = jiffies, earliest = now, marked_at;
+	unsigned int count = 0, i;
+
+	for (i = 0; i < rtrs_srv_params.sess_queue_depth; i++) {
+		/* This pairs with the release in rtrs_srv_op_mark(). */
+		if (smp_load_acquire(&sess->slots[i].mark) != mark)
+			continue;
+		count++;
+		marked_at = READ_ONCE(sess->slots[i].marked_at);
+		if (time_before(marked_at, earliest))
+			earliest = marked_at;
+	}
+	*oldest = now - earliest;
+	return count;
+}
+EXPORT_SYMBOL_GPL(rtrs_srv_count_marked);
+
+/**
  * rtrs_srv_op_peer() - get the address that a request came from
  * @id: the request
  *

@@ -310,6 +310,7 @@ void rtrs_srv_close(struct rtrs_srv_ctx *ctx);
 
 bool rtrs_srv_resp_rdma(struct rtrs_srv_op *id, int errno);
 void *rtrs_srv_op_priv(struct rtrs_srv_op *id);
+void rtrs_srv_op_mark(struct rtrs_srv_op *id, u32 mark);
 const struct sockaddr *rtrs_srv_op_peer(const struct rtrs_srv_op *id);
 
 void rtrs_srv_set_sess_priv(struct rtrs_srv_sess *sess, void *priv);
@@ -320,5 +321,6 @@ const char *rtrs_srv_get_identity(struct rtrs_srv_sess *sess);
 const uuid_t *rtrs_srv_get_uuid(struct rtrs_srv_sess *sess);
 size_t rtrs_srv_get_addrs(struct rtrs_srv_sess *sess, struct sockaddr_storage *addrs, size_t max);
 bool rtrs_srv_is_connected(struct rtrs_srv_sess *sess);
+unsigned int rtrs_srv_count_marked(struct rtrs_srv_sess *sess, u32 mark, unsigned long *oldest);
 
 #endif /* RTRS_H */

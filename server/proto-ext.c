@@ -33,12 +33,12 @@
 
 /**
  * struct rtrs_srv_listed - small requests that are to be answered together
- * @reqs: the requests, with those that return no data first
+ * @reqs: the requests
  * @count: how many they are
  * @bytes: the data that has been staged for them
  */
 struct rtrs_srv_listed {
-	struct list_head reqs;
+	struct rtrs_srv_req *reqs[RTRS_MAX_REPLIES];
 	u32 count;
 	u32 bytes;
 };
@@ -172,37 +172,32 @@ static void rtrs_srv_ext_stage_imm(struct rtrs_srv_req *req)
 	rtrs_srv_ext_recycle(req);
 }
 
-static bool rtrs_srv_ext_holds_data(const struct rtrs_srv_req *req)
+/* Replies to @reqs with one list. That is sent from the first one's buffer, or else its tail. */
+static struct rtrs_wr *rtrs_srv_ext_stage_list(struct rtrs_srv_req *const *reqs, u32 count,
+					       enum ib_wr_opcode opcode)
 {
-	return !req->needs_bufs && rtrs_srv_req_returns_data(req);
-}
-
-/* Replies to all of @reqs with one list, sent from the first one's buffer or else its tail. */
-static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_wr_opcode opcode)
-{
-	struct rtrs_srv_req *first = list_first_entry(reqs, struct rtrs_srv_req, entry);
-	bool in_tail = rtrs_srv_ext_holds_data(first);
+	struct rtrs_srv_req *first = reqs[0];
+	bool in_tail = !first->needs_bufs && rtrs_srv_req_returns_data(first);
 	struct rtrs_srv_buf *buf = in_tail ? &first->recv.tail : &first->buf;
 	struct rtrs_con *base = &first->con->base;
 	struct rtrs_msg_replies *msg = buf->cpu;
-	struct rtrs_srv_req *req, *next;
 	struct rtrs_wr *wr;
-	u32 count = 0;
+	u32 i;
 
 	if (in_tail)
 		ib_dma_sync_single_for_cpu(base->dev, buf->dma, RTRS_TAIL_SIZE, DMA_BIDIRECTIONAL);
-	list_for_each_entry(req, reqs, entry)
-		msg->reply[count++] = cpu_to_le32(rtrs_srv_ext_reply_imm(req));
 	msg->type = cpu_to_le16(RTRS_MSG_REPLIES);
 	msg->count = cpu_to_le16(count);
+	for (i = 0; i < count; i++)
+		msg->reply[i] = cpu_to_le32(rtrs_srv_ext_reply_imm(reqs[i]));
 	wr = rtrs_sq_stage(base, opcode);
 	rtrs_wr_set_msg(base, wr, msg, buf->dma, rtrs_replies_size(count));
 	if (in_tail)
 		ib_dma_sync_single_for_device(base->dev, buf->dma, RTRS_TAIL_SIZE,
 					      DMA_BIDIRECTIONAL);
 
-	list_for_each_entry_safe(req, next, reqs, entry)
-		rtrs_srv_ext_recycle(req);
+	for (i = 0; i < count; i++)
+		rtrs_srv_ext_recycle(reqs[i]);
 	return wr;
 }
 
@@ -213,9 +208,9 @@ static struct rtrs_wr *rtrs_srv_ext_stage_list(struct list_head *reqs, enum ib_w
 static void rtrs_srv_ext_stage_listed(struct rtrs_srv_con *con, struct rtrs_srv_listed *listed)
 {
 	if (listed->count == 1 && !listed->bytes && !rtrs_sq_needs_barrier(&con->base))
-		rtrs_srv_ext_stage_imm(list_first_entry(&listed->reqs, struct rtrs_srv_req, entry));
+		rtrs_srv_ext_stage_imm(listed->reqs[0]);
 	else
-		rtrs_srv_ext_stage_list(&listed->reqs, IB_WR_SEND);
+		rtrs_srv_ext_stage_list(listed->reqs, listed->count, IB_WR_SEND);
 	listed->count = 0;
 	listed->bytes = 0;
 }
@@ -224,12 +219,10 @@ static void rtrs_srv_ext_enlist(struct rtrs_srv_req *req, struct rtrs_srv_listed
 {
 	if (rtrs_srv_req_returns_data(req)) {
 		rtrs_srv_ext_add_data(req, rtrs_sq_stage(&req->con->base, IB_WR_RDMA_WRITE));
-		list_move_tail(&req->entry, &listed->reqs);
 		listed->bytes += req->msg.len;
-	} else {
-		list_move(&req->entry, &listed->reqs);
 	}
-	if (++listed->count == RTRS_MAX_REPLIES || listed->bytes >= RTRS_SRV_LIST_BYTES)
+	listed->reqs[listed->count++] = req;
+	if (listed->count == RTRS_MAX_REPLIES || listed->bytes >= RTRS_SRV_LIST_BYTES)
 		rtrs_srv_ext_stage_listed(req->con, listed);
 }
 
@@ -237,13 +230,11 @@ static void rtrs_srv_ext_enlist(struct rtrs_srv_req *req, struct rtrs_srv_listed
 static void rtrs_srv_ext_stage_large(struct rtrs_srv_req *req)
 {
 	bool data = rtrs_srv_req_returns_data(req);
-	LIST_HEAD(alone);
 
 	if (data)
 		rtrs_srv_data_stage(req->con, &req->data, IB_WR_RDMA_WRITE,
 				    req->msg.addr, req->msg.key);
-	list_move(&req->entry, &alone);
-	rtrs_srv_ext_stage_list(&alone, IB_WR_SEND_WITH_INV)->wr.ex.invalidate_rkey = req->msg.key;
+	rtrs_srv_ext_stage_list(&req, 1, IB_WR_SEND_WITH_INV)->wr.ex.invalidate_rkey = req->msg.key;
 	if (data)
 		rtrs_srv_data_retire(req->con, &req->data, req->msg.len);
 }
@@ -257,10 +248,12 @@ static bool rtrs_srv_ext_lists_reads(const struct rtrs_srv_con *con)
 
 static void rtrs_srv_ext_stage_replies(struct rtrs_srv_con *con)
 {
-	struct rtrs_srv_listed listed = { .reqs = LIST_HEAD_INIT(listed.reqs) };
 	bool lists_reads = rtrs_srv_ext_lists_reads(con);
 	struct rtrs_srv_req *req, *next;
+	struct rtrs_srv_listed listed;
 
+	listed.count = 0;
+	listed.bytes = 0;
 	list_for_each_entry_safe(req, next, &con->queues.replies, entry) {
 		bool large = req->msg.invalidate;
 		/* One send is for this reply, and one is kept for @listed. */
@@ -302,7 +295,8 @@ static void rtrs_srv_ext_reply(struct rtrs_srv_con *con)
 	lockdep_assert_held(&con->base.lock);
 	rtrs_srv_ext_collect(con);
 	rtrs_srv_ext_stage_credits(con);
-	rtrs_srv_ext_stage_replies(con);
+	if (!list_empty(&con->queues.replies))
+		rtrs_srv_ext_stage_replies(con);
 	/* The service connection's buffers wait for their replies to retire. */
 	if (rtrs_srv_con_is_service(con) && con->base.nr_staged)
 		rtrs_sq_signal(&con->base);

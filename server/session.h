@@ -22,6 +22,9 @@ struct rtrs_srv_link;
 struct rtrs_srv_slot {
 	/* The connection whose request is using the slot, or NULL. */
 	const struct rtrs_srv_con *user;
+	/* The consumer's mark on that request or 0, and when it was set, in jiffies. */
+	u32 mark;
+	unsigned long marked_at;
 } ____cacheline_aligned_in_smp;
 
 struct rtrs_srv_sess {
@@ -105,6 +108,7 @@ static inline const struct rtrs_srv_con *rtrs_srv_sess_take_slot(struct rtrs_srv
 
 static inline void rtrs_srv_sess_free_slot(struct rtrs_srv_sess *sess, u16 slot)
 {
+	WRITE_ONCE(sess->slots[slot].mark, 0);
 	/* Pairs with the cmpxchg above: the next user finds this request finished. */
 	smp_store_release(&sess->slots[slot].user, NULL);
 }

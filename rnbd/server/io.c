@@ -76,9 +76,9 @@ static int rnbd_srv_io_error(const struct rnbd_srv_map *map, int err)
 	return rnbd_srv_map_device_gone(map) ? -ENOTCONN : err;
 }
 
-static __always_inline void rnbd_srv_leave_map(struct rnbd_srv_io *io, int err)
+static void rnbd_srv_leave_map(struct rnbd_srv_io *io, int err)
 {
-	rnbd_srv_tally_end(&io->tally, &io->desc, err);
+	rnbd_srv_stats_count(io->turn->map->stats, &io->desc, jiffies - io->start, err);
 	rnbd_srv_turn_put(io->turn);
 }
 
@@ -306,7 +306,8 @@ int rnbd_srv_submit(struct rnbd_srv_sess *sess, const struct rnbd_srv_request *r
 			     desc->device_id);
 		return -ENOTCONN;
 	}
-	rnbd_srv_tally_start(&io->tally, io->turn->map->stats);
+	io->start = jiffies;
+	rtrs_srv_op_mark(req->op, rnbd_srv_map_mark(io->turn->map));
 	err = rnbd_srv_check_access(io->turn->map, desc);
 	if (unlikely(err))
 		return rnbd_srv_refuse(io, err);

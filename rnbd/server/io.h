@@ -21,7 +21,7 @@ struct rnbd_srv_turn;
  * struct rnbd_srv_io - a request that is in the block layer, or on its way there
  * @op: the transport's request, which the bio's completion answers
  * @turn: the mapping's turn, of which this request is a user
- * @tally: its part in the mapping's statistics
+ * @start: when it joined that turn, in jiffies
  * @desc: what the client asks for
  * @vecs: the transport's pages, which @bio uses in place
  * @nr_vecs: the number of @vecs
@@ -40,7 +40,7 @@ struct rnbd_srv_turn;
 struct rnbd_srv_io {
 	struct rtrs_srv_op *op;
 	struct rnbd_srv_turn *turn;
-	struct rnbd_srv_tally tally;
+	unsigned long start;
 	struct rnbd_io_desc desc;
 	const struct bio_vec *vecs;
 	unsigned int nr_vecs;

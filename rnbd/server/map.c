@@ -162,7 +162,7 @@ struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
 	init_completion(&map->gone);
 	kobject_init(&map->kobj, ktype);
 	map->submitters = rnbd_srv_submitters_alloc();
-	map->stats = rnbd_srv_stats_alloc();
+	map->stats = alloc_percpu(struct rnbd_srv_stats);
 	if (map->submitters && map->stats && !rnbd_srv_map_start_turn(map))
 		return map;
 	kobject_put(&map->kobj);

@@ -186,6 +186,12 @@ static inline u32 rnbd_srv_map_number(struct rnbd_srv_map_table *table, u32 id)
 	return xa_load(&table->open, index) ? index + 1 : 0;
 }
 
+/* The same for a mapping that is at hand, which the transport counts its requests by. */
+static inline u32 rnbd_srv_map_mark(const struct rnbd_srv_map *map)
+{
+	return map->id - map->table->first_id + 1;
+}
+
 static inline void rnbd_srv_turn_put(struct rnbd_srv_turn *turn)
 {
 	percpu_ref_put(&turn->users);

@@ -37,7 +37,7 @@ static ssize_t mapping_path_show(struct kobject *kobj, struct kobj_attribute *at
 
 static ssize_t stat_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
 {
-	return rnbd_srv_stats_emit(to_map(kobj)->stats, buf);
+	return rnbd_srv_stats_emit(to_map(kobj), buf);
 }
 
 static ssize_t force_close_show(struct kobject *kobj, struct kobj_attribute *attr, char *buf)
