@@ -153,6 +153,12 @@ static inline bool rtrs_srv_con_tryget(struct rtrs_srv_con *con)
 	return atomic_inc_not_zero(&con->refs);
 }
 
+/* One reference is that of the connection itself, until it has stopped. */
+static inline bool rtrs_srv_con_has_several_running(const struct rtrs_srv_con *con)
+{
+	return atomic_read(&con->refs) > 2;
+}
+
 /* After the last put, the connection may be freed at any moment. */
 static inline void rtrs_srv_con_put(struct rtrs_srv_con *con)
 {

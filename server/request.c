@@ -7,7 +7,8 @@
  * A small request skips the second and third steps. Up to the consumer, a
  * request is moved along by its connection's poller. Where it cannot go on it
  * waits in one of the connection's queues, and small requests overtake it. The
- * reply is sent from whatever context the consumer answers in.
+ * reply is sent from whatever context the consumer answers in, or with those that
+ * follow it in the same run of the poller or the same interrupt.
  *
  * When a connection ends, the requests that the consumer does not have are dropped,
  * and their slots are free again as soon as it has stopped.
@@ -142,6 +143,29 @@ void rtrs_srv_queues_flush(struct rtrs_srv_con *con)
 	rtrs_srv_send(con);
 }
 
+/*
+ * A disk often completes many requests in one interrupt. So unless @con has no other with
+ * the consumer, a reply that is made there waits for the softirq at the interrupt's end.
+ */
+static bool rtrs_srv_batch_in_interrupt(struct rtrs_srv_con *con)
+{
+	lockdep_assert_held(&con->base.lock);
+	if (in_task() || !rtrs_srv_con_has_several_running(con))
+		return false;
+	irq_poll_sched(&con->queues.interrupt_end);
+	return true;
+}
+
+static int rtrs_srv_batch_end_interrupt(struct irq_poll *iop, int budget)
+{
+	struct rtrs_srv_con *con = container_of(iop, struct rtrs_srv_con, queues.interrupt_end);
+
+	guard(spinlock_irqsave)(&con->base.lock);
+	rtrs_srv_send_locked(con);
+	irq_poll_complete(iop);
+	return 0;
+}
+
 /* Gives up what a request holds that will never be answered. Its slot is free already. */
 static void rtrs_srv_req_drop(struct rtrs_srv_req *req)
 {
@@ -168,7 +192,7 @@ static bool rtrs_srv_req_queue_reply(struct rtrs_srv_req *req)
 	}
 	list_add_tail(&req->entry, &con->queues.replies);
 	/* An interrupt that arrives on top of the poller joins its batch too. */
-	if (READ_ONCE(con->queues.batcher) == current)
+	if (READ_ONCE(con->queues.batcher) == current || rtrs_srv_batch_in_interrupt(con))
 		return true;
 	rtrs_srv_send_locked(con);
 	return list_empty(&con->queues.replies) || con->base.broken;
@@ -511,12 +535,14 @@ void rtrs_srv_queues_init(struct rtrs_srv_con *con)
 	INIT_LIST_HEAD(&queues->waiting);
 	INIT_LIST_HEAD(&queues->fetching);
 	INIT_WORK(&queues->admin_work, rtrs_srv_admin_work);
+	irq_poll_init(&queues->interrupt_end, 1, rtrs_srv_batch_end_interrupt);
 }
 
 /* The poller must have stopped, as it would queue the work again. */
 void rtrs_srv_queues_stop(struct rtrs_srv_con *con)
 {
 	cancel_work_sync(&con->queues.admin_work);
+	irq_poll_disable(&con->queues.interrupt_end);
 }
 
 /* Drops the queued requests of a connection that is drained, and whose poller has stopped. */

@@ -5,6 +5,7 @@
 #ifndef RTRS_SRV_REQUEST_H
 #define RTRS_SRV_REQUEST_H
 
+#include <linux/irq_poll.h>
 #include <linux/workqueue.h>
 
 #include "rtrs-pri.h"
@@ -89,6 +90,8 @@ struct rtrs_srv_queues {
 
 	/* The poller's task, while it holds its replies back to share a doorbell. */
 	struct task_struct *batcher;
+	/* Sends the replies that an interrupt has made, when it ends. */
+	struct irq_poll interrupt_end;
 	/* The poller's block plug is going to call rtrs_srv_batch_unplug(). */
 	bool plugged;
 	/* Requests hold all the connection's credits, and the limits allow no more. */

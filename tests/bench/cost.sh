@@ -6,15 +6,15 @@
 # A job whose name ends in "disks" is spread over this many.
 SPREAD_DISKS=16
 
-# jobs_with_warm_up [plain|disks|poll]: the jobs that match $JOBS, or those of them that
+# jobs_with_warm_up [plain|disks|irq|poll]: the jobs that match $JOBS, or those of them that
 # need such disks, each after a short one that fills caches and pools.
 jobs_with_warm_up() {
 	awk -v RS= -v ORS='\n\n' -v wanted="^\\\\[(${JOBS:-.*})]\$" -v group="${1:-}" '
 		$1 == "[global]" { print }
-		{ needs = match($1, /disks|poll/) ? substr($1, RSTART, RLENGTH) : "plain" }
+		{ needs = match($1, /disks|irq|poll/) ? substr($1, RSTART, RLENGTH) : "plain" }
 		$1 ~ wanted && (!group || group == needs) && match($0, /iodepth=[0-9]+/) {
 			depth = substr($0, RSTART + 8, RLENGTH - 8)
-			print "[warm-up]" substr($0, length($1) + 1) "\nnumber_ios=" 2 * depth + 2
+			print "[warm-up]" substr($0, length($1) + 1) "\nnumber_ios=" 8 * depth + 2
 			print
 		}' "$BENCH"/{jobs,variants}.fio
 }
@@ -50,6 +50,14 @@ count_spread() {
 	count_group disks "$disks"
 }
 
+# This null disk completes its requests in interrupts, as a real one does.
+count_interrupting() {
+	local n=$((2 + SPREAD_DISKS))
+
+	null_disk nullb$n 16384 hw_queue_depth=128 irqmode=2 completion_nsec=20000
+	count_group irq "$(in_guest clt add_disks $n $((n + 1)))"
+}
+
 count_instructions() {
 	serve_some 2 $((2 + SPREAD_DISKS))
 	attach 1
@@ -59,6 +67,9 @@ count_instructions() {
 	fi
 	if has_jobs disks; then
 		count_spread
+	fi
+	if has_jobs irq; then
+		count_interrupting
 	fi
 	if has_jobs poll; then
 		count_polled

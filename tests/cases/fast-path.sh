@@ -56,6 +56,45 @@ case_fast_path_counts_mainline() {
 	expect_that "$key_operations >= 2 * $REQUESTS" 'key operations'
 }
 
+# The disk answers a batch at once, and then in one interrupt. Either way the batch
+# shares its reply lists, whatever mixture of sizes and directions it has.
+testcase fast-path-reply-lists icount
+case_fast_path_reply_lists() {
+	local disk interrupts
+
+	load
+	load_test_module srv tests/modules/test-disk tags=64
+	put srv /sys/block/testdisk/queue/scheduler none
+	disk=$(map /dev/testdisk "path=$(path 1)")
+	put clt "/sys/block/$disk/queue/nomerges" 2
+	for interrupts in N Y; do
+		put srv /sys/module/test_disk/parameters/interrupts $interrupts
+		fio_verify "$disk" --rw=randrw --bsrange=512-20k --iodepth=32 --iodepth_batch=32 \
+			--verify_backlog=64
+		count_calls rtrs_clt_reqs_on_replies
+		fio_verify "$disk" --iodepth_batch=16 --iodepth_batch_complete_min=16
+		expect_that "$(calls rtrs_clt_reqs_on_replies) < 400" 'the replies to 512 writes and 512 reads'
+	done
+	expect_no_path_lost
+}
+
+# The block layer merges these sectors, whose buffers meet within a page. An IOMMU would
+# map separate entries apart, so they have to be joined. Whole pages need not be.
+testcase fast-path-joined-pieces icount
+case_fast_path_joined_pieces() {
+	local disk batch=(--rw=write --iodepth=64 --iodepth_batch=64 --iodepth_batch_complete_min=64)
+
+	load
+	ram_disk disk0 8
+	disk=$(map /dev/disk0 "path=$(path 1)")
+	count_calls rnbd_clt_sg_build_many __blk_rq_map_sg
+	fio_verify "$disk" "${batch[@]}" --size=1m
+	expect_that "$(calls rnbd_clt_sg_build_many) > 0" 'the requests of several pages'
+	expect_eq "$(calls __blk_rq_map_sg)" 0 'the requests of whole pages that were joined'
+	fio_verify "$disk" "${batch[@]}" --bs=512 --size=128k
+	expect_that "$(calls __blk_rq_map_sg) > 0" 'the requests of sectors that were joined'
+}
+
 # interrupts_of_server: sets "interrupts" to the count for 100 reads, one at a time.
 interrupts_of_server() {
 	COUNT_ON=srv count_calls rtrs_srv_con_interrupt

@@ -49,6 +49,10 @@ static unsigned int tags;
 module_param(tags, uint, 0444);
 MODULE_PARM_DESC(tags, "Be a blk-mq disk with this many tags, for reads and writes only");
 
+static bool interrupts;
+module_param(interrupts, bool, 0644);
+MODULE_PARM_DESC(interrupts, "End the requests of blk-mq together, in the next timer interrupt");
+
 /* Guards the counters and the data. */
 static DEFINE_SPINLOCK(test_disk_lock);
 static struct gendisk *test_disk;
@@ -132,6 +136,18 @@ static void test_disk_submit_bio(struct bio *bio)
 	bio_endio(bio);
 }
 
+static LLIST_HEAD(test_disk_done);
+
+static void test_disk_interrupt(struct timer_list *timer)
+{
+	struct request *rq, *next;
+
+	llist_for_each_entry_safe(rq, next, llist_del_all(&test_disk_done), ipi_list)
+		blk_mq_end_request(rq, BLK_STS_OK);
+}
+
+static DEFINE_TIMER(test_disk_timer, test_disk_interrupt);
+
 static blk_status_t test_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 				       const struct blk_mq_queue_data *bd)
 {
@@ -145,7 +161,10 @@ static blk_status_t test_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 	__rq_for_each_bio(bio, bd->rq)
 		status = status ?: test_disk_execute(bio);
 	spin_unlock(&test_disk_lock);
-	blk_mq_end_request(bd->rq, status);
+	if (status || !READ_ONCE(interrupts))
+		blk_mq_end_request(bd->rq, status);
+	else if (llist_add(&bd->rq->ipi_list, &test_disk_done))
+		mod_timer(&test_disk_timer, jiffies + 1);
 	return BLK_STS_OK;
 }
 
@@ -277,6 +296,7 @@ free_data:
 static void __exit test_disk_exit(void)
 {
 	del_gendisk(test_disk);
+	timer_delete_sync(&test_disk_timer);
 	test_disk_free();
 	vfree(test_disk_data);
 }
