@@ -7,6 +7,8 @@
  * at once takes no lock that other requests share. Any other is held by hold.c,
  * or goes back to blk-mq through hw-queue.c, and comes here again later.
  */
+#include <linux/moduleparam.h>
+
 #include "hw-queue.h"
 #include "io.h"
 #include "limits.h"
@@ -19,6 +21,10 @@
 /* How often a request's timer looks at io_timeout, which may have changed. */
 #define RNBD_CLT_TIMER_MAX		(30 * HZ)
 #define RNBD_CLT_ABORT_INTERVAL		(HZ / 10)
+
+static unsigned int cpu_tags;
+module_param(cpu_tags, uint, 0644);
+MODULE_PARM_DESC(cpu_tags, "Tags for each CPU of a new disk; 0 to share them (default: 0)");
 
 /**
  * struct rnbd_clt_io - the driver's part of a block request
@@ -571,6 +577,21 @@ static const struct blk_mq_ops rnbd_clt_mq_ops = {
 	.init_request = rnbd_clt_init_request,
 };
 
+/*
+ * The tags stand for permits, which one CPU can use as well as all of them together. So by
+ * default the CPUs share them, although a task that waits for one is then woken from afar.
+ */
+static void rnbd_clt_size_tags(struct blk_mq_tag_set *set, u32 session_depth)
+{
+	u32 own = READ_ONCE(cpu_tags);
+
+	set->queue_depth = max(session_depth / 2, min(session_depth, RNBD_CLT_TAGS_MIN));
+	if (own)
+		set->queue_depth = min(own, set->queue_depth);
+	else
+		set->flags |= BLK_MQ_F_TAG_HCTX_SHARED;
+}
+
 static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
 {
 	struct blk_mq_tag_set *set = &queue->tag_set;
@@ -579,13 +600,11 @@ static int rnbd_clt_alloc_tags(struct rnbd_clt_queue *queue, u32 session_depth)
 	set->driver_data = queue;
 	set->nr_hw_queues = num_online_cpus() + queue->nr_poll_queues;
 	set->nr_maps = queue->nr_poll_queues ? HCTX_MAX_TYPES : 1;
-	set->queue_depth = max(session_depth / 2, min(session_depth, RNBD_CLT_TAGS_MIN));
 	set->cmd_size = sizeof(struct rnbd_clt_io);
 	set->numa_node = NUMA_NO_NODE;
 	/* The server's disk has a scheduler if it needs one. */
 	set->flags = BLK_MQ_F_NO_SCHED_BY_DEFAULT;
-	/* The tags stand for permits, which one CPU can use as well as all of them together. */
-	set->flags |= BLK_MQ_F_TAG_HCTX_SHARED;
+	rnbd_clt_size_tags(set, session_depth);
 	/*
 	 * No interrupt belongs to a hardware queue, so its requests can complete after its
 	 * CPU has gone offline. Without this flag, that CPU would wait for held requests.

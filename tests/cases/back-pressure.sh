@@ -11,9 +11,11 @@ deep_load() {
 		--cpus_allowed_policy=split
 }
 
-# hold_deep_load DEPTH HELD: in a session of that depth, the server holds so many of the requests.
+# hold_deep_load DEPTH HELD [CLIENT_PARAMETER=VALUE...]: in a session of that depth, the server
+# holds so many of the requests.
 hold_deep_load() {
-	load "sess_queue_depth=$1"
+	load_server "sess_queue_depth=$1"
+	load_client "$(default_flavour)" "${@:3}"
 	gated_disk
 	disk=$(map "$GATED")
 	clt "echo 2 >/sys/block/$disk/queue/nomerges"
@@ -30,6 +32,18 @@ case_pressure_tags() {
 	local disk writer
 
 	hold_deep_load 64 32
+	open_gate 1
+	wait "$writer"
+	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
+}
+
+# Each of the two CPUs waits for tags of its own.
+testcase pressure-cpu-tags
+case_pressure_cpu_tags() {
+	local disk writer
+
+	hold_deep_load 64 40 cpu_tags=20
+	expect_eq "$(clt "cat /sys/block/$disk/mq/[01]/nr_tags" | xargs)" '20 20' "each CPU's tags"
 	open_gate 1
 	wait "$writer"
 	expect_eq "$(calls rtrs_clt_await_permit clt)" 0 'the requests that found no permit'
