@@ -58,7 +58,8 @@ static int rtrs_clt_multipath_dispatch(struct rtrs_clt_multipath *mp, struct rtr
 }
 
 /* The earlier requests of a batch may be staged on connection @cid of any link. */
-static __always_inline void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp, u16 cid)
+static __always_inline void rtrs_clt_multipath_ring_doorbells(struct rtrs_clt_multipath *mp,
+							      u16 cid)
 {
 	struct rtrs_clt_link *link;
 	unsigned long flags;

@@ -117,7 +117,8 @@ static u32 rtrs_clt_req_nr_sends(const struct rtrs_clt_con *con, const struct rt
 	return req->method == RTRS_CLT_REGISTER ? 2 : 1;
 }
 
-static __always_inline bool rtrs_clt_req_can_post(struct rtrs_clt_con *con, struct rtrs_clt_req *req)
+static __always_inline bool rtrs_clt_req_can_post(struct rtrs_clt_con *con,
+						  struct rtrs_clt_req *req)
 {
 	lockdep_assert_held(&con->base.lock);
 	return con->reqs.credits && con->reqs.nr_posted < con->reqs.max_posted &&

@@ -8,22 +8,12 @@ PEER_SESSIONS=8
 # After this long without IO, a client has given back the buffers that it can do without.
 IDLE_SECONDS=15
 
-# One emulated CPU at each end cannot keep up with the probes, heartbeats and checks of a
-# crowd, and takes longer over one request of each session than a path may be silent.
-slow_timers() {
-	put clt /sys/module/rtrs_client/parameters/probe_interval_ms 10000
-	put clt /sys/module/rtrs_client/parameters/heartbeat_interval_ms 10000
-	put clt /sys/module/rtrs_client/parameters/last_path_ms 120000
-	put clt /sys/module/rnbd_client/parameters/check_interval 0
-}
-
 # Connect one-CPU clients to a 2 GiB server, and see what it has left.
 weigh_server() {
 	local count=$PEER_SESSIONS connect=connect_sessions before
 
 	[[ $CONTENDER != ours ]] || count=$SESSIONS connect=connect_crowd
 	serve "$count" ram
-	[[ $CONTENDER != ours ]] || slow_timers
 	# What only the first session allocates is no cost per client.
 	in_guest clt connect_sessions 0 1 ram
 	before=$(in_guest srv free_memory)

@@ -94,6 +94,27 @@ case_failover_no_false_alarm() {
 	expect_no_path_lost
 }
 
+# No witness answers either, so 60 ticks must not bring 60 probes for each connection.
+testcase failover-probes-back-off
+case_failover_probes_back_off() {
+	local disk reader probes
+
+	load
+	ram_disk disk0 8
+	disk=$(map /dev/disk0 "path=$(path 1)")
+	tune dead_path_ms=5000 last_path_ms=600000
+	COUNT_ON=clt count_calls rtrs_sq_probe
+	pause_guest srv
+	clt "dd if=/dev/$disk of=/dev/null iflag=direct bs=4k count=1 status=none" &
+	reader=$!
+	clt "until [[ \$(xargs </sys/block/$disk/inflight) == '1 0' ]]; do sleep 0.1; done; sleep 3"
+	probes=$(calls rtrs_sq_probe clt)
+	resume_guest srv
+	wait $reader
+	expect_that "$probes >= 4 && $probes <= 40" 'the probes of a silent server'
+	expect_no_path_lost
+}
+
 # The attempts are made endless, so that anything waiting for one shows.
 testcase failover-dead-path
 case_failover_dead_path() {

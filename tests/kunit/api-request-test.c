@@ -258,6 +258,35 @@ static void api_poll_queue(struct kunit *test)
 	land(test, client, &flight, 0);
 }
 
+/* Every slot is answered by itself while nobody polls, which is more than there are receives. */
+static void api_more_replies_than_receives(struct kunit *test)
+{
+	struct api_client *client = api_start(test, false);
+	int depth = client->attrs.queue_depth, i;
+	struct flight *flights = kunit_kcalloc(test, depth, sizeof(*flights), GFP_KERNEL);
+	struct rtrs_srv_op **held = kunit_kcalloc(test, depth, sizeof(*held), GFP_KERNEL);
+	unsigned long deadline = jiffies + API_PATIENCE;
+
+	KUNIT_ASSERT_TRUE(test, flights && held);
+	api_server->held = held;
+	for (i = 0; i < depth; i++)
+		take_off(test, client, &flights[i], RTRS_POLL_QUEUE(0), i, false);
+	while (atomic_read(&api_server->requests) < depth && time_before(jiffies, deadline)) {
+		rtrs_clt_rdma_cq_direct(client->sess, RTRS_POLL_QUEUE(0));
+		cond_resched();
+	}
+	api_await(test, &api_server->requests, depth);
+
+	WRITE_ONCE(api_server->held, NULL);
+	for (i = 0; i < depth && held[i]; i++) {
+		rtrs_srv_resp_rdma(held[i], -(i % 100));
+		cond_resched();
+	}
+	for (i = 0; i < depth; i++)
+		land(test, client, &flights[i], -(i % 100));
+	KUNIT_EXPECT_EQ(test, atomic_read(&client->downs), 0);
+}
+
 static struct kunit_case api_request_cases[] = {
 	KUNIT_CASE_SLOW(api_sizes_contiguous),
 	KUNIT_CASE_SLOW(api_sizes_scattered),
@@ -267,6 +296,7 @@ static struct kunit_case api_request_cases[] = {
 	KUNIT_CASE_SLOW(api_errors_reach_the_client),
 	KUNIT_CASE_SLOW(api_full_queue_answered_backwards),
 	KUNIT_CASE_SLOW(api_poll_queue),
+	KUNIT_CASE_SLOW(api_more_replies_than_receives),
 	{}
 };
 
