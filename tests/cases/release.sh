@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# What users of release 1.0.0 have must keep working: its modules as peers, its
-# rtrsctl, the files that they stored, and programs written against its API.
+# What users of earlier releases have must keep working: their modules as peers, their
+# rtrsctl, the files that they stored, and programs written against their API.
 
 . "$LAB/peer.sh"
 . "$LAB/rtrsctl.sh"
@@ -22,7 +22,9 @@ release_peer() {
 	disk=$(map /dev/disk0 identity=alice)
 	expect_file srv "$(path_dir srv 1)/features" 'ext auth.*'
 	verify_sizes "$disk"
+	fio_verify "$disk" --iodepth_batch=16 --size=1m
 	expect_same_data "$disk" /dev/disk0
+	expect_no_path_lost
 
 	tune mpath_policy=round-robin
 	start_load "$disk"
@@ -43,6 +45,8 @@ release_peer() {
 
 testcase release-client on=6.12 limit=300 run='release_peer 1.0.0 ours'
 testcase release-server on=6.12 limit=300 run='release_peer ours 1.0.0'
+testcase release-1.1-client on= long=latest limit=300 run='release_peer 1.1.0 ours'
+testcase release-1.1-server on= long=latest limit=300 run='release_peer ours 1.1.0'
 
 # The key files are made by that release too.
 prepare_release_files() {

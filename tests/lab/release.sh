@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 #
-# Release 1.0.0, built from this repository's history. Its modules are the lab's
-# flavour "1.0.0", which compiles for Linux 6.12 and older.
+# Earlier releases, built from this repository's history. Their modules are the lab's
+# flavours "1.0.0", which compiles for Linux 6.12 and older, and "1.1.0".
 
 RELEASE_COMMIT=c4faf7c
 
@@ -25,12 +25,21 @@ compile_release() {
 	quietly "$2.log" kbuild "$1" "$2" modules
 }
 
-build_1.0.0() {
-	local dir
+# build_release VERSION COMMIT KERNEL OUT
+build_release() {
+	local dir RELEASE_COMMIT=$2
 
-	dir=$(kernel_dir "$1")/release-1.0.0
-	cached "$dir" compile_release "$1"
-	cp "$dir"/*.ko "$dir"/rnbd/*.ko "$2"
+	dir=$(kernel_dir "$3")/release-$1
+	cached "$dir" compile_release "$3"
+	cp "$dir"/*.ko "$dir"/rnbd/*.ko "$4"
+}
+
+build_1.0.0() {
+	build_release 1.0.0 "$RELEASE_COMMIT" "$@"
+}
+
+build_1.1.0() {
+	build_release 1.1.0 8dbfac9 "$@"
 }
 
 compile_release_rtrsctl() {

@@ -16,7 +16,7 @@ flavour_of() {
 
 # ours_on SIDE: for checks of behaviour in which we differ from mainline.
 ours_on() {
-	[[ $(flavour_of "$1") == @(ours|1.0.0) ]]
+	[[ $(flavour_of "$1") == @(ours|1.0.0|1.1.0) ]]
 }
 
 # use_modules SIDE [FLAVOUR]: what modprobe will load there from now on.
