@@ -4,6 +4,8 @@
 # What one IO costs the adapters, both ends together, at default settings. The
 # guest's clock counts instructions, so a busy host adds no probes or heartbeats.
 
+. "$LAB/faults.sh"
+
 REQUESTS=1000
 
 # count_io read|write SIZE: sets "doorbells", "completions" and "key_operations".
