@@ -8,7 +8,6 @@
 #include "core/path.h"
 #include "core/sizing.h"
 #include "link.h"
-#include "proto.h"
 #include "quirks.h"
 #include "settings.h"
 
@@ -82,10 +81,13 @@ static void rtrs_clt_con_ignore_interrupt(struct ib_cq *cq, void *context)
 /*
  * Sends retire as soon as the server's adapter has them, so the queue need not hold one for
  * each slot. It has to hold the largest request, which takes more if each gathers little.
+ * An IO connection has room to spare, so that few of its sends need a completion.
  */
-static u32 rtrs_clt_con_sq_size(const struct ib_device_attr *attr)
+static u32 rtrs_clt_con_sq_size(const struct rtrs_clt_con *con)
 {
-	return RTRS_QUEUE_SIZE(rtrs_size_sge(attr) < RTRS_MAX_SGE ? 256 : 128);
+	if (rtrs_size_sge(&con->link->dev->attrs) < RTRS_MAX_SGE)
+		return RTRS_QUEUE_SIZE(256);
+	return RTRS_QUEUE_SIZE(rtrs_clt_con_is_service(con) ? 64 : 128);
 }
 
 static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
@@ -94,12 +96,9 @@ static int rtrs_clt_con_create_queues(struct rtrs_clt_con *con)
 	struct rtrs_con *base = &con->base;
 	struct ib_cq *cq;
 
-	if (!rtrs_size_con(&dev->attrs, rtrs_clt_con_sq_size(&dev->attrs),
-			   rtrs_clt_recvs_wanted(con), &base->size))
+	if (!rtrs_size_con(&dev->attrs, rtrs_clt_con_sq_size(con), rtrs_clt_recvs_wanted(con),
+			   &base->size))
 		return -ESOCKTNOSUPPORT;
-	/* The service connection is made before the server names its protocol. */
-	if (!rtrs_clt_con_is_service(con))
-		base->size.sge = min(base->size.sge, con->link->proto->max_sge);
 	/* The queue is not from the shared pool: a polled or stalled connection needs its own. */
 	cq = ib_alloc_cq(dev, base, rtrs_cq_entries(&base->size),
 			 con->cpu % max(dev->num_comp_vectors, 1),

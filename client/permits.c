@@ -5,6 +5,7 @@
  */
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "core/wire.h"
 #include "permits.h"
@@ -21,13 +22,14 @@ int rtrs_clt_permits_alloc(struct rtrs_clt_permits *permits, u32 depth,
 
 	if (permits->by_slot)
 		return 0;
-	by_slot = kvzalloc_objs(*by_slot, depth);
+	/* kvcalloc() would round this up to a power of two. */
+	by_slot = vcalloc(depth, sizeof(*by_slot));
 	if (!by_slot)
 		return -ENOMEM;
 	err = rtrs_slots_init(&permits->slots, depth, settings->queues.nr_cons,
 			      settings->has_flows);
 	if (err) {
-		kvfree(by_slot);
+		vfree(by_slot);
 		return err;
 	}
 	for (slot = 0; slot < depth; slot++)
@@ -41,7 +43,7 @@ void rtrs_clt_permits_free(struct rtrs_clt_permits *permits)
 	if (!permits->by_slot)
 		return;
 	rtrs_slots_exit(&permits->slots);
-	kvfree(permits->by_slot);
+	vfree(permits->by_slot);
 }
 
 /* Returns the most slots that a link of this session can have a use for. */

@@ -326,7 +326,6 @@ static void rtrs_clt_cut_send_echo(struct rtrs_clt_con *con)
 
 #define RTRS_CLT_EXT_COMMON					\
 	.max_segments = 256,					\
-	.max_sge = 2,						\
 	.recvs_per_request = 1,					\
 	.identifies_server = true,				\
 	.reply_has_length = true,				\

@@ -184,7 +184,6 @@ static void rtrs_clt_legacy_on_send(struct rtrs_clt_con *con, const struct ib_wc
 
 const struct rtrs_clt_proto rtrs_clt_proto_legacy = {
 	.max_segments = 128,
-	.max_sge = RTRS_MAX_SGE,
 	/* The invalidation of a read's rkey is a message of its own. */
 	.recvs_per_request = 2,
 	.buf_size = rtrs_clt_legacy_buf_size,

@@ -18,7 +18,6 @@ struct rtrs_terms;
 /**
  * struct rtrs_clt_proto - all that differs between the protocols
  * @max_segments: the most pages that a request should have
- * @max_sge: the most gather entries that a send has a use for
  * @recvs_per_request: the most receives that the answer to a request uses up
  * @identifies_server: the handshake tells which server a link has reached
  * @reply_has_length: a reply's completion tells how much data it has written
@@ -49,7 +48,6 @@ struct rtrs_terms;
  */
 struct rtrs_clt_proto {
 	u32 max_segments;
-	u32 max_sge;
 	u32 recvs_per_request;
 	bool identifies_server;
 	bool reply_has_length;

@@ -21,7 +21,7 @@
 #define RTRS_RECV_BATCH		16U
 /* Spare receives cover a batch that awaits posting, and immediates that answer no request. */
 #define RTRS_RECV_SPARE		(RTRS_RECV_BATCH + 15)
-/* The service connection can have at least this many requests outstanding. */
+/* The receives of the service connection allow it at least this many requests. */
 #define RTRS_SERVICE_REQUESTS	64
 
 struct rtrs_clt_recv_ring {
