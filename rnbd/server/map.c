@@ -162,7 +162,7 @@ struct rnbd_srv_map *rnbd_srv_map_alloc(struct rnbd_srv_map_table *table,
 	init_completion(&map->gone);
 	kobject_init(&map->kobj, ktype);
 	map->submitters = rnbd_srv_submitters_alloc();
-	map->stats = alloc_percpu(struct rnbd_srv_stats);
+	map->stats = rnbd_srv_stats_alloc();
 	if (map->submitters && map->stats && !rnbd_srv_map_start_turn(map))
 		return map;
 	kobject_put(&map->kobj);
@@ -471,6 +471,7 @@ void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_s
 	table->count = 0;
 	table->closed = false;
 	table->rtrs = rtrs;
+	mutex_init(&table->rtrs_mutex);
 	table->sess_name = sess_name;
 	table->log = log;
 }
@@ -485,6 +486,13 @@ void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table)
 	list_for_each_entry(map, &table->all, table_node)
 		rnbd_srv_map_close(map);
 	mutex_unlock(&rnbd_srv_mutex);
+}
+
+/* The table is closed, and the transport is about to free its session. */
+void rnbd_srv_map_table_detach(struct rnbd_srv_map_table *table)
+{
+	guard(mutex)(&table->rtrs_mutex);
+	table->rtrs = NULL;
 }
 
 /* Gives the mappings of a closed table up to @timeout to go. */

@@ -33,11 +33,12 @@ struct rnbd_srv_submitter;
  * @all: the open and the closing ones
  * @count: the length of @all
  * @closed: the session is over, and gets no new mapping
- * @rtrs: the transport's session
+ * @rtrs: the transport's session, or NULL once that has ended. An open mapping keeps it set
+ * @rtrs_mutex: guards @rtrs for the sysfs files, which outlast it if a disk's close hangs
  * @sess_name: the session's name
  * @log: the session's log
  *
- * It changes only under rnbd_srv_mutex.
+ * The rest changes only under rnbd_srv_mutex.
  */
 struct rnbd_srv_map_table {
 	struct xarray open;
@@ -47,6 +48,7 @@ struct rnbd_srv_map_table {
 	unsigned int count;
 	bool closed;
 	struct rtrs_srv_sess *rtrs;
+	struct mutex rtrs_mutex;	/* innermost */
 	const char *sess_name;
 	struct rnbd_srv_log *log;
 };
@@ -214,6 +216,7 @@ void rnbd_srv_maps_exit(void);
 void rnbd_srv_map_table_init(struct rnbd_srv_map_table *table, struct rtrs_srv_sess *rtrs,
 			     const char *sess_name, struct rnbd_srv_log *log);
 void rnbd_srv_map_table_close(struct rnbd_srv_map_table *table);
+void rnbd_srv_map_table_detach(struct rnbd_srv_map_table *table);
 void rnbd_srv_map_table_await_empty(struct rnbd_srv_map_table *table, long timeout);
 void rnbd_srv_map_table_destroy(struct rnbd_srv_map_table *table);
 bool rnbd_srv_map_table_is_full(const struct rnbd_srv_map_table *table);

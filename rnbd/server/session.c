@@ -47,6 +47,7 @@ void rnbd_srv_sess_destroy(struct rnbd_srv_sess *sess)
 {
 	trace_destroy_sess(sess);
 	rnbd_srv_map_table_close(&sess->maps);
+	rnbd_srv_map_table_detach(&sess->maps);
 	rnbd_srv_map_table_await_empty(&sess->maps, RNBD_SRV_CLOSE_WAIT);
 	INIT_WORK(&sess->free_work, rnbd_srv_sess_free);
 	queue_work(rnbd_srv_sess_wq, &sess->free_work);

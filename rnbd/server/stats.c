@@ -19,28 +19,56 @@ unsigned long rnbd_srv_refused_opens(void)
 	return atomic_long_read(&rnbd_srv_refusals);
 }
 
-static void rnbd_srv_stats_add(struct rnbd_srv_stats *sum, const struct rnbd_srv_stats *stats)
+/* Returns statistics for free_percpu(), or NULL. */
+struct rnbd_srv_stats __percpu *rnbd_srv_stats_alloc(void)
 {
+	struct rnbd_srv_stats __percpu *all = alloc_percpu(struct rnbd_srv_stats);
+	int cpu;
+
+	if (!all)
+		return NULL;
+	for_each_possible_cpu(cpu)
+		u64_stats_init(&per_cpu_ptr(all, cpu)->sync);
+	return all;
+}
+
+static void rnbd_srv_stats_add(struct rnbd_srv_counts *sum, const struct rnbd_srv_stats *stats)
+{
+	struct rnbd_srv_counts counts;
+	unsigned int seq;
 	int op;
 
+	do {
+		seq = u64_stats_fetch_begin(&stats->sync);
+		counts = data_race(stats->counts);
+	} while (u64_stats_fetch_retry(&stats->sync, seq));
 	for (op = RNBD_OP_READ; op <= RNBD_OP_WRITE; op++) {
-		sum->requests[op] += READ_ONCE(stats->requests[op]);
-		sum->bytes[op] += READ_ONCE(stats->bytes[op]);
+		sum->requests[op] += counts.requests[op];
+		sum->bytes[op] += counts.bytes[op];
 	}
-	sum->ticks += READ_ONCE(stats->ticks);
-	sum->errors += READ_ONCE(stats->errors);
+	sum->ticks += counts.ticks;
+	sum->errors += counts.errors;
+}
+
+static unsigned int rnbd_srv_stats_running(const struct rnbd_srv_map *map, unsigned long *oldest)
+{
+	struct rnbd_srv_map_table *table = map->table;
+
+	*oldest = 0;
+	guard(mutex)(&table->rtrs_mutex);
+	return table->rtrs ? rtrs_srv_count_marked(table->rtrs, rnbd_srv_map_mark(map), oldest) : 0;
 }
 
 ssize_t rnbd_srv_stats_emit(const struct rnbd_srv_map *map, char *buf)
 {
-	struct rnbd_srv_stats sum = {};
+	struct rnbd_srv_counts sum = {};
 	unsigned long oldest;
 	unsigned int running;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
 		rnbd_srv_stats_add(&sum, per_cpu_ptr(map->stats, cpu));
-	running = rtrs_srv_count_marked(map->table->rtrs, rnbd_srv_map_mark(map), &oldest);
+	running = rnbd_srv_stats_running(map, &oldest);
 	return sysfs_emit(buf, "%llu %llu %llu %llu %llu %llu %u %llu\n",
 			  sum.requests[RNBD_OP_READ], sum.bytes[RNBD_OP_READ],
 			  sum.requests[RNBD_OP_WRITE], sum.bytes[RNBD_OP_WRITE],
