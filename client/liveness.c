@@ -37,20 +37,26 @@
  * @live: the timer
  * @start_ns: when this tick began
  * @since: the time of the last tick, in jiffies
- * @elapsed_ms: the time since the last tick, as it counts for heartbeats
+ * @period_ms: the time since the last tick
+ * @elapsed_ms: the same, as it counts for heartbeats
  * @step_ms: the same, as it counts for silence
  * @busy: a request or a probe has been found outstanding
+ * @has_requests: a request has
  */
 struct rtrs_clt_tick {
 	struct rtrs_clt_liveness *live;
 	u64 start_ns;
 	unsigned long since;
+	u32 period_ms;
 	u32 elapsed_ms;
 	u32 step_ms;
 	bool busy;
+	bool has_requests;
 };
 
-static DEFINE_PER_CPU(u64, rtrs_clt_ticks_paid_ns);
+/* Idle sessions have an account of their own, so that they delay no failover. */
+static DEFINE_PER_CPU(u64, rtrs_clt_idle_paid_ns);
+static DEFINE_PER_CPU(u64, rtrs_clt_busy_paid_ns);
 
 static u32 rtrs_clt_tick_tuned(const struct rtrs_clt_tick *tick, enum rtrs_tunable tunable)
 {
@@ -85,7 +91,9 @@ static void rtrs_clt_listen_to_con(struct rtrs_clt_con *con, struct rtrs_clt_tic
 		state->quiet_ms = 0;
 		state->witnessed_ms = 0;
 	}
-	if (!state->probed && !rtrs_clt_reqs_inflight(&con->reqs))
+	if (rtrs_clt_reqs_inflight(&con->reqs))
+		tick->has_requests = true;
+	else if (!state->probed)
 		return;
 
 	tick->busy = true;
@@ -139,20 +147,30 @@ static bool rtrs_clt_call_witnesses(struct rtrs_clt_con *con, struct rtrs_clt_ti
 	return alone ? link->proto->has_cut && link->liveness.heard : heard;
 }
 
-/* Nothing that leads to the same place has been heard for @ms. */
-static bool rtrs_clt_link_is_cut_off(const struct rtrs_clt_link *link, u32 ms)
+/* What other sessions hear takes up to two ticks to show, however long those are. */
+static bool rtrs_clt_route_is_heard(const struct rtrs_clt_link *link,
+				    const struct rtrs_clt_tick *tick)
 {
-	return !link->liveness.heard && rtrs_congestion_quiet_ms(link->congestion) >= ms;
+	return rtrs_congestion_quiet_ms(link->congestion) <= 2 * tick->period_ms;
 }
 
-/* Other links to the same place are still heard, and their probes have lately waited longer. */
+/* Nothing that leads to the same place has been heard for @ms. */
+static bool rtrs_clt_link_is_cut_off(const struct rtrs_clt_link *link,
+				     const struct rtrs_clt_tick *tick, u32 ms)
+{
+	return !link->liveness.heard && !rtrs_clt_route_is_heard(link, tick) &&
+	       rtrs_congestion_quiet_ms(link->congestion) >= ms;
+}
+
+/*
+ * Other links to the same place are still heard, and their probes have lately waited twice as
+ * long. If a lost probe were left for all of that time, it would keep the estimate up itself.
+ */
 static bool rtrs_clt_probe_is_queued(const struct rtrs_clt_con *con,
 				     const struct rtrs_clt_tick *tick)
 {
-	const struct rtrs_congestion *congestion = con->link->congestion;
-
-	return con->liveness.quiet_ms < rtrs_congestion_delay_ms(congestion) &&
-	       rtrs_congestion_quiet_ms(congestion) <= 2 * tick->elapsed_ms;
+	return con->liveness.quiet_ms < rtrs_congestion_delay_ms(con->link->congestion) / 2 &&
+	       rtrs_clt_route_is_heard(con->link, tick);
 }
 
 /*
@@ -186,7 +204,7 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tic
 
 	if (witnessed) {
 		state->witnessed_ms += tick->step_ms;
-		if (state->witnessed_ms >= dead_ms && rtrs_clt_link_is_cut_off(link, dead_ms))
+		if (state->witnessed_ms >= dead_ms && rtrs_clt_link_is_cut_off(link, tick, dead_ms))
 			rtrs_clt_link_fail(link, -ETIMEDOUT, "silent while another path answers",
 					   NULL);
 		else if (state->witnessed_ms >= patience_ms)
@@ -198,7 +216,7 @@ static void rtrs_clt_weigh_silence(struct rtrs_clt_con *con, struct rtrs_clt_tic
 		rtrs_clt_link_fail(link, -ECONNRESET, "the server has lost the session", NULL);
 	if (state->quiet_ms < rtrs_clt_tick_tuned(tick, RTRS_LAST_PATH_MS))
 		return;
-	if (rtrs_clt_link_is_cut_off(link, min(dead_ms, state->quiet_ms / 2)))
+	if (rtrs_clt_link_is_cut_off(link, tick, min(dead_ms, state->quiet_ms / 2)))
 		rtrs_clt_link_fail(link, -ETIMEDOUT, "silent for too long", NULL);
 	else
 		rtrs_con_fail_alone(&con->base, -ETIMEDOUT, "silent for too long", NULL);
@@ -226,7 +244,7 @@ static void rtrs_clt_judge_link(struct rtrs_clt_link *link, struct rtrs_clt_tick
 		struct rtrs_clt_con *con = rtrs_clt_link_con(link, cid);
 
 		if (con->liveness.probed && con->liveness.quiet_ms &&
-		    !rtrs_clt_probe_is_queued(con, tick) && rtrs_clt_look_for_answer(con))
+		    rtrs_clt_look_for_answer(con) && !rtrs_clt_probe_is_queued(con, tick))
 			rtrs_clt_weigh_silence(con, tick);
 		suspect |= con->liveness.witnessed_ms > 0;
 	}
@@ -255,8 +273,9 @@ static void rtrs_clt_tick_within(struct rtrs_clt_liveness *live, u32 ms)
  */
 static void rtrs_clt_schedule_tick(const struct rtrs_clt_tick *tick)
 {
-	u64 turn_ns = rtrs_clt_charge_tick(this_cpu_ptr(&rtrs_clt_ticks_paid_ns), tick->start_ns,
-					   ktime_get_ns());
+	u64 *paid_ns = tick->has_requests ? this_cpu_ptr(&rtrs_clt_busy_paid_ns) :
+					    this_cpu_ptr(&rtrs_clt_idle_paid_ns);
+	u64 turn_ns = rtrs_clt_charge_tick(paid_ns, tick->start_ns, ktime_get_ns());
 	struct rtrs_clt_liveness *live = tick->live;
 	bool was_busy = READ_ONCE(live->busy);
 	u32 ms = tick->busy || was_busy ? rtrs_clt_busy_tick_ms(live) : rtrs_clt_idle_tick_ms(live);
@@ -296,6 +315,7 @@ static void rtrs_clt_liveness_tick(struct timer_list *timer)
 		.live = live,
 		.start_ns = ktime_get_ns(),
 		.since = live->ticked_at,
+		.period_ms = elapsed_ms,
 		.elapsed_ms = min(elapsed_ms, 2 * rtrs_clt_idle_tick_ms(live)),
 		.step_ms = min(elapsed_ms, 2 * rtrs_clt_busy_tick_ms(live)),
 	};

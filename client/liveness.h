@@ -57,14 +57,14 @@ struct rtrs_clt_liveness {
 	struct work_struct poll_work;
 };
 
-/* The timers of all sessions together take at most one part in this many of a CPU's time. */
+/* The timers that share an account take at most one part in this many of a CPU's time. */
 #define RTRS_CLT_TICK_SHARE	16
 /* A tick that took longer than this was interrupted, and is charged only this much. */
 #define RTRS_CLT_TICK_MAX_NS	NSEC_PER_MSEC
 
 /*
- * Charges a tick that ran from @start_ns to @now_ns to its CPU, whose earlier ticks are paid
- * for at *@paid_ns. Returns how long the session has to wait for its next tick at least.
+ * Charges a tick that ran from @start_ns to @now_ns to an account, whose earlier ticks are
+ * paid for at *@paid_ns. Returns how long the session has to wait for its next tick at least.
  */
 static inline u64 rtrs_clt_charge_tick(u64 *paid_ns, u64 start_ns, u64 now_ns)
 {

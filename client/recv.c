@@ -37,7 +37,7 @@ struct rtrs_clt_recv_ring {
 /*
  * A connection has receives for two thirds of the replies that it can be owed, which halves
  * its queues at the usual depths. Only a stalled CPU leaves more than that unhandled, and
- * the server's adapter then tries again until there is a receive.
+ * the server's adapter then tries again, until the server replaces a stalled connection.
  */
 static u32 rtrs_clt_recvs_for_requests(u32 nr_requests, u32 recvs_per_request)
 {

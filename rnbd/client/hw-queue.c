@@ -2,8 +2,8 @@
 /*
  * Giving requests back to blk-mq, and having it bring them again.
  *
- * A disk has fewer tags than its session has permits, so a task that submits too much
- * waits for a tag. Several disks together can still use up the permits. A request that
+ * By default a disk has fewer tags than its session has permits, so a task that submits too
+ * much waits for a tag. Several disks together can still use up the permits. A request that
  * gets none stays with blk-mq, and its hardware queue waits for its turn in the transport.
  */
 #include <linux/sched/signal.h>

@@ -266,8 +266,8 @@ case_backends_hung_close() {
 	wait_until 30 an_open_hangs
 	clt "echo 1 | tee $(session_dir clt)/paths/*/disconnect"
 	wait_until 30 srv "[[ ! -d $(session_dir srv) ]]"
-	# The mapping's files outlast the transport's session.
-	sleep 1
+	# The mapping's files outlast the transport's session, which waits 2 s for them.
+	sleep 3
 	expect_file srv /sys/class/rnbd-server/ctl/devices/testdisk/sessions/lab/stat '([0-9]+ ){6}0 0'
 	clt "echo 1 | tee $(session_dir clt)/paths/*/reconnect"
 	reads_promptly "$healthy"

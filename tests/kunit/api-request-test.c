@@ -258,7 +258,10 @@ static void api_poll_queue(struct kunit *test)
 	land(test, client, &flight, 0);
 }
 
-/* Every slot is answered by itself while nobody polls, which is more than there are receives. */
+/*
+ * Every slot is answered by itself, which is more than there are receives. The test does not
+ * poll, and the liveness timer takes fewer replies at each tick than can arrive meanwhile.
+ */
 static void api_more_replies_than_receives(struct kunit *test)
 {
 	struct api_client *client = api_start(test, false);
