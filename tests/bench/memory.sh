@@ -26,7 +26,7 @@ compile_stamp_disks() {
 	gcc -O2 -Wall -Werror -static -o "$1/stamp-disks" "$BENCH/stamp-disks.c"
 }
 
-# Every session writes and reads at once; the server's disks must then agree.
+# Every session writes and reads; the server's disks must then agree.
 verify_sessions() {
 	local LIMIT=1800 program
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * stamp-disks write|check DEVICE...: one small and one large request on each device, all
- * submitted before any is awaited. Each word of the data tells its offset, and its device's
- * place in the list. One process does it all, as starting one is slow under emulation.
+ * stamp-disks write|check DEVICE...: one small and one large request on each device, with
+ * many devices at a time. Each word of the data tells its offset, and its device's place in
+ * the list. One process does it all, as starting one is slow under emulation.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -18,6 +18,8 @@
 
 #define SMALL	4096
 #define LARGE	65536
+/* With many more, packets queue for longer than Soft-RoCE waits before it sends them again. */
+#define AT_ONCE	50
 #define WORDS	((SMALL + LARGE) / sizeof(uint64_t))
 
 struct disk {
@@ -93,17 +95,21 @@ int main(int argc, char **argv)
 		errx(2, "usage: stamp-disks write|check DEVICE...");
 	disks = calloc(count, sizeof(*disks));
 	if (!disks || setrlimit(RLIMIT_NOFILE, &files) ||
-	    syscall(SYS_io_setup, 2L * count, &context))
+	    syscall(SYS_io_setup, 2L * AT_ONCE, &context))
 		err(1, "%d devices", count);
 
 	for (int n = 0; n < count; n++) {
 		disks[n] = (struct disk){ .name = argv[2 + n], .number = n };
 		prepare(&disks[n], !strcmp(argv[1], "write"));
 	}
-	for (int n = 0; n < count; n++)
-		submit(&disks[n]);
-	for (int n = 0; n < 2 * count; n++)
-		await_request();
+	for (int n = 0; n < count + AT_ONCE; n++) {
+		if (n >= AT_ONCE) {
+			await_request();
+			await_request();
+		}
+		if (n < count)
+			submit(&disks[n]);
+	}
 	for (int n = 0; n < count; n++)
 		check(&disks[n]);
 	return 0;
