@@ -17,7 +17,12 @@
 #define RTRS_DRAIN_TIMEOUT	(30 * HZ)
 /* This is for a queue pair that probably flushes nothing, but may just have connected. */
 #define RTRS_DRAIN_BRIEF	(HZ / 4)
+/*
+ * The pause between two looks for a marker doubles from the first of these to the second.
+ * Hundreds of links can drain at once, and their workers would otherwise starve the driver's.
+ */
 #define RTRS_DRAIN_POLL		DIV_ROUND_UP(HZ, 100)
+#define RTRS_DRAIN_POLL_MAX	HZ
 
 static void rtrs_marker_done(struct ib_cq *cq, struct ib_wc *wc)
 {
@@ -181,6 +186,7 @@ static bool rtrs_con_await_marker(struct rtrs_con *con)
 			return true;
 		if (time_after(jiffies, deadline))
 			return false;
+		pause = min_t(unsigned long, 2 * pause, RTRS_DRAIN_POLL_MAX);
 	}
 	return true;
 }
