@@ -40,6 +40,7 @@ static void rnbd_srv_stats_add(struct rnbd_srv_counts *sum, const struct rnbd_sr
 
 	do {
 		seq = u64_stats_fetch_begin(&stats->sync);
+		/* A 64-bit host reads each figure whole, and any other tries again. */
 		counts = data_race(stats->counts);
 	} while (u64_stats_fetch_retry(&stats->sync, seq));
 	for (op = RNBD_OP_READ; op <= RNBD_OP_WRITE; op++) {
