@@ -52,7 +52,10 @@ static u32 rtrs_clt_requests_for_recvs(u32 nr_recvs, u32 recvs_per_request)
 /* Returns the size that the connection's receive queue should have. */
 u32 rtrs_clt_recvs_wanted(const struct rtrs_clt_con *con)
 {
-	/* The service connection is made before the server names its protocol and depth. */
+	/*
+	 * The service connection is made before the server names its protocol and depth. It
+	 * has one more receive, for the handshake's last message.
+	 */
 	if (rtrs_clt_con_is_service(con))
 		return rtrs_clt_recvs_for_requests(RTRS_SERVICE_REQUESTS,
 						   RTRS_CLT_MAX_RECVS_PER_REQUEST) + 1;

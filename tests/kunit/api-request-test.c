@@ -259,8 +259,8 @@ static void api_poll_queue(struct kunit *test)
 }
 
 /*
- * Every slot is answered by itself, which is more than there are receives. The test does not
- * poll, and the liveness timer takes fewer replies at each tick than can arrive meanwhile.
+ * Every slot is answered by itself, which is more than there are receives. Only the liveness
+ * timer polls for the replies, so whether the receives run out depends on its timing.
  */
 static void api_more_replies_than_receives(struct kunit *test)
 {
